@@ -1,0 +1,35 @@
+"""Writes that appear whole or not at all."""
+
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+@contextmanager
+def atomic_path(destination: Path) -> Iterator[Path]:
+    """Yield a path at which to write a file or a new folder, and rename it on success.
+
+    The draft lies beside `destination`, since a rename is atomic only within one filesystem. It
+    keeps the suffix, from which libraries choose a format.
+    """
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    draft = destination.with_name(f".draft-{uuid.uuid4().hex}{destination.suffix}")
+    try:
+        yield draft
+        for file in [draft, *draft.rglob("*")]:
+            if file.is_file():
+                with file.open("rb+") as written:
+                    os.fsync(written.fileno())
+        draft.replace(destination)
+    finally:
+        if draft.is_dir():
+            shutil.rmtree(draft)
+        draft.unlink(missing_ok=True)
+
+
+def write_text(destination: Path, text: str) -> None:
+    with atomic_path(destination) as draft:
+        draft.write_text(text, encoding="utf-8")

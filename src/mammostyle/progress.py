@@ -1,0 +1,13 @@
+"""Progress bars, on stderr so that stdout holds only results."""
+
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+from tqdm.auto import tqdm
+
+T = TypeVar("T")
+
+
+def progress(items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
+    """Yield `items` under a bar, which a log file is spared."""
+    yield from tqdm(items, desc=description, total=total, leave=False, disable=None)
