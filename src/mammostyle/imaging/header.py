@@ -1,0 +1,255 @@
+"""What a file holds, found without decoding its pixels."""
+
+import io
+import logging
+import struct
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO, Literal
+
+import pydicom
+from PIL import Image, JpegImagePlugin, PngImagePlugin, TiffImagePlugin
+from pydicom import uid
+
+from mammostyle.errors import UserError
+from mammostyle.imaging import stored, syntaxes, tags
+
+PHANTOM_MARK = "mammostyle phantom"
+MAX_PIXELS = 100_000_000  # The largest scanned films have 39 million.
+
+Format = Literal["dicom", "png", "tiff", "jpeg"]
+
+
+class UnusableImage(UserError):
+    """A file that cannot serve as a mammogram. Files with the same fault have equal reasons."""
+
+    def __init__(self, path: str | Path, reason: str, detail: str = "") -> None:
+        super().__init__(path, reason, detail)
+        self.path = Path(path)
+        self.reason = reason
+        self.detail = detail
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.reason}" + (f" ({self.detail})" if self.detail else "")
+
+
+@dataclass(frozen=True)
+class Header:
+    """`fingerprint` is equal for files that store the same pixel bytes, whatever their tags."""
+
+    format: Format
+    rows: int
+    columns: int
+    bits: int
+    fingerprint: str
+    lossy: bool = False
+    phantom: bool = False
+    patient_id: str | None = None
+    study_uid: str | None = None
+    series_uid: str | None = None
+    series_description: str | None = None
+    modality: str | None = None
+    side: str | None = None
+    view: str | None = None
+    scanner: str | None = None
+    spacing_mm: float | None = None
+    for_processing: bool = False
+    secondary_capture: bool = False
+    generated_2d: bool = False
+    spot_or_magnified: bool = False
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.rows, self.columns
+
+
+def read_header(path: str | Path) -> Header:
+    """Recognise a file by its content and describe it, or raise UnusableImage."""
+    path = Path(path)
+    with reading(path):
+        if path.exists() and not path.is_file():  # Opening a named pipe would wait for ever.
+            raise UnusableImage(path, "not a regular file")
+        with path.open("rb") as file:
+            start = file.read(132)
+            file.seek(0)
+            # DICOM comes first, because its preamble may hold a TIFF header. Old archives
+            # leave out the preamble and begin with an element of group 2 or 8.
+            if start[128:] == b"DICM" or (
+                start[:2] in (b"\2\0", b"\x08\0") and start[3:4] == b"\0"
+            ):
+                return _dicom_header(path, file)
+            if start.startswith(b"\x89PNG\r\n\x1a\n"):
+                return _png_header(path, file)
+            if start.startswith(b"\xff\xd8\xff"):
+                return _jpeg_header(path, file)
+            if start.startswith((b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")):
+                return _tiff_header(path, file)
+    raise UnusableImage(path, "not a DICOM, PNG, TIFF or JPEG image" if start else "empty file")
+
+
+def same_proportions(shape_a: tuple[int, ...], shape_b: tuple[int, ...]) -> bool:
+    """Whether one image can be a resized copy of the other: aspect ratios within 2%."""
+    a, b = shape_a[0] * shape_b[1], shape_b[0] * shape_a[1]
+    return min(a, b) > 0 and max(a, b) <= 1.02 * min(a, b)
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turn a parser's failure into UnusableImage, and silence its remarks on conformance."""
+    log = logging.getLogger("pydicom")
+    level = log.level
+    log.setLevel(logging.CRITICAL)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except (UnusableImage, MemoryError):
+        raise
+    except EOFError as error:
+        raise UnusableImage(path, "truncated; copy or download it again") from error
+    except Exception as error:  # On damaged bytes, parsers raise errors of every type.
+        if isinstance(error, OSError) and error.strerror:
+            raise UnusableImage(path, f"unreadable: {error.strerror.lower()}") from error
+        detail = " ".join(str(error).split())[:200]
+        raise UnusableImage(path, "damaged or truncated", detail) from error
+    finally:
+        log.setLevel(level)
+
+
+def _check_size(path: Path, rows: int, columns: int, *, volume: bool) -> None:
+    if volume:
+        raise UnusableImage(path, "multi-frame image or tomosynthesis; only 2D images are read")
+    if rows * columns > MAX_PIXELS:
+        raise UnusableImage(path, "over the limit of 100 megapixels", f"{rows}×{columns}")
+    if min(rows, columns) < 1:
+        raise UnusableImage(path, "image without rows or columns")
+
+
+def _dicom_header(path: Path, file: BinaryIO) -> Header:
+    dataset = pydicom.dcmread(file, stop_before_pixels=True, force=True)
+    if "DirectoryRecordSequence" in dataset:
+        raise UnusableImage(path, "DICOMDIR index, not an image")
+    if "Rows" not in dataset:
+        raise UnusableImage(path, "DICOM without an image, such as a report or a truncated file")
+    if "BitsStored" not in dataset and not file.read(1):
+        raise EOFError
+    rows, columns = int(dataset.Rows), int(dataset.Columns)
+    _check_size(path, rows, columns, volume=tags.volume(dataset))
+    photometric = tags.text(dataset, "PhotometricInterpretation") or ""
+    if not photometric:
+        raise UnusableImage(path, "DICOM without PhotometricInterpretation")
+    if dataset.get("SamplesPerPixel", 1) != 1 or photometric not in ("MONOCHROME1", "MONOCHROME2"):
+        raise UnusableImage(path, "colour image; only grey images are read", photometric)
+    bits = int(dataset.BitsStored)
+    syntax = syntaxes.transfer_syntax(dataset)
+    if reason := syntaxes.why_undecodable(syntax, bits):
+        raise UnusableImage(path, reason)
+    return Header(
+        format="dicom",
+        rows=rows,
+        columns=columns,
+        bits=bits,
+        fingerprint=_dicom_fingerprint(path, file, dataset),
+        lossy=syntax in syntaxes.LOSSY or tags.text(dataset, "LossyImageCompression") == "01",
+        phantom=tags.text(dataset, "ImageComments") == PHANTOM_MARK,
+        patient_id=tags.text(dataset, "PatientID"),
+        study_uid=tags.text(dataset, "StudyInstanceUID"),
+        series_uid=tags.text(dataset, "SeriesInstanceUID"),
+        series_description=tags.text(dataset, "SeriesDescription"),
+        modality=tags.text(dataset, "Modality"),
+        side=tags.side(dataset),
+        view=tags.view(dataset),
+        scanner=tags.scanner(dataset),
+        spacing_mm=tags.spacing_mm(dataset),
+        for_processing=tags.for_processing(dataset),
+        secondary_capture=tags.secondary_capture(dataset),
+        generated_2d="GENERATED_2D" in tags.values(dataset, "ImageType"),
+        spot_or_magnified=tags.spot_or_magnified(dataset),
+    )
+
+
+def _dicom_fingerprint(path: Path, file: BinaryIO, dataset: pydicom.Dataset) -> str:
+    """`file` stands at the Pixel Data element, where pydicom stopped."""
+    shape = int(dataset.Rows), int(dataset.Columns)
+    needed = shape[0] * shape[1] * int(dataset.BitsAllocated) // 8
+    syntax = syntaxes.transfer_syntax(dataset)
+    if syntax == uid.DeflatedExplicitVRLittleEndian:  # No seeking in a deflated stream.
+        inflated = io.BytesIO(pydicom.dcmread(path, force=True).PixelData)
+        return stored.fingerprint(inflated, [stored.Extent(0, needed)], shape)
+
+    element = stored.read_exactly(file, file.tell(), 8)
+    order = "<" if syntax.is_little_endian else ">"
+    if struct.unpack(f"{order}HH", element[:4]) != (0x7FE0, 0x0010):
+        raise UnusableImage(path, "DICOM without integer pixel data")
+    explicit = element[4:] in (b"OB\0\0", b"OW\0\0", b"UN\0\0")
+    field = stored.read_exactly(file, file.tell(), 4) if explicit else element[4:]
+    (length,) = struct.unpack(f"{order}I", field)
+    if not syntax.is_encapsulated:
+        if length < needed:
+            raise EOFError
+        if length > needed + 1 and length >= 2 * needed:
+            raise UnusableImage(path, "more pixel data than the header describes")
+        return stored.fingerprint(file, [stored.Extent(file.tell(), needed)], shape)
+
+    fragments = stored.dicom_fragments(file, file.tell())
+    total = sum(fragment.length for fragment in fragments)
+    tail = stored.read_span(file, fragments, max(0, total - 4096), 4096).rstrip(b"\0")
+    if syntax != uid.RLELossless and stored.END_OF_IMAGE not in tail[-16:]:
+        raise UnusableImage(path, "JPEG stream ends early; export or download it again")
+    return stored.fingerprint(file, fragments, shape)
+
+
+def _png_header(path: Path, file: BinaryIO) -> Header:
+    # The plugin classes parse as Image.open does, without Pillow's own size limit.
+    image = PngImagePlugin.PngImageFile(file)
+    _check_size(path, image.height, image.width, volume=image.n_frames > 1)
+    bits = 8 if image.mode == "P" else stored.read_exactly(file, 24, 1)[0]
+    return Header(
+        "png",
+        *_shape(image),
+        bits=bits,
+        fingerprint=stored.fingerprint(file, stored.png_chunks(file), _shape(image)),
+        phantom=image.info.get("Comment") == PHANTOM_MARK,
+    )
+
+
+def _jpeg_header(path: Path, file: BinaryIO) -> Header:
+    image = JpegImagePlugin.JpegImageFile(file)
+    _check_size(path, image.height, image.width, volume=False)
+    try:
+        scans = stored.jpeg_scans(file)
+    except EOFError as error:
+        raise UnusableImage(path, "JPEG stream ends early; export or download it again") from error
+    return Header(
+        "jpeg",
+        *_shape(image),
+        bits=8,
+        fingerprint=stored.fingerprint(file, scans, _shape(image)),
+        lossy=True,
+        phantom=image.info.get("comment") == PHANTOM_MARK.encode(),
+    )
+
+
+def _tiff_header(path: Path, file: BinaryIO) -> Header:
+    image = TiffImagePlugin.TiffImageFile(file)
+    _check_size(path, image.height, image.width, volume=image.is_animated)
+    fields = image.tag_v2
+    offsets, lengths = (
+        (fields[TiffImagePlugin.TILEOFFSETS], fields[TiffImagePlugin.TILEBYTECOUNTS])
+        if TiffImagePlugin.TILEOFFSETS in fields
+        else (fields[TiffImagePlugin.STRIPOFFSETS], fields[TiffImagePlugin.STRIPBYTECOUNTS])
+    )
+    extents = list(map(stored.Extent, offsets, lengths))
+    return Header(
+        "tiff",
+        *_shape(image),
+        bits=8 if image.mode == "P" else fields.get(TiffImagePlugin.BITSPERSAMPLE, (1,))[0],
+        fingerprint=stored.fingerprint(file, extents, _shape(image)),
+        lossy="jpeg" in image.info["compression"],
+    )
+
+
+def _shape(image: Image.Image) -> tuple[int, int]:
+    return image.height, image.width
