@@ -1,0 +1,63 @@
+"""What the scores of an image against its own translation have in common."""
+
+from abc import abstractmethod
+
+import torch
+from torch import Tensor
+from torchmetrics import Metric
+from torchmetrics.utilities import dim_zero_cat
+
+from mammostyle.errors import UserError
+from mammostyle.networks.encoders.base import check_images
+
+
+def checked_pair(source: Tensor, translated: Tensor) -> tuple[Tensor, Tensor]:
+    """Both batches in float64, which autocast leaves alone."""
+    check_images(source, "The source images")
+    check_images(translated, "The translated images")
+    if source.shape != translated.shape:
+        raise UserError(
+            f"The source images have shape {list(source.shape)} and the translated ones "
+            f"{list(translated.shape)}. They are compared pixel by pixel, so the two must match."
+        )
+    if source.is_mps:  # Apple's GPUs have no float64.
+        source, translated = source.cpu(), translated.cpu()
+    return source.double(), translated.double()
+
+
+class PairedMetric(Metric):
+    """The mean of a per-image score. Every image's value is kept, so batching cannot change it."""
+
+    is_differentiable = False
+    full_state_update = False
+    scores: list[Tensor]
+
+    def __init__(self, *, sync_on_compute: bool = True) -> None:
+        super().__init__(sync_on_compute=sync_on_compute)
+        self.add_state("scores", default=[], dist_reduce_fx="cat")
+
+    @property
+    def dtype(self) -> torch.dtype:
+        # A rank that saw no image sends an empty tensor of this type, which must match the rest.
+        return torch.float64
+
+    @abstractmethod
+    def score(self, source: Tensor, translated: Tensor) -> Tensor:
+        """The float64 scores [B] of one batch."""
+
+    def update(self, source: Tensor, translated: Tensor) -> None:
+        with torch.no_grad():
+            self.scores.append(self.score(source, translated))
+
+    def compute(self) -> Tensor:
+        return self._scores().mean()
+
+    def per_image(self) -> Tensor:
+        """Every score [N] in the order seen, rank after rank. All ranks must call this together."""
+        with self.sync_context(self.dist_sync_fn, should_sync=self.sync_on_compute):
+            return self._scores()
+
+    def _scores(self) -> Tensor:
+        if len(self.scores) == 0:
+            raise UserError(f"{type(self).__name__} has seen no images. Call update() first.")
+        return dim_zero_cat(self.scores)

@@ -1,0 +1,83 @@
+"""Structural similarity (Wang et al., 2004), as scikit-image computes it.
+
+torchmetrics' version includes a reflected border and has no sample covariance, so it differs.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+from torch import Tensor
+
+from mammostyle.errors import UserError
+from mammostyle.metrics.paired import PairedMetric, checked_pair
+
+WindowName = Literal["uniform", "gaussian"]
+
+C1 = 0.01**2
+C2 = 0.03**2
+
+
+@dataclass(frozen=True)
+class _Window:
+    taps: tuple[float, ...]
+    covariance_scale: float
+
+    def average(self, images: Tensor) -> Tensor:
+        """The weighted mean at each position where the window lies wholly inside the image."""
+        # Adding shifted views is far quicker and smaller than a float64 convolution.
+        for axis in (2, 3):
+            length = images.shape[axis] - len(self.taps) + 1
+            total = images.new_zeros(images.narrow(axis, 0, length).shape)
+            for offset, tap in enumerate(self.taps):
+                total.add_(images.narrow(axis, offset, length), alpha=tap / sum(self.taps))
+            images = total
+        return images
+
+
+_WINDOWS = {
+    "uniform": _Window((1.0,) * 7, covariance_scale=49 / 48),
+    "gaussian": _Window(tuple(math.exp(-0.5 * (x / 1.5) ** 2) for x in range(-5, 6)), 1.0),
+}
+
+
+def ssim(source: Tensor, translated: Tensor, *, window: WindowName = "uniform") -> Tensor:
+    """The float64 SSIM [B] of images [B, 1, H, W] in [0, 1].
+
+    `uniform` is scikit-image's default: 7 × 7, with sample covariances. `gaussian` is the
+    original: 11 × 11 with σ = 1.5.
+    """
+    local = _window(window)
+    x, y = checked_pair(source, translated)
+    if min(x.shape[2:]) < len(local.taps):
+        raise UserError(
+            f"The images are {x.shape[2]} × {x.shape[3]} px, and SSIM's {window} window needs at "
+            f"least {len(local.taps)} px a side."
+        )
+    mean_x, mean_y = local.average(x), local.average(y)
+    product, squares = mean_x * mean_y, mean_x**2 + mean_y**2
+    covariance = local.covariance_scale * (local.average(x * y) - product)
+    variances = local.covariance_scale * (local.average(x**2 + y**2) - squares)
+    # (2 μx μy + C1)(2 σxy + C2) / ((μx² + μy² + C1)(σx² + σy² + C2))
+    similarity = (2 * product + C1) * (2 * covariance + C2) / ((squares + C1) * (variances + C2))
+    return similarity.mean(dim=(1, 2, 3))
+
+
+class SSIM(PairedMetric):
+    """The mean of `ssim` over images."""
+
+    higher_is_better = True
+
+    def __init__(self, *, window: WindowName = "uniform", sync_on_compute: bool = True) -> None:
+        super().__init__(sync_on_compute=sync_on_compute)
+        _window(window)
+        self.window = window
+
+    def score(self, source: Tensor, translated: Tensor) -> Tensor:
+        return ssim(source, translated, window=self.window)
+
+
+def _window(name: str) -> _Window:
+    if name not in _WINDOWS:
+        raise UserError(f"Unknown SSIM window {name!r}. Choose {' or '.join(_WINDOWS)}.")
+    return _WINDOWS[name]

@@ -1,0 +1,28 @@
+"""Frozen feature extractors, in whose spaces sets of images are compared."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from mammostyle.errors import UserError
+from mammostyle.networks.encoders.base import Encoder
+from mammostyle.networks.encoders.inception import Inception
+from mammostyle.networks.encoders.resnet import ResNet
+from mammostyle.networks.encoders.texture import Texture
+
+__all__ = ["ENCODERS", "Encoder", "load_encoder"]
+
+# Each builder takes the weights file and the input side; None asks for its default.
+ENCODERS: dict[str, Callable[[Path | None, int | None], Encoder]] = {
+    "inception": Inception,
+    "resnet18": partial(ResNet, "resnet18"),
+    "resnet50": partial(ResNet, "resnet50"),
+    "texture": Texture,
+}
+
+
+def load_encoder(name: str, *, weights: Path | None = None, size: int | None = None) -> Encoder:
+    """Build an encoder on the CPU, with its published weights or those in the file `weights`."""
+    if name not in ENCODERS:
+        raise UserError(f"Unknown encoder {name!r}. Choose `encoders` from {', '.join(ENCODERS)}.")
+    return ENCODERS[name](None if weights is None else Path(weights).expanduser(), size)

@@ -1,0 +1,41 @@
+"""timm's ResNets, trained on ImageNet with the A1 recipe (Wightman et al., 2021)."""
+
+from pathlib import Path
+
+from torch import Tensor
+from torch.nn import functional
+
+from mammostyle.errors import UserError
+from mammostyle.networks.encoders.base import Encoder
+from mammostyle.networks.encoders.weights import building, from_hub, read_weights, weights_checksum
+
+DEFAULT_SIZE = 224
+SIZES = range(32, 2049)
+IMAGENET_MEAN = (0.485, 0.456, 0.406)
+IMAGENET_STD = (0.229, 0.224, 0.225)
+
+
+class ResNet(Encoder):
+    """The last stage's pooled features, of the whole image resized to `size` × `size`."""
+
+    def __init__(self, name: str, weights: Path | None = None, size: int | None = None) -> None:
+        import timm  # Slow to import, and most runs do without it.
+
+        size = DEFAULT_SIZE if size is None else size
+        if not isinstance(size, int) or size not in SIZES:
+            raise UserError(
+                f"encoder.{name}.size={size}: give a whole number from {SIZES[0]} to {SIZES[-1]}."
+            )
+        path = weights or from_hub(name, f"timm/{name}.a1_in1k")
+        state = read_weights(name, path)
+        with building(name, path):
+            network = timm.create_model(name, num_classes=0)
+            network.load_state_dict({k: v for k, v in state.items() if not k.startswith("fc.")})
+        super().__init__(name, network, size=size, checksum=weights_checksum(network))
+
+    def encode(self, images: Tensor) -> Tensor:
+        resized = functional.interpolate(images, self.size, mode="bicubic", antialias=True)
+        mean = images.new_tensor(IMAGENET_MEAN).view(3, 1, 1)
+        std = images.new_tensor(IMAGENET_STD).view(3, 1, 1)
+        features: Tensor = self.network((resized - mean) / std)
+        return features
