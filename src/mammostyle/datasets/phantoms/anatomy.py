@@ -61,11 +61,13 @@ def grow_anatomy(
     rng = np.random.default_rng([seed, 1 + VIEWS.index(view), SIDES.index(side)])
 
     spacing_mm = HEIGHT_MM / long_side
-    shape = (long_side, round(WIDTH_MM / spacing_mm))
-    y = (np.arange(shape[0], dtype=np.float32)[:, None] + 0.5) * spacing_mm
-    x = (np.arange(shape[1], dtype=np.float32)[None, :] + 0.5) * spacing_mm
+    y = (np.arange(long_side, dtype=np.float32)[:, None] + 0.5) * spacing_mm
     skin_x = _outline(rng, y[:, 0], size, view)
     nipple = (float(y[skin_x.argmax(), 0]), float(skin_x.max()))
+    # The air beyond the nipple is added last, which saves a third of the work.
+    shape = (long_side, int(nipple[1] / spacing_mm) + 4)
+    air = ((0, 0), (0, round(WIDTH_MM / spacing_mm) - shape[1]))
+    x = (np.arange(shape[1], dtype=np.float32)[None, :] + 0.5) * spacing_mm
     breast = x < skin_x[:, None]
     # Smoothing removes the steps that the pixel grid leaves in the distance.
     depth_mm = ndimage.gaussian_filter(
@@ -96,12 +98,12 @@ def grow_anatomy(
         row, column = divmod(int(rng.choice(np.flatnonzero(free))), shape[1])
         added, lesion = grow_lesion(rng, finding, shape, (row, column), spacing_mm)
         attenuation += added
-        lesions.append(lesion)
+        lesions.append(replace(lesion, mask=np.pad(lesion.mask, air)))
         free &= np.hypot(y - y[row, 0], x - x[0, column]) > 1.6 * LARGEST_REACH_MM
 
     anatomy = Anatomy(
-        attenuation=(attenuation * breast).astype(np.float32),
-        breast=breast,
+        attenuation=np.pad(attenuation * breast, air).astype(np.float32),
+        breast=np.pad(breast, air),
         lesions=tuple(lesions),
         density=DENSITIES[int(4 * glandularity)],
         spacing_mm=spacing_mm,
@@ -124,7 +126,7 @@ def _outline(rng: np.random.Generator, y: Field, size: float, view: str) -> Fiel
     height = np.abs(y - level) / np.where(y < level, above, below)
     dome = depth * np.clip(1 - height**2, 0, 1) ** np.where(y < level, 0.75, 0.62)
     nipple = 5 * np.exp(-(((y - level) / 5.5) ** 4))
-    return np.asarray((dome**4 + axilla**4) ** 0.25 + nipple, dtype=np.float32)
+    return np.asarray((dome**4 + axilla**4) ** 0.25 + nipple - 3, dtype=np.float32)
 
 
 def _pectoral_muscle(rng: np.random.Generator, y: Field, x: Field) -> Field:
@@ -147,7 +149,7 @@ def _tissue(
     lobules = power_law_noise(rng, shape, 3.0, 16 / spacing_mm)
     dense = glands * special.expit(1.1 * islands + 3.6 * glandularity - 2.2)
     focus = (nipple[0] / spacing_mm, (nipple[1] + 25) / spacing_mm)
-    ligaments = strands(rng, shape, focus, max(3.0, 4.5 / spacing_mm))
+    ligaments = strands(rng, shape, focus, max(3.0, 3.5 / spacing_mm))
     visible = special.expit(1.5 * np.roll(islands, shape[0] // 2, axis=0)) * (0.4 + 0.6 * glands)
-    tissue = 0.35 + 0.36 * dense + (0.015 + 0.012 * dense) * lobules + 0.15 * visible * ligaments
+    tissue = 0.35 + 0.36 * dense + (0.015 + 0.012 * dense) * lobules + 0.1 * visible * ligaments
     return np.asarray(tissue, dtype=np.float32)

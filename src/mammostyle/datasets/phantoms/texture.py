@@ -32,12 +32,12 @@ def strands(
     """
     rows, columns = np.indices(shape, dtype=np.float32)
     down, back = rows - focus[0], focus[1] - columns
-    along = np.hypot(down, back) / (2.2 * gap_px)
+    along = np.hypot(down, back) / (5 * gap_px)
     across = (np.arctan2(down, back) + np.pi) * (0.4 * shape[0] / gap_px)
     knots = rng.standard_normal((int(along.max()) + 2, int(across.max()) + 2), dtype=np.float32)
     noise = ndimage.map_coordinates(knots, [along, across], order=1)
     noise = ndimage.gaussian_filter(noise, gap_px / 6, truncate=3)
     # Dividing by the slope turns a value into a distance, so that every line is equally thin.
     distance = noise / (np.hypot(*np.gradient(noise)) + 1e-6)
-    width = max(0.6, gap_px / 14)
-    return np.asarray((1 + (distance / width) ** 2) ** -2, dtype=np.float32)
+    width = max(0.8, gap_px / 7)
+    return np.asarray(1 / (1 + (distance / width) ** 2) ** 2, dtype=np.float32)
