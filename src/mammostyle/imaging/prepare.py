@@ -1,0 +1,214 @@
+"""From a file to a masked, oriented and normalised image."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mammostyle.errors import UserError
+from mammostyle.imaging.geometry import Geometry, Shape, resize_mask
+from mammostyle.imaging.header import MAX_PIXELS, UnusableImage
+from mammostyle.imaging.mask import breast_mask, chest_wall_is_right, otsu_mask
+from mammostyle.imaging.read import Mammogram, read_mammogram
+from mammostyle.imaging.voi import parse_window
+
+PAPER_SIDE = 2224
+_PAPER_WINDOWS = 9  # 2224 = 256 + 8 × 246
+_PLAUSIBLE_AREA = (0.04, 0.97)
+_PLAUSIBLE_LENGTH_MM = (10, 600)  # The largest detectors and films are 300 mm long.
+_CHOICES = {
+    "mask": ("breast", "otsu", "none"),
+    "orient": ("pixels", "tag", "none"),
+    "normalise": ("minmax", "percentile"),
+    "fit": ("pad", "crop", "resize", "none"),
+}
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """The `data` keys that turn a file into patches; the defaults follow Ahmed et al. (2025).
+
+    docs/preprocessing.md describes each key.
+    """
+
+    window: str | int = "none"
+    mask: str = "breast"
+    orient: str = "pixels"
+    spacing_mm: float | None = None
+    long_side: int | None = None
+    normalise: str = "minmax"
+    fit: str = "pad"
+    patch_size: int = 256
+    stride: int = 246
+    min_tissue: float = 0.99
+    equalise: bool = True
+
+    def __post_init__(self) -> None:
+        parse_window(self.window, "data.window")
+        for key, choices in _CHOICES.items():
+            if (value := getattr(self, key)) not in choices:
+                raise UserError(f"data.{key}={value} is unknown; choose {', '.join(choices)}.")
+        _check_number("patch_size", self.patch_size, 1, 10_000, whole=True)
+        _check_number("stride", self.stride, 1, 10_000, whole=True)
+        _check_number("min_tissue", self.min_tissue, 0, 1)
+        if self.spacing_mm is not None:
+            _check_number("spacing_mm", self.spacing_mm, 0.01, 10)
+        if self.long_side is not None:
+            _check_number("long_side", self.long_side, self.patch_size, 10_000, whole=True)
+        if not isinstance(self.equalise, bool):
+            raise UserError(f"data.equalise={self.equalise} must be true or false.")
+        if self.fit == "resize" and (self.spacing_mm or self.long_side):
+            raise UserError(
+                f"data.fit=resize sets the long side to {PAPER_SIDE}; choose another fit, or set "
+                "data.spacing_mm=null and data.long_side=null."
+            )
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """An image ready to be cut into patches.
+
+    Attributes:
+        pixels: `[H, W]` in [0, 1]; 0 outside `mask`.
+        geometry: Leads from the file's pixels to these, and back.
+        warnings: Without the path, so that equal ones can be counted.
+        intensity_range: The values of `read_mammogram` that became 0 and 1.
+        window: The display window that was applied.
+        spacing_mm: The side of a pixel after resampling, where known.
+    """
+
+    pixels: NDArray[np.float32]
+    mask: NDArray[np.bool_]
+    geometry: Geometry
+    warnings: tuple[str, ...] = ()
+    intensity_range: tuple[float, float] = (0.0, 1.0)
+    window: str = "none"
+    spacing_mm: float | None = None
+
+
+def prepare(
+    path: str | Path,
+    settings: Preprocessing,
+    *,
+    side: str | None = None,
+    spacing_mm: float | None = None,
+) -> Prepared:
+    """Read and prepare one image. `side` ("L" or "R") and `spacing_mm` outrank its header."""
+    image = read_mammogram(path, window=settings.window)
+    side, spacing_mm = side or image.header.side, spacing_mm or image.header.spacing_mm
+    original = (image.pixels.shape[0], image.pixels.shape[1])
+    resampled = _resampled_shape(path, original, spacing_mm, settings)
+
+    mask = _mask(image, settings.mask)
+    warnings = _area_warnings(mask)
+    if settings.spacing_mm and not spacing_mm and not settings.long_side:
+        warnings.append("spacing unknown, so not resampled; set data.long_side")
+    if settings.orient == "tag" and side:
+        flipped = side == "R"
+    elif settings.orient == "none":
+        flipped = False
+    else:
+        if settings.orient == "tag":
+            warnings.append("side unknown, so oriented by its pixels")
+        # The plainer masks keep labels and borders, which would mislead.
+        flipped = chest_wall_is_right(mask if settings.mask == "breast" else _mask(image, "breast"))
+
+    corner = (0, 0)
+    if settings.fit == "crop":
+        corner = _crop_corner(resize_mask(mask[:, ::-1] if flipped else mask, resampled))
+    geometry = Geometry(original, flipped, resampled, _frame_shape(resampled, settings), corner)
+
+    low, high = _intensity_range(image.pixels[mask], settings.normalise)
+    pixels = geometry.apply(np.clip((image.pixels - low) / (high - low), 0, 1) * mask)
+    mask = geometry.apply_mask(mask)
+    return Prepared(
+        pixels=np.clip(pixels, 0, 1) * mask,
+        mask=mask,
+        geometry=geometry,
+        warnings=tuple(warnings),
+        intensity_range=(low, high),
+        window=image.window,
+        spacing_mm=spacing_mm * max(original) / max(resampled) if spacing_mm else None,
+    )
+
+
+def _check_number(key: str, value: object, low: float, high: float, *, whole: bool = False) -> None:
+    number = isinstance(value, int | float) and low <= value <= high
+    if not number or isinstance(value, bool) or (whole and not isinstance(value, int)):
+        kind = "a whole number" if whole else "a number"
+        raise UserError(f"data.{key}={value} must be {kind} from {low} to {high}.")
+
+
+def _mask(image: Mammogram, kind: str) -> NDArray[np.bool_]:
+    if kind == "breast":
+        return breast_mask(image.unwindowed) & ~image.padding
+    if kind == "otsu":
+        return otsu_mask(image.unwindowed, image.padding)
+    return image.unwindowed > 0
+
+
+def _area_warnings(mask: NDArray[np.bool_]) -> list[str]:
+    least, most = _PLAUSIBLE_AREA
+    area = np.count_nonzero(mask) / mask.size
+    if area < least:
+        return [f"the mask covers under {least:.0%} of the image; it may be blank"]
+    if area > most:
+        return [f"the mask covers over {most:.0%} of the image; it may be a crop, or hold air"]
+    return []
+
+
+def _resampled_shape(
+    path: str | Path, shape: Shape, spacing_mm: float | None, settings: Preprocessing
+) -> Shape:
+    if settings.spacing_mm and spacing_mm:
+        shortest, longest = _PLAUSIBLE_LENGTH_MM
+        if not shortest <= (length := max(shape) * spacing_mm) <= longest:
+            raise UnusableImage(
+                path,
+                "implausible pixel spacing; give it in mm in the spacing column of labels.csv",
+                f"{spacing_mm:g} mm makes the image {length:.0f} mm long",
+            )
+        scale = spacing_mm / settings.spacing_mm
+    elif long_side := PAPER_SIDE if settings.fit == "resize" else settings.long_side:
+        scale = long_side / max(shape)
+    else:
+        return shape
+    rows, columns = (max(1, round(length * scale)) for length in shape)
+    if rows * columns > MAX_PIXELS:
+        reason = "over 100 megapixels once resampled; raise data.spacing_mm"
+        raise UnusableImage(path, reason, f"{rows}×{columns}")
+    return rows, columns
+
+
+def _frame_shape(shape: Shape, settings: Preprocessing) -> Shape:
+    if settings.fit == "none":
+        return shape
+    if settings.fit != "pad":
+        return PAPER_SIDE, PAPER_SIDE
+    size, stride = settings.patch_size, settings.stride
+    # The paper's least size is nine windows; with larger ones that would only waste memory.
+    least = min(_PAPER_WINDOWS - 1, (PAPER_SIDE - size) // stride)
+    rows, columns = (size + stride * max(0, least, math.ceil((n - size) / stride)) for n in shape)
+    return rows, columns
+
+
+def _crop_corner(mask: NDArray[np.bool_]) -> tuple[int, int]:
+    """Centre the frame on the mask's extent, as far as the image allows."""
+    corner = []
+    for occupied in (mask.any(axis=1), mask.any(axis=0)):
+        first, end = int(occupied.argmax()), len(occupied) - int(occupied[::-1].argmax())
+        corner.append(max(0, min((first + end - PAPER_SIDE) // 2, len(occupied) - PAPER_SIDE)))
+    return corner[0], corner[1]
+
+
+def _intensity_range(tissue: NDArray[np.float32], normalise: str) -> tuple[float, float]:
+    if tissue.size == 0:
+        return 0.0, 1.0
+    low, high = float(tissue.min()), float(tissue.max())
+    if normalise == "percentile":
+        dark, bright = map(float, np.percentile(tissue, [0.5, 99.5]))
+        if bright > dark:  # Calcifications are among the brightest 0.5%, so they get headroom.
+            low, high = dark, dark + (bright - dark) / 0.9
+    return (low, high) if high > low else (0.0, high or 1.0)

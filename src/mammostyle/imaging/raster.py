@@ -1,0 +1,67 @@
+"""Decode PNG, TIFF and JPEG to grey values."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, TiffImagePlugin
+
+from mammostyle.imaging.header import Header, UnusableImage
+
+_JPEG_CHROMA_NOISE = 2  # Grey levels by which rounding may part the channels of a grey JPEG.
+_WHITE_IS_ZERO = 0
+_SIGNED = 2
+
+
+def decode_raster(path: Path, header: Header) -> NDArray[np.float32]:
+    """`[H, W]` in [0, 1], integer types over their full range."""
+    with Image.open(path, formats=[header.format.upper()]) as image:
+        if len(image.getbands()) > 1 and header.bits > 8:
+            return _scaled(_grey(path, _deep_png(path, image), header), 16)
+        if image.mode in ("1", "L"):
+            return _scaled(np.asarray(image.convert("L")), 8)
+        if image.mode != "F" and not image.mode.startswith("I"):
+            return _scaled(_grey(path, np.asarray(image.convert("RGBA")), header), 8)
+
+        fields = dict(image.tag_v2) if isinstance(image, TiffImagePlugin.TiffImageFile) else {}
+        values = np.asarray(image)
+    if values.dtype.kind == "f":
+        if not (values.min() >= 0 and values.max() <= 1):
+            raise UnusableImage(path, "floating-point values outside [0, 1]; save as 16-bit")
+        pixels = values.astype(np.float32)
+    elif header.bits > 16:
+        raise UnusableImage(path, "32-bit integer image; save as 16-bit")
+    else:
+        signed = fields.get(TiffImagePlugin.SAMPLEFORMAT) == (_SIGNED,)
+        pixels = _scaled(values + 2 ** (header.bits - 1) if signed else values, header.bits)
+    # Pillow inverts such files only up to 8 bits.
+    inverted = fields.get(TiffImagePlugin.PHOTOMETRIC_INTERPRETATION) == _WHITE_IS_ZERO
+    return 1 - pixels if inverted else pixels
+
+
+def _scaled(values: NDArray[Any], bits: int) -> NDArray[np.float32]:
+    return np.asarray(np.divide(values, 2**bits - 1, dtype=np.float32))
+
+
+def _grey(path: Path, channels: NDArray[Any], header: Header) -> NDArray[Any]:
+    red, green, blue = (channels[..., index] for index in range(3))
+    spread = np.maximum(np.maximum(red, green), blue) - np.minimum(np.minimum(red, green), blue)
+    if spread.max() > (_JPEG_CHROMA_NOISE if header.lossy else 0):
+        raise UnusableImage(path, "colour image; only grey images are read")
+    return green
+
+
+def _deep_png(path: Path, image: Image.Image) -> NDArray[np.uint16]:
+    """Pillow keeps each channel's high byte; decoding as little-endian gives the low one."""
+    if image.format != "PNG":
+        raise UnusableImage(path, "16-bit TIFF with several channels; save with one channel")
+    with Image.open(path, formats=["PNG"]) as again:
+        tile = again.tile[0]
+        if tile.args == "LA;16B":  # Four bytes a pixel: grey high and low, then alpha.
+            again.tile = [tile._replace(args="RGBA")]
+            low = np.asarray(again)[..., 1:2]
+        else:
+            again.tile = [tile._replace(args=str(tile.args).replace(";16B", ";16L"))]
+            low = np.asarray(again)
+    return np.asarray(np.asarray(image).astype(np.uint16) * 256 + low, dtype=np.uint16)
