@@ -6,7 +6,7 @@ from torchmetrics import Metric
 from torchmetrics.utilities import dim_zero_cat
 
 from mammostyle.errors import UserError
-from mammostyle.networks.encoders import Encoder
+from mammostyle.networks.encoders.base import Encoder, check_images
 
 # A spread below this share of a feature's size is float32 rounding, which scaling would blow up.
 CONSTANT_SPREAD = 1e-6
@@ -66,7 +66,8 @@ class FeatureMetric(Metric):
 
     def update(self, images: Tensor, real: bool) -> None:
         """Add images [B, 1, H, W] in [0, 1]: the target's if `real`, otherwise translated ones."""
-        features = self.encoder.to(self.device)(images).float()
+        check_images(images, "The images")
+        features = self.encoder.to(images.device)(images).float()
         (self.target if real else self.translated).append(features.flatten())
         self.width = torch.tensor(features.shape[1], device=self.device)
 

@@ -48,8 +48,11 @@ class Encoder(nn.Module, ABC):
         return super().train(False)
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Any:
-        # Follow a parent to another device, but not to another precision.
-        return super()._apply(lambda tensor: tensor.to(fn(tensor).device), recurse)
+        def move(tensor: Tensor) -> Tensor:
+            # Follow a parent to another device, but not to another precision.
+            return tensor.to(fn(tensor).device)
+
+        return super()._apply(move, recurse)  # type: ignore[no-untyped-call]
 
 
 def check_images(images: Tensor, subject: str) -> None:

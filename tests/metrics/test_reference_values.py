@@ -1,0 +1,61 @@
+"""Values recorded with scikit-image 0.26 (per image) and torchmetrics 1.9 (per set)."""
+
+import json
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from skimage import data
+
+from mammostyle.metrics import frechet_distance, kernel_distance, mse, psnr, ssim
+
+REFERENCE = json.loads(Path(__file__).with_name("reference_values.json").read_text())
+
+
+@pytest.fixture(scope="module")
+def pairs():
+    camera, gravel, moon, grass, brick = (
+        getattr(data, name)().astype(np.int64)
+        for name in ("camera", "gravel", "moon", "grass", "brick")
+    )
+    camera, moon = camera[128:384, 128:384], moon[128:384, 128:384]
+    darker = (camera**2 + 127) // 255
+    i, j = np.indices(moon.shape)
+    noise = (7919 * i + 104729 * j + 31 * i * j) % 21 - 10
+    box = sum(grass[u : u + 256, v : v + 256] for u in (99, 100, 101) for v in (99, 100, 101))
+    return {
+        "camera_gamma": (camera, darker),
+        "gravel_shift": (gravel[100:356, 100:356], gravel[102:358, 101:357]),
+        "moon_noise": (moon, np.clip(moon + noise, 0, 255)),
+        "grass_blur": (grass[100:356, 100:356], (box + 4) // 9),
+        "unrelated": (grass[:256, :256], gravel[:256, :256]),
+        "camera_inverted": (camera, 255 - camera),
+        "brick_nonsquare": (brick[:192, :320], 3 * brick[:192, 1:321] // 4 + 20),
+        "camera_246": (camera[5:-5, 5:-5], darker[5:-5, 5:-5]),
+    }
+
+
+def blocks(image):
+    """The first 1000 blocks of 4 × 4 pixels, as features."""
+    return torch.nn.functional.unfold(image, 4, stride=4)[0].T[:1000]
+
+
+SCORES = {
+    "mse": mse,
+    "psnr": psnr,
+    "ssim_uniform7": ssim,
+    "ssim_gaussian11": partial(ssim, window="gaussian"),
+    "frechet": lambda x, y: frechet_distance(blocks(x), blocks(y)),
+    "poly_mmd2": lambda x, y: kernel_distance(blocks(x), blocks(y), subsets=1).all_pairs,
+}
+
+
+@pytest.mark.parametrize("pair", REFERENCE["pairs"])
+@pytest.mark.parametrize("score", SCORES)
+def test_score_equals_its_reference(pairs, pair, score):
+    x, y = (torch.from_numpy(levels / 255)[None, None] for levels in pairs[pair])
+    expected = REFERENCE["pairs"][pair][score]
+    tolerance = REFERENCE["tolerances"][score]
+    assert float(SCORES[score](x, y)) == pytest.approx(expected, rel=0, abs=tolerance)
