@@ -13,8 +13,12 @@ from scipy import ndimage
 from skimage.exposure import equalize_hist
 from skimage.util import view_as_blocks
 
+from mammostyle.datasets.domains import read_domain
 from mammostyle.datasets.phantoms import SCANNERS, Finding, grow_anatomy, render, write_phantoms
+from mammostyle.datasets.phantoms.cohort import enrol, examine
 from mammostyle.errors import UserError
+from mammostyle.imaging.prepare import Preprocessing, prepare
+from mammostyle.imaging.read import read_lesion_mask, read_mammogram
 
 PEOPLE, LONG_SIDE = 6, 256
 LAYOUTS = ["vdm", "cmmd", "cbis"]
@@ -175,15 +179,15 @@ def test_vindr_has_the_quirks_of_its_anonymiser_and_its_scanners(trees):
 def test_cmmd_has_a_duplicate_a_deep_person_and_a_mirrored_image(trees):
     images = headers(trees / "cmmd")
     assert {image.VOILUTFunction for image in images} == {"SIGMOID"}
-    assert {image.PatientID for image in images if image.BitsStored == 16} == {"D1-0002"}
+    assert {image.PatientID for image in images if image.BitsStored == 16} == {"D1-2002"}
     original, duplicate = (
         [image.PixelData for image in images if image.PatientID == person]
-        for person in ("D1-0001", "D2-0006")
+        for person in ("D1-2001", "D2-2006")
     )
     assert len(original) == 2
     assert original == duplicate
     mirrored = [i for i in images if i.pixel_array[:, 0].any() != (i.ImageLaterality == "L")]
-    assert [image.PatientID for image in mirrored] == ["D1-0003"]
+    assert [image.PatientID for image in mirrored] == ["D1-2003"]
 
 
 def test_cbis_has_two_dialects_a_leak_and_a_resized_mask(trees):
@@ -194,12 +198,98 @@ def test_cbis_has_two_dialects_a_leak_and_a_resized_mask(trees):
         (True, False),
     }
     masks = {image.pixel_array.shape for image in images if image.BitsStored == 8}
-    assert masks == {(256, 205), (248, 197)}
+    assert masks == {(256, 205), (248, 199)}
     train, test = (
         set(pd.concat(map(pd.read_csv, (trees / "cbis").glob(f"*_{split}_set.csv"))).patient_id)
         for split in ("train", "test")
     )
     assert train & test == {"P_00002"}
+
+
+@pytest.fixture(scope="module")
+def read_back(trees):
+    """Each layout's records, with the person and the exposure that their pixels resemble most."""
+    matches = {layout: [] for layout in LAYOUTS}
+    for layout in LAYOUTS:
+        truth = [
+            (person, exposure)
+            for person in enrol(layout, PEOPLE, seed=0)
+            for exposure in examine(person, layout, LONG_SIDE)
+        ]
+        for record in read_domain(layout, trees / layout).records:
+            pixels = read_mammogram(record.path).pixels
+            if (record.person, record.view) == ("D1-2003", "CC"):
+                pixels = pixels[:, ::-1]
+            person, exposure = max(truth, key=lambda pair: correlation(pixels, pair[1].pixels))
+            matches[layout].append((record, pixels, person, exposure))
+    return matches
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_the_readers_give_back_people_sides_views_and_pixels(read_back, layout):
+    # Twelve, and two more: a second breast or, in CBIS-DDSM, films that are filed twice.
+    assert len(read_back[layout]) == 14
+    assert len({record.person for record, *_ in read_back[layout]}) == PEOPLE
+    assert len({(record.person, one.number) for record, _, one, _ in read_back[layout]}) == PEOPLE
+    for record, pixels, person, exposure in read_back[layout]:
+        assert record.phantom
+        assert (record.side, record.view) == (exposure.side, exposure.view)
+        assert record.spacing_mm == 240 / 256
+        expected, compared = exposure.pixels, np.ones(pixels.shape, bool)
+        if (layout, person.number) == ("vdm", 2):
+            # Inverted about the padding value, but read over the whole range of 14 bits.
+            expected = (1 - (1 - expected) * 10000 / 16383) * exposure.anatomy.breast
+        if layout == "cbis":
+            compared = exposure.anatomy.breast.copy()
+            compared[:4] = compared[-4:] = False
+        half_level = {"vdm": 0.5 / 4095, "cmmd": 0.5 / 255, "cbis": 0.5 / 65535}[layout]
+        assert np.abs(pixels - expected)[compared].max() < half_level + 1e-6
+
+
+def test_no_two_datasets_share_a_person():
+    assert len({person.seed for layout in LAYOUTS for person in enrol(layout, 48, 0)}) == 3 * 48
+
+
+@pytest.mark.parametrize(
+    ("layout", "labels"),
+    [
+        ("vdm", {None: "BI-RADS 1", False: "BI-RADS 3", True: "BI-RADS 5"}),
+        ("cmmd", {None: None, False: "benign", True: "malignant"}),
+        ("cbis", {False: "benign", True: "malignant"}),
+    ],
+)
+def test_the_readers_give_back_labels(read_back, layout, labels):
+    assert {record.label for record, *_ in read_back[layout]} == set(labels.values())
+    for record, _, _, exposure in read_back[layout]:
+        worst = max((lesion.malignant for lesion in exposure.anatomy.lesions), default=None)
+        assert record.label == labels[worst]
+
+
+def test_the_readers_give_back_lesions_and_density(read_back):
+    for record, _, _, exposure in read_back["vdm"]:
+        assert record.boxes == tuple(lesion.box for lesion in exposure.anatomy.lesions)
+        assert record.density == exposure.anatomy.density
+    for record, pixels, person, exposure in read_back["cbis"]:
+        (path,) = record.masks
+        mask = read_lesion_mask(path, pixels.shape)
+        truth = {lesion.kind: lesion.mask for lesion in exposure.anatomy.lesions}
+        expected = truth[record.extra["abnormality_type"]]
+        overlap = (mask & expected).sum() / (mask | expected).sum()
+        assert overlap > 0.85 if person.number == 1 else overlap == 1
+        assert "ABCD"[int(record.density) - 1] == exposure.anatomy.density
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_the_breast_mask_leaves_out_labels_and_borders(read_back, layout):
+    for record, pixels, _, exposure in read_back[layout]:
+        breast = exposure.anatomy.breast
+        border, label = pixels == 1, (pixels > 0.5) & (pixels < 1) & ~breast
+        assert border.any() == label.any() == (layout == "cbis")
+        # Every breast, the one that faces against its tag too, is turned to face right.
+        turned = prepare(record.path, Preprocessing(fit="none")).mask
+        mask = turned if exposure.side == "L" else turned[:, ::-1]
+        assert not mask[border | label].any()
+        assert (mask & breast).sum() / (mask | breast).sum() > 0.95
 
 
 def test_the_tables_have_the_real_columns(trees, samples):

@@ -99,7 +99,7 @@ def _write_case(root: Path, case: _Case) -> Row:
     crop = film[y : y + height, x : x + width]
     mask = case.lesion.mask.astype(np.uint8) * np.uint8(255)
     if case.person.number == RESIZED_MASK:
-        mask = ndimage.zoom(mask, (0.97, 0.96), order=0, mode="nearest", grid_mode=True)
+        mask = ndimage.zoom(mask, 0.97, order=0, mode="nearest", grid_mode=True)
     film_series = _write_series(root, case, "", "full mammogram images", [film])
     # Nothing but the pixels tells a crop from a mask: their order varies, the table's does not.
     pair = [crop, mask] if case.exposure.view == "CC" else [mask, crop]

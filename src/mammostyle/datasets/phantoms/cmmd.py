@@ -22,6 +22,8 @@ COLUMNS = "ID1,LeftRight,Age,number,abnormality,classification,subtype"
 VIEW_CODES = {"CC": ("399162004", "cranio-caudal"), "MLO": ("399368009", "medio-lateral oblique")}
 # The people, by number, who carry a quirk.
 ORIGINAL, SIXTEEN_BIT, MIRRORED, DUPLICATE = 1, 2, 3, 6
+# Beyond the real ids, some of which the reader knows to be duplicates.
+ID_OFFSET = 2000
 
 
 def write_cmmd(root: Path, people: Iterable[Person], long_side: int) -> None:
@@ -29,10 +31,10 @@ def write_cmmd(root: Path, people: Iterable[Person], long_side: int) -> None:
     seen: dict[int, Person] = {}
     for person in people:
         seen[person.number] = person
-        patient_id = f"D1-{person.number:04d}"
+        patient_id = f"D1-{ID_OFFSET + person.number}"
         imaged = person
         if person.number == DUPLICATE:
-            patient_id, imaged = f"D2-{person.number:04d}", seen[ORIGINAL]
+            patient_id, imaged = f"D2-{ID_OFFSET + person.number}", seen[ORIGINAL]
         study, series = derive_uid(person.seed, "study"), derive_uid(person.seed, "series")
         folder = root / "CMMD" / patient_id / f"07-18-2010-NA-NA-{study[-5:]}"
         folder /= f"1.000000-NA-{series[-5:]}"

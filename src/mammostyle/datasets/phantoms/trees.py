@@ -9,7 +9,7 @@ from mammostyle.datasets.phantoms.vindr import write_vindr
 from mammostyle.errors import UserError
 from mammostyle.progress import progress
 
-PHANTOM_VERSION = 1
+PHANTOM_VERSION = 2
 """Rises whenever the same arguments give other files, so that caches can tell."""
 
 WRITERS = {"vdm": write_vindr, "cmmd": write_cmmd, "cbis": write_cbis}
