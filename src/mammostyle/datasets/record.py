@@ -31,7 +31,11 @@ class Record:
     lossy: bool = False
     phantom: bool = False
     extra: Mapping[str, str] = field(default_factory=dict)
-    """The label table's other columns."""
+    """The label table's other columns, named in lower case with underscores."""
+    acquisition: str = "standard"
+    """`standard`, `synthetic_2d` (computed from tomosynthesis) or `spot` (also magnified)."""
+    twin: str | None = None
+    """Another id under which the dataset is known to hold this person's images."""
 
 
 @dataclass(frozen=True)

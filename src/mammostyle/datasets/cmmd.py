@@ -1,0 +1,60 @@
+"""The Chinese Mammography Database, in either of TCIA's layouts."""
+
+import re
+from dataclasses import replace
+
+from mammostyle.datasets import labels
+from mammostyle.datasets.record import Domain
+from mammostyle.datasets.scan import Image, Tree, objection, read_images, sift
+from mammostyle.datasets.spreadsheet import read_table
+
+_REQUIRED = ("id1", "leftright", "classification")
+# Each pair shares images with identical pixels; the second also has opposite diagnoses.
+_PAIRS = (("D1-0202", "D2-0284"), ("D1-0808", "D1-1292"))
+_TWINS: dict[str | None, str] = {a: b for pair in _PAIRS for a, b in (pair, pair[::-1])}
+
+
+def read(tree: Tree) -> Domain:
+    table = tree.table("cmmd_clinicaldata*")
+    # File names tell neither side nor view, and a person's breasts may differ in diagnosis.
+    rows = {
+        (labels.text(row, "id1"), labels.side(row, "leftright")): row
+        for row in (read_table(table, _REQUIRED) if table else [])
+    }
+    images, unreadable = read_images(tree.root, tree.files)
+    images, refused = sift(
+        images, lambda image: objection(image.header) if _person(image) else "no CMMD patient id"
+    )
+
+    records = []
+    for image in images:
+        person = _person(image)
+        record = replace(image.record(), person=person, twin=_TWINS.get(person))
+        if row := rows.get((person, record.side)):
+            label = None if record.twin else labels.label(row, "classification")
+            record = replace(record, label=label, extra=row.without(_REQUIRED))
+        records.append(record)
+
+    if table:
+        breasts = [(record.person, record.side) for record in records]
+        found = len(rows.keys() & breasts)
+        notes = [labels.count_found(table.name, "breasts", found, len(rows), len(records))]
+        notes += labels.note(
+            "Images of a breast without a row, which are unlabelled rather than benign",
+            [record.file for record in records if (record.person, record.side) not in rows],
+        )
+    else:
+        notes = [
+            "No labels: they need CMMD_clinicaldata_revision.xlsx, a separate download, "
+            f"anywhere below {tree.root}."
+        ]
+    notes += labels.note(
+        "People whose images CMMD also holds under another id, left unlabelled and split together",
+        sorted({record.person for record in records if record.person and record.twin}),
+    )
+    return Domain(tree.root, tuple(records), (*unreadable, *refused), tuple(notes))
+
+
+def _person(image: Image) -> str | None:
+    named = re.search(r"D[12]-\d{4}", image.file)
+    return image.header.patient_id or (named[0] if named else None)

@@ -1,0 +1,146 @@
+"""Find the files below a root, read their headers, and decide which are mammograms."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from joblib import Parallel, cpu_count, delayed
+
+from mammostyle.datasets.record import Record, Skipped
+from mammostyle.imaging.header import Header, UnusableImage, read_header
+from mammostyle.progress import progress
+
+_TABLE_SUFFIXES = (".csv", ".xlsx")
+# Fewer headers than this are read before worker processes would have started.
+_MANY_FILES = 500
+_MAX_WORKERS = 8
+# Computed radiography and digitised films often carry these in place of MG.
+_X_RAY_MODALITIES = ("CR", "DX", "RG", "OT", "SC")
+
+
+@dataclass(frozen=True)
+class Tree:
+    """What lies below `root`, hidden files aside, as relative paths with forward slashes."""
+
+    root: Path
+    files: tuple[str, ...]
+    tables: tuple[str, ...]
+
+    def table(self, *patterns: str) -> Path | None:
+        """The table nearest the root whose lower-case name matches one of `patterns`."""
+        for table in sorted(self.tables, key=lambda table: table.count("/")):
+            if any(fnmatchcase(Path(table).name.lower(), pattern) for pattern in patterns):
+                return self.root / table
+        return None
+
+
+@dataclass(frozen=True)
+class Image:
+    path: Path
+    file: str
+    header: Header
+
+    @property
+    def is_dicom(self) -> bool:
+        return self.header.format == "dicom"
+
+    def record(self) -> Record:
+        """What the header alone says."""
+        header = self.header
+        acquisition = "spot" if header.spot_or_magnified else "standard"
+        return Record(
+            path=self.path,
+            file=self.file,
+            fingerprint=header.fingerprint,
+            person=header.patient_id,
+            side=header.side,
+            view=header.view,
+            scanner=header.scanner,
+            spacing_mm=header.spacing_mm,
+            lossy=header.lossy,
+            phantom=header.phantom,
+            acquisition="synthetic_2d" if header.generated_2d else acquisition,
+        )
+
+
+def list_tree(root: Path) -> tuple[Tree, list[Skipped]]:
+    """Walk `root`, following links. Also return what could not be entered or opened."""
+    files: list[str] = []
+    tables: list[str] = []
+    skipped: list[Skipped] = []
+
+    def relative(path: str | Path) -> str:
+        return Path(path).relative_to(root).as_posix()
+
+    def refuse(error: OSError) -> None:
+        skipped.append(Skipped(relative(error.filename), f"unreadable folder: {error.strerror}"))
+
+    for folder, children, names in os.walk(root, onerror=refuse, followlinks=True):
+        here = Path(folder)
+        if here.is_symlink() and _loops(here):
+            skipped.append(Skipped(relative(here), "a link back to a folder above it"))
+            children.clear()
+            continue
+        children[:] = [child for child in children if not child.startswith(".")]
+        for name in names:
+            if name.startswith("."):
+                continue
+            if name.lower().endswith(_TABLE_SUFFIXES):
+                tables.append(relative(here / name))
+            elif os.path.isfile(here / name):  # noqa: PTH113 (Path.is_file raises if denied)
+                files.append(relative(here / name))
+            else:
+                skipped.append(Skipped(relative(here / name), "a broken link or not a plain file"))
+    return Tree(root, tuple(sorted(files)), tuple(sorted(tables))), skipped
+
+
+def _loops(link: Path) -> bool:
+    target = link.resolve()
+    return any(parent.resolve().is_relative_to(target) for parent in link.parents)
+
+
+def read_images(root: Path, files: Sequence[str]) -> tuple[list[Image], list[Skipped]]:
+    if len(files) < _MANY_FILES:
+        results = [_read_image(root, file) for file in files]
+    else:
+        workers = Parallel(n_jobs=min(cpu_count(), _MAX_WORKERS), return_as="generator")
+        jobs = workers(delayed(_read_image)(root, file) for file in files)
+        results = list(progress(jobs, "Reading headers", len(files)))
+    return (
+        [result for result in results if isinstance(result, Image)],
+        [result for result in results if isinstance(result, Skipped)],
+    )
+
+
+def _read_image(root: Path, file: str) -> Image | Skipped:
+    try:
+        return Image(root / file, file, read_header(root / file))
+    except UnusableImage as error:
+        return Skipped(file, error.reason)
+
+
+def objection(header: Header, *, vouched: bool = False) -> str | None:
+    """Why a readable image is not a mammogram to learn from, if so.
+
+    A `vouched` image is known to be a mammogram, by its dataset or because the user listed it.
+    """
+    if header.for_processing:
+        return "FOR PROCESSING: raw detector data, not the image that is read"
+    if header.modality not in (None, "MG", *(_X_RAY_MODALITIES if vouched else ())):
+        return f"modality {header.modality}, not MG"
+    if header.secondary_capture and not vouched:
+        return "Secondary Capture, perhaps a screenshot or a slice; list it in labels.csv to use it"
+    return None
+
+
+def sift(
+    images: Sequence[Image], reason: Callable[[Image], str | None]
+) -> tuple[list[Image], list[Skipped]]:
+    """Keep the images against which there is no `reason`."""
+    judged = [(image, reason(image)) for image in images]
+    return (
+        [image for image, why in judged if not why],
+        [Skipped(image.file, why) for image, why in judged if why],
+    )

@@ -1,0 +1,136 @@
+"""Tables that pass through spreadsheets, on their way in and out."""
+
+import csv
+import io
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from zipfile import BadZipFile
+
+import pandas as pd
+
+from mammostyle.atomic import atomic_path
+from mammostyle.errors import UserError
+
+MAX_TABLE_MB = 256
+_TITLE_ROWS = 20
+# Apostrophes count too, so that reading removes exactly the one that writing added.
+_FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r])")
+_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?([eE][+-]?\d+)?")
+
+
+@dataclass(frozen=True)
+class Row:
+    """One row of a table. Every cell is text, so that ids keep their leading zeros."""
+
+    table: Path
+    number: int
+    cells: Mapping[str, str]
+
+    def __getitem__(self, column: str) -> str:
+        return self.cells.get(column, "")
+
+    def error(self, column: str, fix: str) -> UserError:
+        return UserError(f"{self.table}, row {self.number}: {column} is {self[column]!r}. {fix}")
+
+    def without(self, columns: Collection[str]) -> dict[str, str]:
+        return {name: cell for name, cell in self.cells.items() if name not in columns}
+
+
+def column_name(heading: str) -> str:
+    """`Breast Density` and `breast_density` are one column."""
+    return "_".join(heading.lower().split())
+
+
+def read_table(path: Path, required: Sequence[str] = ()) -> list[Row]:
+    """The non-blank rows of a UTF-8 CSV file or of a workbook's first sheet.
+
+    The heading is the first row that holds every `required` column.
+    """
+    try:
+        if path.stat().st_size > MAX_TABLE_MB * 2**20:
+            raise UserError(f"{path} is larger than {MAX_TABLE_MB} MB, the limit for a table.")
+        if path.suffix.lower() == ".xlsx":
+            sheet = pd.read_excel(path, header=None, dtype=str, keep_default_na=False)
+            grid = sheet.fillna("").to_numpy().tolist()
+        else:
+            grid = _split_cells(path.read_text(encoding="utf-8-sig"), required)
+    except UnicodeDecodeError:
+        raise UserError(f'{path} is not UTF-8 text. Save it as "CSV UTF-8".') from None
+    except csv.Error as error:
+        raise UserError(f"{path} is not valid CSV ({error}). Check its quotation marks.") from None
+    except (OSError, ValueError, KeyError, BadZipFile) as error:
+        raise UserError(f"{path} cannot be read ({error}). Save or download it again.") from None
+
+    start = _heading_index(grid, required)
+    if start is None:
+        first = next((cells for cells in grid if any(cells)), [])
+        raise UserError(
+            f"{path} needs a heading row with the columns: {', '.join(required)}. "
+            f"Its first row is {', '.join(first)[:200]!r}."
+        )
+    heading = [column_name(_unguard(cell)) for cell in grid[start]]
+    return [
+        _row(path, number, heading, cells)
+        for number, cells in enumerate(grid[start + 1 :], start + 2)
+        if any(cell.strip() for cell in cells) and cells != grid[start]
+    ]
+
+
+def _split_cells(text: str, required: Sequence[str]) -> list[list[str]]:
+    def heading_width(delimiter: str) -> int:
+        top = [
+            next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+            for line in text.split("\n", _TITLE_ROWS)[:_TITLE_ROWS]
+        ]
+        start = _heading_index(top, required)
+        return 0 if start is None else len(top[start])
+
+    # The heading alone decides: a list of boxes is full of commas, whatever the delimiter.
+    delimiter = max(",;\t", key=heading_width)
+    lines = io.StringIO(text)
+    return list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True))
+
+
+def _heading_index(grid: Sequence[Sequence[str]], required: Sequence[str]) -> int | None:
+    for index, cells in enumerate(grid[:_TITLE_ROWS]):
+        if any(cells) and set(required) <= {column_name(cell) for cell in cells}:
+            return index
+    return None
+
+
+def _row(path: Path, number: int, heading: Sequence[str], cells: Sequence[str]) -> Row:
+    if any(cell.strip() for cell in cells[len(heading) :]):
+        raise UserError(
+            f"{path}, row {number}: {len(cells)} cells under {len(heading)} headings. "
+            "Put quotation marks around a cell that contains the separator."
+        )
+    named: dict[str, str] = {}
+    for index, name in enumerate(heading):
+        cell = _unguard(cells[index].strip()) if index < len(cells) else ""
+        if name and named.setdefault(name, cell) != cell:
+            raise UserError(f"{path} has two columns named {name!r} that differ. Rename one.")
+    return Row(path, number, named)
+
+
+def write_csv(path: Path, rows: Sequence[Mapping[str, object]], columns: Sequence[str]) -> None:
+    """Write `columns` of `rows`; text that a spreadsheet would run gets a leading apostrophe."""
+    with (
+        atomic_path(path) as draft,
+        # A file name need not be valid Unicode.
+        draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
+    ):
+        writer = csv.writer(file)
+        writer.writerow(map(_guard, columns))
+        writer.writerows([_guard(row.get(column)) for column in columns] for row in rows)
+
+
+def _guard(value: object) -> str:
+    text = "" if value is None else str(value)
+    harmless = isinstance(value, int | float) or _NUMBER.fullmatch(text)
+    return f"'{text}" if _FORMULA.match(text) and not harmless else text
+
+
+def _unguard(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
