@@ -1,0 +1,49 @@
+"""Serves the patch store to Lightning."""
+
+import math
+from dataclasses import dataclass, field
+
+from lightning.pytorch import LightningDataModule
+from pydantic import NonNegativeInt, PositiveInt
+from torch import Tensor
+from torch.utils.data import DataLoader
+
+from mammostyle.patches.store import Patches
+from mammostyle.patches.stream import Augmentation, PairStream, StepSampler
+
+
+@dataclass(frozen=True)
+class Loading:
+    batch_size: PositiveInt = 1
+    """On each device."""
+    num_workers: NonNegativeInt = 0
+    augmentation: Augmentation = field(default_factory=Augmentation)
+
+
+class PatchDataModule(LightningDataModule):
+    """Endless training batches. It shards them itself: set `use_distributed_sampler=False`."""
+
+    def __init__(self, source: Patches, target: Patches, loading: Loading, seed: int) -> None:
+        super().__init__()
+        self.stream = PairStream(source, target, loading.augmentation, seed)
+        self.loading = loading
+
+    def steps(self, epochs: int, ranks: int = 1) -> int:
+        """How many batches make `epochs`; an epoch is as many images on any number of ranks."""
+        return math.ceil(epochs * self.stream.epoch_size / (self.loading.batch_size * ranks))
+
+    def train_dataloader(self) -> DataLoader[tuple[Tensor, Tensor]]:
+        trainer = self.trainer
+        assert trainer is not None, "Lightning attaches the trainer before it asks for batches"
+        sampler = StepSampler(
+            lambda: trainer.global_step,
+            self.loading.batch_size,
+            trainer.global_rank,
+            trainer.world_size,
+        )
+        return DataLoader(
+            self.stream,
+            batch_sampler=sampler,
+            num_workers=self.loading.num_workers,
+            pin_memory=trainer.strategy.root_device.type == "cuda",
+        )

@@ -1,0 +1,70 @@
+"""Choosing patches: which images to decode, and which of their patches to offer."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mammostyle.datasets.record import Record
+from mammostyle.datasets.splits import identity
+from mammostyle.digest import derive_seed, digest
+from mammostyle.imaging.grid import cut_patches, patch_origins
+from mammostyle.imaging.header import UnusableImage
+from mammostyle.imaging.prepare import Preprocessing, prepare
+
+WHITE = 2**16 - 1
+
+
+@dataclass(frozen=True)
+class Draw:
+    count: int
+    per_image: int | None
+    """At most this many from one image. With None, every patch of every image has equal odds."""
+    seed: int
+
+
+@dataclass(frozen=True)
+class Candidate:
+    lot: float
+    """A uniform random number; the draw keeps the lowest."""
+    origin: tuple[int, int]
+    pixels: NDArray[np.uint16]
+
+
+@dataclass(frozen=True)
+class Offer:
+    candidates: Sequence[Candidate]
+    warnings: Sequence[str]
+
+
+def drawing_order(records: Sequence[Record], seed: int) -> list[Record]:
+    """Distinct images, one of every person before anyone's second, to reach the most people."""
+    distinct = {record.fingerprint: record for record in records}
+    turns: Counter[str] = Counter()
+    ranked = []
+    for fingerprint in sorted(distinct, key=lambda each: digest(seed, each)):
+        person = identity(distinct[fingerprint])
+        turns[person] += 1
+        ranked.append((turns[person], digest(seed, "draw", person), fingerprint))
+    return [distinct[fingerprint] for *_, fingerprint in sorted(ranked)]
+
+
+def offer_patches(record: Record, preprocessing: Preprocessing, draw: Draw) -> Offer:
+    """Decode one image and cut those of its patches that could be drawn."""
+    try:
+        prepared = prepare(
+            record.path, preprocessing, side=record.side, spacing_mm=record.spacing_mm
+        )
+    except UnusableImage as error:
+        return Offer([], [f"skipped: {error.reason}"])
+    origins = patch_origins(prepared, preprocessing)
+    lots = np.random.default_rng(derive_seed(draw.seed, record.fingerprint)).random(len(origins))
+    chosen = np.argsort(lots)[: min(draw.count, draw.per_image or draw.count)]
+    pixels = np.rint(cut_patches(prepared, origins[chosen], preprocessing) * WHITE)
+    candidates = [
+        Candidate(float(lot), (int(row), int(column)), patch.astype(np.uint16))
+        for lot, (row, column), patch in zip(lots[chosen], origins[chosen], pixels, strict=True)
+    ]
+    return Offer(candidates, prepared.warnings)

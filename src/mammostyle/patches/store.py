@@ -1,0 +1,130 @@
+"""The patch store: each draw is cut once, kept on disk and memory-mapped."""
+
+import heapq
+import json
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock
+from joblib import Parallel, delayed
+from numpy.typing import NDArray
+
+from mammostyle.atomic import atomic_path
+from mammostyle.datasets.record import Record
+from mammostyle.datasets.splits import identity
+from mammostyle.digest import digest
+from mammostyle.imaging.prepare import Preprocessing
+from mammostyle.patches.draw import WHITE, Draw, Offer, drawing_order, offer_patches
+from mammostyle.progress import progress
+
+# Part of every key. Raise it whenever the same settings come to give other pixels.
+STORE_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Patches:
+    """One draw. `records` and `origins` have an entry for each patch."""
+
+    folder: Path
+    records: Sequence[Record]
+    origins: Sequence[tuple[int, int]]
+    warnings: Mapping[str, Sequence[str]]
+    """By file, for those images that were decoded."""
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    @property
+    def key(self) -> str:
+        return self.folder.name
+
+    @property
+    def people(self) -> list[str]:
+        return [identity(record) for record in self.records]
+
+    def read(self, indices: Sequence[int]) -> NDArray[np.float32]:
+        """Patches as `[N, 1, P, P]` in [0, 1]."""
+        # Mapped on each call: a kept map would be copied whole into every loader process.
+        stored = np.load(self.folder / "pixels.npy", mmap_mode="r")
+        patches: NDArray[np.float32] = np.asarray(stored[list(indices), None], np.float32) / WHITE
+        return patches
+
+
+@dataclass(frozen=True)
+class PatchStore:
+    folder: Path
+    workers: int = -1
+    """Processes that decode images; -1 is one for each core."""
+
+    def open(self, records: Sequence[Record], preprocessing: Preprocessing, draw: Draw) -> Patches:
+        """Draw from `records`, or reopen that draw. It is short if the images hold too few."""
+        ordered = drawing_order(records, draw.seed)
+        files = [_file_state(record) for record in ordered]
+        folder = self.folder / digest(STORE_VERSION, files, asdict(preprocessing), asdict(draw))
+        if not folder.exists():
+            with FileLock(folder.with_suffix(".lock")):
+                if not folder.exists():
+                    with atomic_path(folder) as draft:
+                        self._build(draft, ordered, preprocessing, draw)
+        index = json.loads((folder / "index.json").read_text(encoding="utf-8"))
+        return Patches(
+            folder,
+            records=[ordered[image] for image, _ in index["patches"]],
+            origins=[tuple(origin) for _, origin in index["patches"]],
+            warnings={ordered[int(image)].file: each for image, each in index["warnings"].items()},
+        )
+
+    def _build(
+        self, folder: Path, records: Sequence[Record], preprocessing: Preprocessing, draw: Draw
+    ) -> None:
+        folder.mkdir()
+        shape = (draw.count, preprocessing.patch_size, preprocessing.patch_size)
+        pixels = np.lib.format.open_memmap(folder / "pixels.npy", "w+", np.uint16, shape)
+        patches: dict[int, tuple[int, tuple[int, int]]] = {}
+        warnings = {}
+        # A reservoir of the lowest lots so far, the highest on top, so memory stays flat.
+        kept: list[tuple[float, int]] = []
+        offers = self._offers(records, preprocessing, draw)
+        expected = min(len(records), _images_needed(draw.count, draw) or len(records))
+        for image, offer in enumerate(progress(offers, "Cutting patches", expected)):
+            if offer.warnings:
+                warnings[image] = offer.warnings
+            for candidate in offer.candidates:
+                if len(kept) < draw.count:
+                    slot = len(kept)
+                elif candidate.lot < -kept[0][0]:
+                    _, slot = heapq.heappop(kept)
+                else:
+                    break
+                heapq.heappush(kept, (-candidate.lot, slot))
+                pixels[slot] = candidate.pixels
+                patches[slot] = (image, candidate.origin)
+        pixels.flush()
+        index = {"patches": list(patches.values()), "warnings": warnings}
+        (folder / "index.json").write_text(json.dumps(index), encoding="utf-8")
+
+    def _offers(
+        self, records: Sequence[Record], preprocessing: Preprocessing, draw: Draw
+    ) -> Iterator[Offer]:
+        """Decode in waves, each of the fewest images that could complete the draw."""
+        missing = draw.count
+        with Parallel(self.workers, return_as="generator") as parallel:
+            while records and missing > 0:
+                size = _images_needed(missing, draw) or len(records)
+                wave, records = records[:size], records[size:]
+                for offer in parallel(delayed(offer_patches)(r, preprocessing, draw) for r in wave):
+                    missing -= len(offer.candidates)
+                    yield offer
+
+
+def _images_needed(patches: int, draw: Draw) -> int | None:
+    return math.ceil(patches / draw.per_image) if draw.per_image else None
+
+
+def _file_state(record: Record) -> tuple[object, ...]:
+    # A fingerprint covers neither every pixel nor the header, so the time of writing counts too.
+    status = record.path.stat()
+    return record.fingerprint, status.st_size, status.st_mtime_ns, record.side, record.spacing_mm

@@ -1,0 +1,84 @@
+"""The endless stream of training pairs, in which a sample depends only on its position.
+
+A run can therefore start at any step, on any number of ranks, without any stored state.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import count
+from typing import Annotated
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from pydantic import Field
+from torch import Tensor
+from torch.nn.functional import interpolate
+from torch.utils.data import Dataset
+
+from mammostyle.digest import derive_seed
+from mammostyle.patches.store import Patches
+
+
+@dataclass(frozen=True)
+class Augmentation:
+    flip: bool = True
+    """Mirror half of the patches."""
+    zoom: Annotated[float, Field(ge=1, le=4)] = 1.0
+    """Enlarge by this factor, then crop to the former size at a random place."""
+
+    def __call__(self, patch: Tensor, random: np.random.Generator) -> Tensor:
+        """`[1, P, P]` in [0, 1] to the same."""
+        side = patch.shape[-1]
+        enlarged = round(side * self.zoom)
+        if enlarged > side:
+            # `antialias` selects Pillow's bicubic kernel, which the official CycleGAN uses.
+            patch = interpolate(patch[None], enlarged, mode="bicubic", antialias=True)[0]
+            top, left = random.integers(enlarged - side + 1, size=2)
+            patch = patch[:, top : top + side, left : left + side].clamp(0, 1)
+        return patch.flip(-1) if self.flip and random.random() < 0.5 else patch
+
+
+@dataclass(frozen=True)
+class PairStream(Dataset[tuple[Tensor, Tensor]]):
+    """Sources are shuffled each epoch; targets are drawn with replacement."""
+
+    source: Patches
+    target: Patches
+    augmentation: Augmentation
+    seed: int
+
+    @property
+    def epoch_size(self) -> int:
+        return max(len(self.source), len(self.target))
+
+    def __getitem__(self, position: int) -> tuple[Tensor, Tensor]:
+        epoch, offset = divmod(position, self.epoch_size)
+        random = np.random.default_rng(derive_seed(self.seed, "sample", position))
+        source_index = int(_shuffle(self.epoch_size, self.seed, epoch)[offset]) % len(self.source)
+        target_index = int(random.integers(len(self.target)))
+        source = torch.from_numpy(self.source.read([source_index])[0])
+        target = torch.from_numpy(self.target.read([target_index])[0])
+        return self.augmentation(source, random), self.augmentation(target, random)
+
+
+@lru_cache(maxsize=2)
+def _shuffle(size: int, seed: int, epoch: int) -> NDArray[np.int64]:
+    return np.random.default_rng(derive_seed(seed, "epoch", epoch)).permutation(size)
+
+
+@dataclass(frozen=True)
+class StepSampler:
+    """Yields this rank's positions in the stream for each step, without end."""
+
+    first_step: Callable[[], int]
+    """Asked when iteration begins, which is after a checkpoint has been restored."""
+    batch_size: int
+    rank: int = 0
+    ranks: int = 1
+
+    def __iter__(self) -> Iterator[list[int]]:
+        for step in count(self.first_step()):
+            start = (step * self.ranks + self.rank) * self.batch_size
+            yield list(range(start, start + self.batch_size))

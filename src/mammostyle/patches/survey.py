@@ -1,0 +1,48 @@
+"""What preprocessing makes of one image, for a person to check."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mammostyle.datasets.record import Record
+from mammostyle.imaging.geometry import resize, resize_mask
+from mammostyle.imaging.grid import patch_origins
+from mammostyle.imaging.header import UnusableImage
+from mammostyle.imaging.prepare import Preprocessing, prepare
+from mammostyle.imaging.read import read_mammogram
+
+THUMBNAIL_SIDE = 320
+
+
+@dataclass(frozen=True)
+class Survey:
+    """All three layers are thumbnails, in the file's own orientation and with nothing cut off."""
+
+    pixels: NDArray[np.float32]
+    mask: NDArray[np.bool_]
+    patches: NDArray[np.float64]
+    """A row of x, y, width and height for each."""
+    warnings: Sequence[str]
+
+
+def survey(record: Record, preprocessing: Preprocessing) -> Survey | UnusableImage:
+    """The error is returned, since raising it would end the other workers' jobs."""
+    try:
+        image = read_mammogram(record.path, window=preprocessing.window)
+        prepared = prepare(
+            record.path, preprocessing, side=record.side, spacing_mm=record.spacing_mm
+        )
+    except UnusableImage as error:
+        return error
+    scale = THUMBNAIL_SIDE / max(image.pixels.shape)
+    rows, columns = (max(1, round(length * scale)) for length in image.pixels.shape)
+    size = preprocessing.patch_size
+    boxes = [(x, y, size, size) for y, x in patch_origins(prepared, preprocessing)]
+    return Survey(
+        resize(image.pixels, (rows, columns)),
+        resize_mask(prepared.geometry.undo_mask(prepared.mask), (rows, columns)),
+        prepared.geometry.undo_boxes(boxes) * scale,
+        prepared.warnings,
+    )
