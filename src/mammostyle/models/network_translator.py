@@ -1,0 +1,60 @@
+"""Translators made of networks."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import pad
+
+from mammostyle.errors import UserError
+from mammostyle.networks.cyclegan import ResnetGenerator
+from mammostyle.translator import Origins, Seeds
+
+
+class NetworkTranslator(nn.Module, ABC):
+    """Adapts a network to the Translator protocol: its range, its device and the sides it needs."""
+
+    side_multiple: int
+
+    @abstractmethod
+    def translate(self, images: Tensor, seeds: Sequence[int]) -> Tensor:
+        """Map images in [-1, 1], whose sides are multiples of `side_multiple`, to the same."""
+
+    @torch.no_grad()
+    def forward(self, images: Tensor, *, seeds: Seeds = None, origins: Origins = None) -> Tensor:
+        _check(images, seeds)
+        height, width = images.shape[2:]
+        signed = 2 * images.to(next(self.parameters())) - 1
+        margins = (0, -width % self.side_multiple, 0, -height % self.side_multiple)
+        translated = self.translate(
+            pad(signed, margins, mode="replicate"), [0] * len(images) if seeds is None else seeds
+        )
+        return ((translated[..., :height, :width] + 1) / 2).clamp(0, 1).to(images)
+
+
+class GeneratorTranslator(NetworkTranslator):
+    """One pass through a CycleGAN generator."""
+
+    side_multiple = 4
+
+    def __init__(self, generator: ResnetGenerator) -> None:
+        super().__init__()
+        self.generator = generator
+
+    def translate(self, images: Tensor, seeds: Sequence[int]) -> Tensor:
+        translated: Tensor = self.generator(images)
+        return translated
+
+
+def _check(images: Tensor, seeds: Seeds) -> None:
+    if images.ndim != 4 or images.shape[1] != 1 or not images.is_floating_point():
+        raise UserError(
+            f"A translator takes floats of shape [B, 1, H, W], not {images.dtype} of shape "
+            f"{list(images.shape)}."
+        )
+    low, high = map(float, images.aminmax())
+    if not 0 <= low <= high <= 1:
+        raise UserError(f"A translator takes values in [0, 1], not from {low:g} to {high:g}.")
+    if seeds is not None and len(seeds) != len(images):
+        raise UserError(f"There are {len(seeds)} seeds for {len(images)} images; give one each.")
