@@ -1,0 +1,34 @@
+defaults:
+  - _self_
+  - domain@source: folder
+  - domain@target: folder
+  - data: whole
+  - model: cyclegan
+  - encoder: [inception, resnet18, resnet50, texture]
+  - metrics: paper
+  - trainer: default
+  - logger: csv
+  - task: folders
+  - experiment: null
+  # An experiment's size for one model.
+  - optional preset: ${experiment}_${model}
+
+data_dir: data
+output_dir: outputs/${now:%Y-%m-%d_%H-%M-%S}
+cache_dir: outputs/cache # patches and features, shared between runs
+workers: null # processes that decode images; null is one per core
+
+seed: 0 # weights, batches and noise
+split_seed: 0 # who is in which split, and which patches are drawn
+
+selection:
+  encoder: null # whose Fréchet distance chooses best.ckpt; null is the first of `encoders`
+  min_ssim: 0.5 # below this, style earns nothing
+  checkpoint: best # or last: which one is scored on the test people
+
+# A dataset that is looked for in `dir` is written there first.
+phantoms:
+  people: 48
+  long_side: 512
+  seed: 0
+  dir: ${cache_dir}/phantoms/v2_${.people}_${.long_side}_${.seed}

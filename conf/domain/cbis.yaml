@@ -1,0 +1,4 @@
+layout: cbis
+root: ${data_dir}/cbis
+where: {}
+mask: null # null follows data.mask

@@ -1,0 +1,4 @@
+layout: cmmd
+root: ${data_dir}/cmmd
+where: {}
+mask: none # its background is already zero, and the paper does not segment it

@@ -1,0 +1,4 @@
+layout: folder
+root: null
+where: {} # such as source.where.view=CC
+mask: null # null follows data.mask

@@ -1,0 +1,4 @@
+layout: vdm
+root: ${data_dir}/vdm
+where: {}
+mask: null # null follows data.mask

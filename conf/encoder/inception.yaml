@@ -1,0 +1,3 @@
+inception:
+  weights: null
+  size: null

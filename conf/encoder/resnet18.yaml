@@ -1,0 +1,3 @@
+resnet18:
+  weights: null
+  size: null

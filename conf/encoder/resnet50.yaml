@@ -1,0 +1,3 @@
+resnet50:
+  weights: null
+  size: null

@@ -1,0 +1,3 @@
+texture:
+  weights: null
+  size: null

@@ -1,0 +1,3 @@
+name: wandb
+project: mammostyle
+mode: offline # or online

@@ -1,0 +1,5 @@
+# @package _global_
+defaults:
+  - basic
+
+encoders: [inception, resnet50, texture]

@@ -1,0 +1,4 @@
+# @package _global_
+data:
+  augmentation:
+    zoom: 1.1171875 # 286 / 256

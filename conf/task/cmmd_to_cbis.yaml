@@ -1,0 +1,7 @@
+# @package _global_
+defaults:
+  - override /domain@source: cmmd
+  - override /domain@target: cbis
+  - override /data: paper
+
+task: cmmd_to_cbis

@@ -1,0 +1,9 @@
+"""The same as `mammostyle evaluate`, with the configs of this checkout."""
+
+import sys
+from pathlib import Path
+
+from mammostyle.cli.main import main
+
+if __name__ == "__main__":
+    main(["evaluate", *sys.argv[1:]], conf=Path(__file__).resolve().parent / "conf")

@@ -1,0 +1,84 @@
+"""`mammostyle evaluate`"""
+
+from copy import deepcopy
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from mammostyle.checkpoints.format import read_checkpoint
+from mammostyle.cli.config import Config, Request, anchored, assign, flatten
+from mammostyle.cli.inputs import SIDES, RunKeys, Sampling, open_domain, open_patches
+from mammostyle.cli.outputs import check_unused, save_config
+from mammostyle.cli.testing import build_scorer, score_checkpoint
+from mammostyle.datasets.splits import split_domains
+from mammostyle.errors import UserError
+from mammostyle.settings import parse
+from mammostyle.training.hardware import Hardware
+from mammostyle.translator import Direction
+
+# What is taken from a checkpoint's run, and the groups by which the user replaces it.
+_INHERITED = {
+    "source": {"task", "domain@source"},
+    "target": {"task", "domain@target"},
+    "data": {"data", "experiment"},
+    "metrics": {"metrics", "experiment"},
+    "encoders": {"metrics", "experiment"},
+    "encoder": {"experiment"},
+    "model": set(),
+    "phantoms": set(),
+    "data_dir": set(),
+    "cache_dir": set(),
+    "seed": set(),
+    "split_seed": set(),
+}
+
+
+@dataclass(frozen=True)
+class _Keys:
+    checkpoint: Path | None
+    direction: Direction
+    split: Literal["validation", "test"]
+
+
+def run(request: Request) -> None:
+    keys = parse(_Keys, request.config)
+    if keys.checkpoint is None:
+        raise UserError("Nothing to score. Give checkpoint=RUN/checkpoints/best.ckpt.")
+    checkpoint = read_checkpoint(keys.checkpoint)
+    config = inherit(request, checkpoint.provenance.config)
+    run_keys = parse(RunKeys, config)
+    check_unused(run_keys.output_dir, ["scores.json", "config.yaml"])
+
+    records = [open_domain(config, side).records for side in SIDES]
+    # People whom the run knew keep their split, whatever has been added to the folders since.
+    parts = split_domains(records, run_keys.split_seed, checkpoint.provenance.split.find)
+    scorer = build_scorer(config, parse(Hardware, config["trainer"], "trainer").device)
+    count = parse(Sampling, config["data"], "data").patches[keys.split]
+    scorer.check_count(count, f"data.patches.{keys.split}")
+    patches = open_patches(config, dict(zip(SIDES, parts, strict=True)), [keys.split])[keys.split]
+    score_checkpoint(
+        config, checkpoint, scorer, patches, split=keys.split, direction=keys.direction
+    )
+    save_config(config, run_keys.output_dir)
+
+
+def inherit(request: Request, run: Config) -> Config:
+    """The settings of a checkpoint's `run`, except for those that the user names."""
+    config = anchored(request.config)
+    for key, value in flatten(deepcopy(run)):
+        section = key.partition(".")[0]
+        named = any(f"{key}.".startswith(f"{name}.") for name in request.named)
+        keeps_filter = value == {} and any(name.startswith(key) for name in request.named)
+        if section in _INHERITED and not (
+            named or keeps_filter or _INHERITED[section] & request.named
+        ):
+            assign(config, key, value)
+    config["model"] = run["model"]
+    # Datasets follow the folder that holds them, and phantoms follow the cache.
+    for base, dependents in (("cache_dir", ["phantoms.dir", "data_dir"]), ("data_dir", [])):
+        values = dict(flatten(config))
+        for key in {*dependents, "source.root", "target.root"} - request.named:
+            if values[key] is not None and Path(values[key]).is_relative_to(run[base]):
+                moved = Path(config[base], Path(values[key]).relative_to(run[base]))
+                assign(config, key, str(moved))
+    return config

@@ -1,0 +1,82 @@
+"""`mammostyle inspect`"""
+
+from collections import Counter
+from pathlib import Path
+
+from joblib import Parallel, delayed
+
+from mammostyle.atomic import atomic_path
+from mammostyle.cli.config import Request
+from mammostyle.cli.inputs import RunKeys, open_domain, preprocessing
+from mammostyle.datasets.domains import people_per_scanner
+from mammostyle.datasets.record import Record
+from mammostyle.datasets.spreadsheet import write_csv
+from mammostyle.imaging.header import UnusableImage
+from mammostyle.patches.survey import Survey, survey
+from mammostyle.progress import progress
+from mammostyle.report.contact_sheet import IMAGES_PER_SHEET, contact_sheet
+from mammostyle.settings import parse
+
+_COLUMNS = ("file", "status", "reason", "person", "side", "view", "scanner", "label", "patches")
+
+
+def run(request: Request) -> None:
+    keys = parse(RunKeys, request.config)
+    settings = preprocessing(request.config, "source")
+    domain = open_domain(request.config, "source")
+    keys.output_dir.mkdir(parents=True, exist_ok=True)
+    for stale in keys.output_dir.glob("contact_sheet_*.png"):
+        stale.unlink()
+
+    rows = [_row(each.file, "skipped", each.reason) for each in domain.skipped]
+    used: list[Record] = []
+    page: list[tuple[str, Survey]] = []
+    remarks: Counter[str] = Counter()
+    patches = 0
+    parallel = Parallel(keys.workers or -1, return_as="generator")
+    surveys = parallel(delayed(survey)(record, settings) for record in domain.records)
+    for record, found in zip(
+        domain.records, progress(surveys, "Inspecting", len(domain.records)), strict=True
+    ):
+        if isinstance(found, UnusableImage):
+            rows.append(_row(record.file, "skipped", found.reason))
+            remarks[f"skipped while decoding: {found.reason}"] += 1
+            continue
+        warnings = [*found.warnings, *(["no patch holds enough tissue"] * (not len(found.patches)))]
+        remarks.update(warnings)
+        patches += len(found.patches)
+        described = {name: getattr(record, name) for name in _COLUMNS[3:-1]}
+        rows.append(
+            _row(record.file, "used", "; ".join(warnings))
+            | described
+            | {"patches": len(found.patches)}
+        )
+        used.append(record)
+        page.append((record.file, found))
+        if len(page) == IMAGES_PER_SHEET:
+            _save_page(page, len(used), keys.output_dir)
+            page = []
+    if page:
+        _save_page(page, len(used), keys.output_dir)
+    rows.sort(key=lambda row: str(row["file"]))
+    write_csv(keys.output_dir / "inventory.csv", rows, _COLUMNS)
+
+    print(f"{len(used)} images used and {len(rows) - len(used)} files skipped")
+    print(f"{patches} patches of {settings.patch_size} px at stride {settings.stride}")
+    for remark, count in remarks.most_common():
+        print(f"  {count} image(s): {remark}")
+    print("People per scanner:")
+    for scanner, people in people_per_scanner(used).items():
+        print(f"  {scanner}: {people}")
+    print(f"inventory.csv and contact_sheet.png are in {keys.output_dir.resolve()}")
+
+
+def _row(file: str, status: str, reason: str) -> dict[str, object]:
+    return {"file": file, "status": status, "reason": reason}
+
+
+def _save_page(page: list[tuple[str, Survey]], images_so_far: int, folder: Path) -> None:
+    number = -(-images_so_far // IMAGES_PER_SHEET)
+    name = "contact_sheet.png" if number == 1 else f"contact_sheet_{number:03d}.png"
+    with atomic_path(folder / name) as draft:
+        contact_sheet(page).save(draft)

@@ -1,0 +1,26 @@
+"""The folder that a command writes to."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from omegaconf import OmegaConf
+
+from mammostyle.atomic import write_text
+from mammostyle.cli.config import Config
+from mammostyle.errors import UserError
+
+
+def check_unused(folder: Path, results: Sequence[str]) -> None:
+    """Refuse a folder in which any of `results` would be overwritten."""
+    if folder.exists() and not folder.is_dir():
+        raise UserError(f"output_dir={folder} is a file. Name a folder.")
+    for name in results:
+        if (folder / name).exists():
+            raise UserError(
+                f"output_dir={folder} already holds {name}, which is never overwritten. "
+                "Name another folder."
+            )
+
+
+def save_config(config: Config, folder: Path) -> None:
+    write_text(folder / "config.yaml", OmegaConf.to_yaml(config))

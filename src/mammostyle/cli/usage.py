@@ -1,0 +1,45 @@
+"""The text of `--help`."""
+
+from textwrap import dedent
+
+VERBS = {
+    "train": """\
+        Train a translator, then score its best checkpoint on the test people.
+
+          mammostyle train experiment=demo                  phantoms, with no download
+          mammostyle train task=vdm_to_cbis data_dir=/data  public datasets, as downloaded
+          mammostyle train source.root=A target.root=B      your own two folders
+          mammostyle train source.root=A target.root=B experiment=small  the same on a CPU
+
+        Groups: experiment, task, domain@source, data, model, metrics, trainer, logger
+        Keys:   output_dir, cache_dir, seed, split_seed, encoders, trainer.max_steps, ...""",
+    "evaluate": """\
+        Score a checkpoint, by default on the test people of its run and with its settings.
+
+          mammostyle evaluate checkpoint=RUN/checkpoints/best.ckpt
+          mammostyle evaluate checkpoint=C encoders=[resnet50,texture] output_dir=scores
+          mammostyle evaluate checkpoint=C direction=backward split=validation
+          mammostyle evaluate checkpoint=C data_dir=/moved/data""",
+    "inspect": """\
+        List what will be used or skipped, and draw each image's mask and patch grid.
+
+          mammostyle inspect source.root=A
+          mammostyle inspect domain@source=cbis data_dir=/data data=paper
+          mammostyle inspect source.root=A source.where.view=CC output_dir=check""",
+}
+
+_FLAGS = """\
+Flags:
+  --cfg job          print every key with its value, and stop
+  --config-dir DIR   also look for config groups in DIR"""
+
+
+def overview() -> str:
+    lines = [f"  {verb:<11}{dedent(text).splitlines()[0]}" for verb, text in VERBS.items()]
+    return "\n".join(
+        ["usage: mammostyle VERB [key=value ...]", "", *lines, "", "Each verb has a --help."]
+    )
+
+
+def usage(verb: str) -> str:
+    return f"usage: mammostyle {verb} [key=value ...]\n\n{dedent(VERBS[verb])}\n\n{_FLAGS}"

@@ -1,0 +1,32 @@
+"""Work that recurs during training."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+from lightning.pytorch import Callback, LightningModule, Trainer
+
+from mammostyle.models.base import TranslationModel
+
+
+class Periodic(Callback, ABC):
+    """Runs after every `interval` batches, and after the last."""
+
+    def __init__(self, interval: int) -> None:
+        self.interval = interval
+
+    @abstractmethod
+    def run(self, trainer: Trainer, model: TranslationModel[Any]) -> None: ...
+
+    def on_train_batch_end(
+        self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: Any, batch_idx: int
+    ) -> None:
+        assert isinstance(pl_module, TranslationModel)
+        if trainer.global_step % self.interval == 0 or trainer.global_step == trainer.max_steps:
+            self.run(trainer, pl_module)
+
+
+def log_scalars(trainer: Trainer, values: dict[str, float]) -> None:
+    """Log against the number of batches done, the one step axis of losses, scores and files."""
+    for logger in trainer.loggers:
+        logger.log_metrics(values, step=trainer.global_step)
+        logger.save()

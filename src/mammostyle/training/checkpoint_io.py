@@ -1,0 +1,28 @@
+"""How checkpoints reach the disk."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import torch
+from lightning.pytorch.plugins.io import TorchCheckpointIO
+
+from mammostyle.atomic import atomic_path
+from mammostyle.checkpoints.format import Provenance
+
+
+class AtomicCheckpointIO(TorchCheckpointIO):
+    """Adds the provenance, and writes beside the destination.
+
+    Lightning's own stages the file in the temporary folder, from which a move is not atomic.
+    """
+
+    def __init__(self, provenance: Provenance) -> None:
+        super().__init__()
+        self.provenance = provenance
+
+    def save_checkpoint(
+        self, checkpoint: dict[str, Any], path: str | os.PathLike[str], storage_options: Any = None
+    ) -> None:
+        with atomic_path(Path(path)) as draft:
+            torch.save(checkpoint | self.provenance.entry(), draft)

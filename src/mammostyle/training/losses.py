@@ -1,0 +1,45 @@
+"""The progress bar and the logged losses."""
+
+from collections import defaultdict
+from typing import Any
+
+import torch
+from lightning.pytorch import LightningModule, Trainer
+from tqdm.auto import tqdm
+
+from mammostyle.models.base import TranslationModel
+from mammostyle.training.cadence import Periodic, log_scalars
+
+
+class LossLog(Periodic):
+    """Logs each loss's mean since it was last logged; until then nothing waits for the device."""
+
+    def __init__(self, interval: int) -> None:
+        super().__init__(interval)
+        self.recent: dict[str, list[torch.Tensor]] = defaultdict(list)
+
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self.bar = tqdm(
+            desc="Training",
+            initial=trainer.global_step,
+            total=trainer.max_steps,
+            leave=False,
+            disable=None if trainer.is_global_zero else True,
+        )
+
+    def on_train_batch_end(
+        self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: Any, batch_idx: int
+    ) -> None:
+        self.bar.update()
+        for name, loss in outputs.items():
+            self.recent[name].append(loss)
+        super().on_train_batch_end(trainer, pl_module, outputs, batch, batch_idx)
+
+    def run(self, trainer: Trainer, model: TranslationModel[Any]) -> None:
+        means = {name: float(torch.stack(losses).mean()) for name, losses in self.recent.items()}
+        self.recent.clear()
+        self.bar.set_postfix(means, refresh=False)
+        log_scalars(trainer, {f"loss/{name}": mean for name, mean in means.items()})
+
+    def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self.bar.close()

@@ -1,0 +1,18 @@
+"""Randomness that follows from the step, so that no generator's state needs saving."""
+
+from typing import Any
+
+import torch
+from lightning.pytorch import Callback, LightningModule, Trainer
+
+from mammostyle.digest import derive_seed
+
+
+class StepSeeding(Callback):
+    def __init__(self, seed: int) -> None:
+        self.seed = seed
+
+    def on_train_batch_start(
+        self, trainer: Trainer, pl_module: LightningModule, batch: Any, batch_idx: int
+    ) -> None:
+        torch.manual_seed(derive_seed(self.seed, "step", trainer.global_step, trainer.global_rank))

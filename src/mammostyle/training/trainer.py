@@ -1,0 +1,47 @@
+"""Lightning's Trainer, set up for an endless stream of batches."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from lightning.pytorch import Callback, Trainer
+from lightning.pytorch.loggers import Logger
+from pydantic import PositiveInt
+
+from mammostyle.checkpoints.format import Provenance
+from mammostyle.training.checkpoint_io import AtomicCheckpointIO
+from mammostyle.training.hardware import Hardware
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """All in batches."""
+
+    max_steps: PositiveInt | None = None
+    """None trains for the model's epochs."""
+    val_check_interval: PositiveInt | None = None
+    """None validates 20 times, or every 100 batches if that is less often."""
+    log_every_n_steps: PositiveInt = 50
+
+
+def build_trainer(
+    hardware: Hardware,
+    steps: int,
+    callbacks: Sequence[Callback],
+    loggers: Sequence[Logger],
+    provenance: Provenance,
+) -> Trainer:
+    return Trainer(
+        accelerator=hardware.device.type,
+        devices=hardware.devices,
+        precision=hardware.lightning_precision,
+        max_steps=steps,
+        max_epochs=-1,
+        callbacks=list(callbacks),
+        logger=loggers,
+        plugins=[AtomicCheckpointIO(provenance)],
+        use_distributed_sampler=False,
+        # Lightning's bar and checkpoints assume epochs; our callbacks go by steps.
+        enable_checkpointing=False,
+        enable_progress_bar=False,
+        enable_model_summary=False,
+    )
