@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 
 from mammostyle.datasets.record import Box
@@ -17,21 +18,26 @@ def text(row: Row, column: str) -> str | None:
     return None if row[column].lower() in _BLANKS else row[column]
 
 
+def _keyword(row: Row, column: str) -> str | None:
+    """Full-width letters, a final full stop or NUL padding must not make a class of their own."""
+    return unicodedata.normalize("NFKC", text(row, column) or "").rstrip(". \0") or None
+
+
 def side(row: Row, column: str) -> str | None:
-    cell = text(row, column)
+    cell = _keyword(row, column)
     if cell and cell.lower() not in _SIDES:
         raise row.error(column, "Write L or R, or leave it empty.")
     return cell and _SIDES[cell.lower()]
 
 
 def view(row: Row, column: str) -> str | None:
-    cell = text(row, column)
+    cell = _keyword(row, column)
     return cell and cell.upper()
 
 
 def label(row: Row, column: str) -> str | None:
     """`BI-RADS n`, or else the cell in lower case."""
-    cell = text(row, column)
+    cell = _keyword(row, column)
     if cell is None:
         return None
     if category := re.fullmatch(r"BI[-_ ]?RADS[-_ ]*(\d[ABC]?)", cell.upper()):
@@ -40,7 +46,7 @@ def label(row: Row, column: str) -> str | None:
 
 
 def density(row: Row, column: str) -> str | None:
-    cell = text(row, column)
+    cell = _keyword(row, column)
     return cell and re.sub(r"^DENSITY\s+|[.,]0+$", "", cell.upper())
 
 

@@ -30,7 +30,7 @@ class Record:
     boxes: tuple[Box, ...] = ()
     lossy: bool = False
     phantom: bool = False
-    extra: Mapping[str, str] = field(default_factory=dict)
+    extra: Mapping[str, str] = field(default_factory=dict, hash=False)
     """The label table's other columns, named in lower case with underscores."""
     acquisition: str = "standard"
     """`standard`, `synthetic_2d` (computed from tomosynthesis) or `spot` (also magnified)."""

@@ -1,0 +1,145 @@
+import pytest
+
+from mammostyle.datasets.domains import read_domain
+from mammostyle.errors import UserError
+from tests.datasets.tiny import SECONDARY_CAPTURE, dicom, notes, picture, reasons, table
+
+CLEAN = """file,person,side,view,label,density,spacing,mask,boxes,site name
+in/Zürich.png,007,L,CC,benign,2,0.07,masks/a.png,"[[1, 2.5, 3, 4]]",north
+in/b.png,010,R,MLO,BI-RADS 4,C,,,,south
+"""
+SAVED = {
+    "clean": CLEAN,
+    "byte-order mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "title and blank rows": "Our cases,,\n\n" + CLEAN.replace("north\n", "north\n,,,\n\n"),
+    "backslashes": CLEAN.replace("in/", ".\\in\\").replace("masks/", "masks\\"),
+    "decomposed accent": CLEAN.replace("ü", "u\u0308"),
+    "typed by hand": """File, Person, Side, View, Label, Density, Spacing, Mask, Boxes, Site Name
+IN/zürich.PNG, 007 , Left, ｃｃ, Benign., 2.0, .07, masks/a.png, "[1, 2.5, 3, 4]", north
+in/b.png, 010, right, mlo, birads 4, Density c, N/A, NA, , south
+""",
+    "semicolons": """file;person;side;view;label;density;spacing;mask;boxes;site name;
+in/Zürich.png;007;L;CC;benign;2;0,07;masks/a.png;[[1, 2.5, 3, 4]];north;
+in/b.png;010;R;MLO;BI-RADS 4;C;;;;south;
+""",
+}
+
+
+@pytest.fixture
+def root(tmp_path):
+    root = tmp_path / "Site [A] (2021)"
+    for file in ("in/Zürich.png", "in/b.png", "masks/a.png"):
+        picture(root / file)
+    return root
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_labels_read_alike_however_they_were_saved(root, form):
+    (root / "Labels.csv").write_bytes(SAVED[form].encode())
+
+    domain = read_domain("folder", root)
+
+    assert [
+        (r.file, r.person, r.side, r.view, r.label, r.density, r.spacing_mm, r.boxes)
+        for r in domain.records
+    ] == [
+        ("in/Zürich.png", "007", "L", "CC", "benign", "2", 0.07, ((1, 2.5, 3, 4),)),
+        ("in/b.png", "010", "R", "MLO", "BI-RADS 4", "C", None, ()),
+    ]
+    assert [r.masks for r in domain.records] == [(root / "masks/a.png",), ()]
+    assert [r.extra for r in domain.records] == [{"site_name": "north"}, {"site_name": "south"}]
+    assert (reasons(domain), domain.notes) == ({"masks/a.png": "lesion mask"}, ())
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (CLEAN.encode("cp1252"), "CSV UTF-8"),
+        (CLEAN.encode("utf-16"), "CSV UTF-8"),
+        (b"", "heading row with the columns: file"),
+        (b"image,person\nin/b.png,1", "first row is 'image, person'"),
+        (b"file,person\n", "lists no image"),
+        (b"file\nb.png", "0 found and 1 missing, such as 'b.png'"),
+        (b"file\n../b.png", "paths below"),
+        (b"file,person\n,1", "row 2: file is ''"),
+        (b"file,person\nin/b.png,1\nin/b.png,2", "row 3: .* Row 2 differs"),
+        (b"file,side,Side\nin/b.png,L,R", "two columns named 'side'"),
+        (b"file,side\n\nin/b.png,both", "row 3: side is 'both'. Write L or R"),
+        (b"file,spacing\nin/b.png,70", "millimetres per pixel"),
+        (b"file,spacing\nin/b.png,0.07 mm", "without a unit"),
+        (b"file,spacing\nin/b.png,0,07", "3 cells under 2 headings"),
+        (b"file,person\nin/b.png,1.23457E+11", "rounded this id"),
+        (b'file,boxes\nin/b.png,"[[1, 2, 3]]"', "x, y, width and height"),
+        (b'file,boxes\nin/b.png,"[[1, 2, NaN, 4]]"', "x, y, width and height"),
+        (b'file,person\nin/b.png,"1\nin/c.png,2', "quotation marks"),
+        (b"file,phantom\nin/b.png,maybe", "true or false"),
+    ],
+)
+def test_a_faulty_table_names_its_fault(root, content, message):
+    (root / "labels.csv").write_bytes(content)
+    with pytest.raises(UserError, match=rf"(?s)(?=.*labels\.csv).*{message}"):
+        read_domain("folder", root)
+
+
+def test_whatever_the_table_names_in_vain_is_reported(root):
+    picture(root / "masks/wide.png", (10, 10))
+    table(
+        root / "labels.csv",
+        "file;person;mask;boxes;phantom",
+        'in/b.png;1;["masks/a.png", "masks/wide.png", "masks/gone.png"];[[50, 0, 2, 2]];True',
+        "in/gone.png;2",
+    )
+
+    domain = read_domain("folder", root)
+
+    (record,) = domain.records
+    assert (record.masks, record.boxes, record.phantom) == ((root / "masks/a.png",), (), True)
+    assert reasons(domain)["in/gone.png"] == "listed in labels.csv but not found"
+    assert reasons(domain)["in/Zürich.png"] == "not listed in labels.csv"
+    for phrase in ("1 found; missing: 1", "1 (masks/gone.png)", "1 (masks/wide.png)", "Boxes"):
+        assert phrase in notes(domain)
+
+
+def test_a_table_in_the_wrong_place_is_pointed_out(root):
+    table(root / "labels.csv", CLEAN)
+    assert "labels.csv is not read" in notes(read_domain("folder", root.parent))
+
+
+def test_a_hospital_export_is_sorted_by_its_headers(tmp_path):
+    dicom(tmp_path / "IM1", PatientID="A", ImageLaterality="R", ViewPosition="CC")
+    dicom(tmp_path / "IM2", StudyInstanceUID="1.2", ImageType=["DERIVED", "", "", "GENERATED_2D"])
+    dicom(tmp_path / "raw", PresentationIntentType="FOR PROCESSING")
+    dicom(tmp_path / "ultrasound", Modality="US")
+    dicom(tmp_path / "capture", SOPClassUID=SECONDARY_CAPTURE)
+    dicom(tmp_path / "volume", (3, 10, 6), SOPClassUID=SECONDARY_CAPTURE)
+
+    domain = read_domain("folder", tmp_path)
+
+    assert [(r.person, r.side, r.view, r.acquisition) for r in domain.records] == [
+        ("A", "R", "CC", "standard"),
+        ("1.2", None, None, "synthetic_2d"),
+    ]
+    assert "Synthetic 2D" in notes(domain)
+    words = ["Secondary Capture", "FOR PROCESSING", "modality US", "multi-frame"]
+    assert all(word in why for word, why in zip(words, reasons(domain).values(), strict=True))
+
+    table(tmp_path / "labels.csv", "file", "capture", "raw", "ultrasound", "volume")
+    assert [record.file for record in read_domain("folder", tmp_path).records] == ["capture"]
+
+
+def test_cbis_in_a_plain_folder_is_split_by_woman_not_by_film(tmp_path):
+    for name in ("Mass-Test_P_00016_LEFT_CC", "P_00016_RIGHT_MLO.dcm", "P_00016_LEFT_CC_1.dcm"):
+        dicom(tmp_path / name, SOPClassUID=SECONDARY_CAPTURE, PatientID=name)
+    records = read_domain("folder", tmp_path).records
+    assert [(r.person, r.side) for r in records] == [("P_00016", "L"), ("P_00016", "R")]
+
+
+@pytest.mark.parametrize(
+    ("name", "images", "people", "masks"),
+    [("cbis", 16, 14, 7), ("kau", 18, 15, 0), ("cbis_dicom", 1, 1, 0)],
+)
+def test_real_folders(samples, name, images, people, masks):
+    records = read_domain("folder", samples / name).records
+    assert len(records) == images
+    assert len({record.person for record in records} - {None}) == people
+    assert sum(len(record.masks) for record in records) == masks
