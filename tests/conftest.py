@@ -11,3 +11,16 @@ def samples():
     if not folder:
         pytest.skip("set MAMMOSTYLE_SAMPLES to a folder of real mammograms")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def cache(tmp_path_factory):
+    return tmp_path_factory.mktemp("cache")
+
+
+@pytest.fixture(scope="session")
+def run(tmp_path_factory, cache):
+    """The folder of one finished tiny run, for tests that only read it."""
+    from runs import train
+
+    return train(tmp_path_factory.mktemp("runs") / "Zürich (2021) [a]", cache)

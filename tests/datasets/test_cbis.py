@@ -3,11 +3,11 @@ import shutil
 from collections import Counter, defaultdict
 
 import pytest
+from tiny import SECONDARY_CAPTURE, dicom, notes, picture, reasons, table
 
 from mammostyle.datasets.domains import read_domain
 from mammostyle.datasets.splits import split_domains
 from mammostyle.errors import UserError
-from tests.datasets.tiny import SECONDARY_CAPTURE, dicom, notes, picture, reasons, table
 
 FILM = "Mass-Test_P_00016_LEFT_CC"
 TABLE = "mass_case_description_test_set.csv"

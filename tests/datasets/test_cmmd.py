@@ -4,11 +4,11 @@ from collections import defaultdict
 
 import pandas as pd
 import pytest
+from tiny import dicom, notes
 
 from mammostyle.datasets.domains import read_domain
 from mammostyle.datasets.splits import split_domains
 from mammostyle.errors import UserError
-from tests.datasets.tiny import dicom, notes
 
 TABLE = "CMMD_clinicaldata_revision.xlsx"
 

@@ -1,9 +1,9 @@
 import pytest
+from tiny import dicom, notes, picture, reasons, table
 
 from mammostyle.datasets import scan
 from mammostyle.datasets.domains import LAYOUTS, people_per_scanner, read_domain
 from mammostyle.errors import UserError
-from tests.datasets.tiny import dicom, notes, picture, reasons, table
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)

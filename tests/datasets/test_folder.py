@@ -1,8 +1,8 @@
 import pytest
+from tiny import SECONDARY_CAPTURE, dicom, notes, picture, reasons, table
 
 from mammostyle.datasets.domains import read_domain
 from mammostyle.errors import UserError
-from tests.datasets.tiny import SECONDARY_CAPTURE, dicom, notes, picture, reasons, table
 
 CLEAN = """file,person,side,view,label,density,spacing,mask,boxes,site name
 in/Zürich.png,007,L,CC,benign,2,0.07,masks/a.png,"[[1, 2.5, 3, 4]]",north

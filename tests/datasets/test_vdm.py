@@ -1,5 +1,6 @@
+from tiny import dicom, notes, picture, reasons, table
+
 from mammostyle.datasets.domains import read_domain
-from tests.datasets.tiny import dicom, notes, picture, reasons, table
 
 STUDY = "48575a27b7c992427041a82fa750d3fa"
 COLUMNS = "study_id,image_id,laterality,view_position,height,width,breast_birads,breast_density"

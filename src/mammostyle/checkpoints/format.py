@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from mammostyle.datasets.record import Record
-from mammostyle.datasets.splits import Split
+from mammostyle.datasets.splits import Split, canonical
 from mammostyle.digest import digest
 from mammostyle.errors import UserError
 from mammostyle.settings import parse
@@ -45,7 +45,7 @@ class HashedSplit:
 
 
 def _hash(salt: str, name: str) -> str:
-    return digest(salt, name.casefold().lstrip("0"))
+    return digest(salt, canonical(name))
 
 
 @dataclass(frozen=True)

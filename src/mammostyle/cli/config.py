@@ -1,7 +1,7 @@
 """From a command line to a configuration of plain values."""
 
 import argparse
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
@@ -83,14 +83,16 @@ def _compose(verb: str, search: list[str], overrides: Sequence[str]) -> Config:
         composed = compose(verb, [*search, *chosen])
         return cast(Config, OmegaConf.to_container(composed, resolve=True))
 
+    def options(group: str) -> list[str]:
+        loader = GlobalHydra.instance().config_loader()
+        return loader.get_group_options(group, config_name=verb, overrides=search)
+
     try:
-        if search:
-            resolve([])  # Hydra reads its search path while composing.
-        choices = [override for override in overrides if _is_choice(override)]
+        choices = [override for override in overrides if _is_choice(override, options)]
         known = resolve(choices)
         for override in overrides:
             if override not in choices and not override.startswith(("+", "~")):
-                _check_key(override, known)
+                _check_key(override, known, options("domain"))
         return resolve(overrides)
     except (HydraException, OmegaConfBaseException) as error:
         cause = f" {error.__cause__}" if error.__cause__ else ""
@@ -98,14 +100,10 @@ def _compose(verb: str, search: list[str], overrides: Sequence[str]) -> Config:
         raise UserError(f"Cannot apply {' '.join(overrides)}: {lines[0]}") from None
 
 
-def _options(group: str) -> list[str]:
-    return GlobalHydra.instance().config_loader().get_group_options(group)
-
-
-def _is_choice(override: str) -> bool:
+def _is_choice(override: str, options_of: Callable[[str], list[str]]) -> bool:
     """Whether `override` picks a file from a group, which must then exist."""
     key, value = key_of(override), override.partition("=")[2]
-    options = _options(key.partition("@")[0]) if "." not in key else []
+    options = options_of(key.partition("@")[0]) if "." not in key else []
     if key in ("domain", "encoder"):
         spelling = f"domain@source={value}" if key == "domain" else f"encoders=[{value}]"
         raise UserError(f"{override} is unknown. Did you mean {spelling}?")
@@ -114,10 +112,10 @@ def _is_choice(override: str) -> bool:
     return bool(options)
 
 
-def _check_key(override: str, known: Config) -> None:
+def _check_key(override: str, known: Config, layouts: Sequence[str]) -> None:
     key, _, value = override.partition("=")
     if key in ("source", "target", "translated") and key in known:
-        spelling = f"domain@{key}={value}" if value in _options("domain") else f"{key}.root={value}"
+        spelling = f"domain@{key}={value}" if value in layouts else f"{key}.root={value}"
         raise UserError(f"{override} is unknown. Did you mean {spelling}?")
     leaves = [leaf for leaf, _ in flatten(known)]
     if key in leaves or (value.startswith("{") and any(x.startswith(f"{key}.") for x in leaves)):

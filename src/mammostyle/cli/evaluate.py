@@ -31,6 +31,8 @@ _INHERITED = {
     "seed": set(),
     "split_seed": set(),
 }
+# When the user moves a folder, the paths inside it follow.
+_FOLLOWERS = {"cache_dir": {"phantoms.dir", "data_dir"}, "data_dir": {"source.root", "target.root"}}
 
 
 @dataclass(frozen=True)
@@ -74,10 +76,9 @@ def inherit(request: Request, run: Config) -> Config:
         ):
             assign(config, key, value)
     config["model"] = run["model"]
-    # Datasets follow the folder that holds them, and phantoms follow the cache.
-    for base, dependents in (("cache_dir", ["phantoms.dir", "data_dir"]), ("data_dir", [])):
+    for base, dependents in _FOLLOWERS.items():
         values = dict(flatten(config))
-        for key in {*dependents, "source.root", "target.root"} - request.named:
+        for key in dependents - request.named:
             if values[key] is not None and Path(values[key]).is_relative_to(run[base]):
                 moved = Path(config[base], Path(values[key]).relative_to(run[base]))
                 assign(config, key, str(moved))

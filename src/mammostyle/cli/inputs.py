@@ -84,7 +84,7 @@ def open_domain(config: Config, side: str) -> Domain:
     for reason, count in Counter(each.reason for each in domain.skipped).most_common():
         log.info("  %d skipped: %s", count, reason)
     for note in domain.notes:
-        log.warning("%s: %s", side, note)
+        log.info("  Note: %s", note)
     return domain
 
 

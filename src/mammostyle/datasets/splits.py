@@ -22,6 +22,11 @@ def identity(record: Record) -> str:
     return record.person or record.fingerprint
 
 
+def canonical(person: str) -> str:
+    """One spelling for an id: a spreadsheet turns 007 into 7, perhaps in one table only."""
+    return person.casefold().lstrip("0")
+
+
 def split_domains(
     domains: Sequence[Sequence[Record]],
     seed: int,
@@ -87,8 +92,7 @@ def _groups(records: Iterable[Record]) -> dict[str, str]:
         fingerprints.add(record.fingerprint)
         links.add(image := f"pixels {record.fingerprint}")
         for person in filter(None, (record.person, record.twin)):
-            # A spreadsheet turns 007 into 7, perhaps in one domain's table only.
-            links.add(node := f"person {person.casefold().lstrip('0')}")
+            links.add(node := f"person {canonical(person)}")
             links.merge(image, node)
     # "person" sorts before "pixels", so one more image of a person leaves the name unchanged.
     names = {links[name]: name for name in map(min, links.subsets())}

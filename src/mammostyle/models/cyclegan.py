@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor, nn
-from torch.nn.functional import l1_loss
+from torch.nn.functional import l1_loss, mse_loss
 
 from mammostyle.errors import UserError
 from mammostyle.models.base import Losses, ModelSettings, TranslationModel, frozen
@@ -34,7 +34,7 @@ class CycleGANSettings(ModelSettings):
 
 def least_squares(scores: Tensor, label: float) -> Tensor:
     """The adversarial loss of Mao et al. (2017), which replaces eq. 1 (section 4)."""
-    return (scores.float() - label).square().mean()
+    return mse_loss(scores, torch.full_like(scores, label))
 
 
 def linear_decay(epoch: int, epochs: int) -> float:

@@ -49,8 +49,7 @@ class Patches:
         """Patches as `[N, 1, P, P]` in [0, 1]."""
         # Mapped on each call: a kept map would be copied whole into every loader process.
         stored = np.load(self.folder / "pixels.npy", mmap_mode="r")
-        patches: NDArray[np.float32] = np.asarray(stored[list(indices), None], np.float32) / WHITE
-        return patches
+        return np.asarray(stored[list(indices), None], np.float32) / np.float32(WHITE)
 
 
 @dataclass(frozen=True)

@@ -44,5 +44,5 @@ class Hardware:
         """Lay out the weights, and with them the activations, in the chosen memory format."""
         suits = self.memory_format == "auto" and self.device.type == "cpu"
         if suits or self.memory_format == "channels_last":
-            network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+            network.to(memory_format=torch.channels_last)
         return network

@@ -1,0 +1,144 @@
+import re
+import shlex
+from dataclasses import asdict
+from pathlib import Path
+
+import pytest
+from runs import refusal
+
+from mammostyle.cli.config import CONF, Request
+from mammostyle.cli.inputs import preprocessing
+from mammostyle.cli.main import main
+from mammostyle.cli.usage import VERBS
+from mammostyle.datasets.phantoms import PHANTOM_VERSION
+from mammostyle.imaging.prepare import Preprocessing
+from mammostyle.models import MODELS
+from mammostyle.settings import parse
+
+REPOSITORY = CONF.parent
+OPTIONS = [
+    f"{'domain@source' if file.parent.name == 'domain' else file.parent.name}={file.stem}"
+    for file in sorted(CONF.glob("*/*.yaml"))
+    if file.parent.name not in ("encoder", "preset")
+]
+
+
+def compose(*overrides):
+    return Request.parse("train", overrides).config
+
+
+@pytest.mark.parametrize("option", OPTIONS)
+def test_every_option_composes_into_valid_settings(option):
+    config = compose(option)
+    assert preprocessing(config, "source").patch_size == config["data"]["patch_size"]
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_models_config_holds_its_defaults_and_each_experiment_fits_it(name):
+    kind = MODELS[name].settings_type
+    config = compose(f"model={name}")["model"]
+    assert parse(kind, config) == kind()
+    assert config.keys() == {"name", *asdict(kind())}
+    for experiment in ("demo", "small"):
+        shrunk = compose(f"model={name}", f"experiment={experiment}")["model"]
+        assert shrunk.keys() == config.keys()
+        assert parse(kind, shrunk) != kind()
+
+
+def test_the_paper_experiment_is_the_publication():
+    config = compose("task=cmmd_to_vdm", "experiment=paper")
+    assert preprocessing(config, "target") == Preprocessing()
+    assert preprocessing(config, "source").mask == "none"
+    assert (config["data"]["patches"]["train"], config["data"]["patches"]["test"]) == (1500, 3500)
+    assert 256 * config["data"]["augmentation"]["zoom"] == 286
+    assert (config["model"]["epochs"], config["data"]["batch_size"]) == (200, 1)
+    assert config["selection"]["checkpoint"] == "last"
+    assert config["metrics"]["normalise_outputs"]
+    assert config["encoders"] == ["inception"]
+
+
+@pytest.mark.parametrize(
+    ("overrides", "equalised"),
+    [
+        ([], False),
+        (["task=vdm_to_cbis"], True),
+        (["experiment=small"], True),
+        (["experiment=small", "data=whole"], False),
+        (["data=whole", "experiment=demo"], False),
+    ],
+)
+def test_which_preprocessing_is_the_default(overrides, equalised):
+    assert compose(*overrides)["data"]["equalise"] == equalised
+
+
+def test_what_the_user_names_outranks_an_experiment():
+    config = compose("task=cbis_to_cmmd", "metrics=paper", "model.width=5", "experiment=demo")
+    assert (config["source"]["layout"], config["target"]["layout"]) == ("cbis", "cmmd")
+    assert (config["encoders"], config["model"]["width"]) == (["inception"], 5)
+
+
+def test_phantoms_of_another_version_are_not_reused():
+    assert f"/v{PHANTOM_VERSION}_" in compose()["phantoms"]["dir"]
+
+
+@pytest.mark.parametrize(
+    "text", ["Zürich", "Site A (2021)", "2021_01", "007", "a,b", "x=y", "it's", "C:\\a\\", "true"]
+)
+def test_paths_and_filters_arrive_as_typed(text):
+    config = compose(f"source.root={text}", f"output_dir={text}", f"target.where.scanner={text}")
+    assert config["source"]["root"] == config["output_dir"] == text
+    assert config["target"]["where"] == {"scanner": text}
+
+
+def test_the_home_folder_and_lists_of_filter_values():
+    config = compose("data_dir=~/x", "source.where.person=[007,GE Pristina]")
+    assert config["data_dir"] == str(Path.home() / "x")
+    assert config["source"]["where"] == {"person": ["007", "GE Pristina"]}
+
+
+def test_a_users_own_config_group_is_found(tmp_path):
+    (tmp_path / "experiment").mkdir()
+    (tmp_path / "experiment/ours.yaml").write_text("# @package _global_\nseed: 7\n")
+    assert compose("--config-dir", str(tmp_path), "experiment=ours")["seed"] == 7
+
+
+@pytest.mark.parametrize(
+    ("slip", "advice"),
+    [
+        ("source=cbis", "domain@source=cbis"),
+        ("target=/my/images", "target.root=/my/images"),
+        ("task=folder", "task=folders"),
+        ("experiment=smal", "experiment=small"),
+        ("max_steps=3", "trainer.max_steps"),
+        ("trainer.max_step=3", "trainer.max_steps"),
+        ("encoder=resnet18", "encoders=[resnet18]"),
+        ("trainer.max_steps=many", "trainer.max_steps='many'"),
+        ("trainer.precision=16", "bf16-mixed"),
+        ("model.width=0", "model.width=0"),
+        ("seed=[", "seed=["),
+        ("folder", "key=value"),
+        ("task=folders", "experiment=demo"),
+    ],
+)
+def test_a_slip_gets_its_correction(slip, advice):
+    assert advice in refusal("train", slip)
+
+
+def documented_commands():
+    pages = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
+    text = "\n".join([*(page.read_text() for page in pages), *VERBS.values()]).replace("\\\n", "")
+    pattern = r"^ *(?:mammostyle (\w+)|python (train|evaluate)\.py) (.+?)(?:  +(?![\w.@]+=).*)?$"
+    found = re.findall(pattern, text, re.MULTILINE)
+    return sorted({(verb or script, arguments) for verb, script, arguments in found})
+
+
+@pytest.mark.parametrize(("verb", "arguments"), documented_commands())
+def test_every_documented_command_composes(verb, arguments, capsys):
+    main([verb, *shlex.split(arguments, comments=True), "--cfg", "job"])
+    assert capsys.readouterr().out
+
+
+@pytest.mark.parametrize("verb", VERBS)
+def test_help_shows_examples(verb, capsys):
+    main([verb, "--help"])
+    assert capsys.readouterr().out.count(f"mammostyle {verb} ") >= 3

@@ -1,0 +1,63 @@
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from omegaconf import OmegaConf
+from runs import refusal, scores
+
+from mammostyle.cli.main import main
+
+
+def evaluate(run, output_dir, *overrides):
+    best = run / "checkpoints/best.ckpt"
+    main(["evaluate", f"checkpoint={best}", f"output_dir={output_dir}", "workers=1", *overrides])
+    return scores(output_dir)
+
+
+def people(folder):
+    return set(pd.read_csv(folder / "per_image.csv").person)
+
+
+def test_a_checkpoint_alone_gives_its_runs_scores_from_any_folder(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert evaluate(run, tmp_path / "out")["arms"] == scores(run)["arms"]
+
+
+def test_the_data_and_the_cache_may_move(run, tmp_path):
+    moved = shutil.copytree(Path(OmegaConf.load(run / "config.yaml").data_dir), tmp_path / "moved")
+    card = evaluate(run, tmp_path / "out", f"data_dir={moved}", f"cache_dir={tmp_path / 'cache'}")
+    assert OmegaConf.load(tmp_path / "out/config.yaml").source.root == str(moved / "vdm")
+    assert card["arms"] == scores(run)["arms"]
+
+
+def test_another_split_seed_cannot_bring_in_training_people(run, tmp_path):
+    evaluate(run, tmp_path, "split_seed=5")
+    assert people(tmp_path) == people(run)
+
+
+def test_validation_people_are_others_and_score_as_they_did_in_training(run, tmp_path):
+    card = evaluate(run, tmp_path, "split=validation")
+    assert people(tmp_path).isdisjoint(people(run))
+    log = pd.read_csv(run / "metrics.csv").dropna(subset="validation/objective").set_index("step")
+    logged = log["validation/translated/fd_texture"][card["settings"]["step"]]
+    assert card["arms"]["translated"]["fd_texture"]["value"] == pytest.approx(logged, rel=1e-4)
+
+
+def test_backward_translates_the_targets_test_people(run, tmp_path):
+    card = evaluate(run, tmp_path, "direction=backward")
+    assert card["settings"]["source"]["layout"] == "cbis"
+    assert all(person.startswith("P_") for person in people(tmp_path))
+
+
+def test_a_named_key_outranks_the_runs(run, tmp_path):
+    card = evaluate(run, tmp_path, "data.patches.test=10", "source.where.view=CC")
+    assert card["settings"]["source"]["patches"] == 10
+    assert OmegaConf.load(tmp_path / "config.yaml").source.where == {"view": "CC"}
+
+
+def test_missing_checkpoints_and_used_folders_are_refused(run):
+    assert "checkpoint=" in refusal("evaluate")
+    assert "is not a file" in refusal("evaluate", f"checkpoint={run}")
+    best = run / "checkpoints/best.ckpt"
+    assert "never overwritten" in refusal("evaluate", f"checkpoint={best}", f"output_dir={run}")

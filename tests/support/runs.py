@@ -1,0 +1,54 @@
+"""Tiny runs of the real commands."""
+
+import json
+
+import pytest
+import torch
+
+from mammostyle.cli.main import main
+
+TINY_DATA = [
+    "experiment=demo",
+    "phantoms.people=8",
+    "phantoms.long_side=256",
+    "data.patches={train:24,validation:9,test:13}",
+    "metrics.kid={subsets:3,subset_size:8}",
+    "workers=1",
+]
+TINY_SCHEDULE = [
+    "trainer.accelerator=cpu",
+    "trainer.max_steps=6",
+    "trainer.val_check_interval=4",
+    "trainer.log_every_n_steps=2",
+]
+
+
+def tiny_arguments(output_dir, cache_dir, *overrides):
+    folders = [f"output_dir={output_dir}", f"cache_dir={cache_dir}"]
+    return ["train", *TINY_DATA, *TINY_SCHEDULE, *folders, *overrides]
+
+
+def train(output_dir, cache_dir, *overrides):
+    main(tiny_arguments(output_dir, cache_dir, *overrides))
+    return output_dir
+
+
+def refusal(*arguments):
+    """The message with which a command exits."""
+    with pytest.raises(SystemExit) as stop:
+        main([str(argument) for argument in arguments])
+    assert isinstance(stop.value.code, str)
+    return stop.value.code
+
+
+def scores(folder):
+    return json.loads((folder / "scores.json").read_text(), parse_constant=pytest.fail)
+
+
+def checkpoint(folder, name="last"):
+    return torch.load(folder / "checkpoints" / f"{name}.ckpt", weights_only=True)
+
+
+def same_weights(one, other):
+    one, other = checkpoint(one)["state_dict"], checkpoint(other)["state_dict"]
+    return one.keys() == other.keys() and all(torch.equal(one[k], other[k]) for k in one)
