@@ -2,11 +2,16 @@
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 
 _DEEPEST = 0.10  # Of the image's width.
 _TILTS = np.tan(np.radians(np.arange(-3, 3.1, 0.25)))  # Films lie askew in the scanner.
-_STEP = 0.10  # Of the image's contrast, within four pixels.
-_SHORTEST = 0.2  # Of the image's height.
+_STEP = 0.10  # Of the image's contrast, within three pixels.
+_WHITE, _PALE = 0.85, 0.68  # Of the brightest pixel.
+_THIN = 0.03  # Of the image's width.
+# Shares of the image's height. The chest wall's skin is straight too, but grey and short.
+_SHORTEST_WHITE = 0.2
+_SHORTEST_GREY = 0.65
 _MARGIN = 2
 
 
@@ -19,35 +24,39 @@ def film_borders(small: NDArray[np.float32]) -> NDArray[np.bool_]:
 
 
 def _left_border(small: NDArray[np.float32]) -> NDArray[np.bool_]:
-    """All that lies left of the innermost straight line along which brightness steps down.
+    """All that lies left of a straight line along which brightness steps down.
 
     The whole line is cut, since a border is no less there where it crosses equally bright tissue.
     """
-    height, width = small.shape
-    depth = max(1, round(_DEEPEST * width))
-    if width < depth + 4:
+    width = small.shape[1]
+    columns = np.arange(min(round(_DEEPEST * width), width - 2))
+    if len(columns) == 0:
         return np.zeros(small.shape, dtype=bool)
-    rows, columns = np.arange(height), np.arange(depth)
+    brightest = small.max()
+    small = ndimage.uniform_filter1d(small, 9, axis=0)  # Texture fades; an upright line stays.
     inner = small[:, columns + 2]
     outer = np.maximum(small[:, np.maximum(columns - 1, 0)], small[:, columns])
     # A bright skin line also steps down, but has air beyond it.
-    beyond = np.cumsum(small[:, :depth], axis=1) / (columns + 1)
+    beyond = np.cumsum(small[:, columns], axis=1) / (columns + 1)
     steps = (outer - inner > _STEP) & (beyond - inner > _STEP)
-    steps = np.pad(steps, ((0, 0), (0, 1)))
-
-    reach = np.full(height, -1)
-    drifts = np.rint(np.outer(_TILTS, rows - height / 2)).astype(int)
-    starts = np.arange(-int(drifts.max()), depth)
-    lines = starts[:, None, None] + drifts  # [start, tilt, row]
-    support = steps[rows, np.clip(lines, -1, depth)].mean(axis=2)
-    for _ in range(2):  # A film's edge and a light leak beside it may both show.
-        best = np.unravel_index(support.argmax(), support.shape)
-        if support[best] < _SHORTEST:
-            break
-        # A step is a few pixels wide: of the lines that follow it as well, take the innermost.
-        near = support >= 0.95 * support[best]
-        line = lines[near][lines[near].sum(axis=1).argmax()]
-        reach = np.maximum(reach, line + _MARGIN)
-        steps[:, :depth] &= columns > reach[:, None]
-        support = steps[rows, np.clip(lines, -1, depth)].mean(axis=2)
+    white = (beyond > _PALE * brightest) & (outer > _WHITE * brightest)
+    thin = (columns < _THIN * width) & (outer > _PALE * brightest)
+    reach = np.maximum(
+        _innermost_line(steps & (white | thin), _SHORTEST_WHITE),
+        _innermost_line(steps, _SHORTEST_GREY),
+    )
     return np.asarray(np.arange(width) <= reach[:, None])
+
+
+def _innermost_line(steps: NDArray[np.bool_], shortest: float) -> NDArray[np.int64]:
+    """The last column to cut in each row, or -1: a Hough transform over nearly upright lines."""
+    height, depth = steps.shape
+    rows = np.arange(height)
+    drifts = np.rint(np.outer(_TILTS, rows - height / 2)).astype(np.int64)
+    lines = np.arange(-drifts.max(), depth)[:, None, None] + drifts  # [start, tilt, row]
+    support = np.pad(steps, ((0, 0), (0, 1)))[rows, np.clip(lines, -1, depth)].mean(axis=2)
+    if support.max() < shortest:
+        return np.full(height, -1)
+    # A step is a few pixels wide, so several lines follow it about as well.
+    best = lines[support >= 0.95 * support.max()]
+    return np.asarray(best[best.sum(axis=1).argmax()] + _MARGIN)

@@ -100,7 +100,7 @@ def resize_mask(mask: NDArray[np.bool_], shape: Shape) -> NDArray[np.bool_]:
         (2 * np.arange(new) + 1) * old // (2 * new)
         for old, new in zip(mask.shape, shape, strict=True)
     )
-    return mask.take(rows, axis=0).take(columns, axis=1)
+    return np.asarray(mask.take(rows, axis=0).take(columns, axis=1))
 
 
 def _as_boxes(boxes: ArrayLike) -> NDArray[np.float64]:

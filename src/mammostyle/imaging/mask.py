@@ -78,7 +78,7 @@ def _without_labels(small: Pixels, foreground: Mask, borders: Mask) -> Mask:
         return foreground
     body = _body(foreground, borders)
     glaring = small > np.percentile(small[body], 90) + _ABOVE_AIR * np.median(small[body])
-    labels = _bright_labels(glaring & foreground, ~ndimage.binary_fill_holes(~air))
+    labels = _bright_labels(small, glaring & foreground, ~ndimage.binary_fill_holes(~air))
     if (labels & body).any() and (body & ~labels).any():
         body = _body(foreground & ~labels, borders)
 
@@ -101,14 +101,17 @@ def _body(foreground: Mask, borders: Mask) -> Mask:
     return np.asarray(solid & (ndimage.distance_transform_edt(~_largest(depth > radius)) <= radius))
 
 
-def _bright_labels(glaring: Mask, air: Mask) -> Mask:
+def _bright_labels(small: Pixels, glaring: Mask, air: Mask) -> Mask:
     """Small, solid, bright things that border on air. Tissue thins, and so dims, towards air."""
     parts, _ = ndimage.label(ndimage.binary_opening(glaring, _SQUARE, iterations=2))
     labels = np.zeros(glaring.shape, dtype=bool)
     for index in np.flatnonzero(np.bincount(parts.ravel()) < _LARGEST_LABEL * parts.size):
         part = ndimage.binary_dilation(parts == index, _SQUARE)
         grown = ndimage.binary_dilation(part, _SQUARE)
-        if air[grown & ~part].mean() > 0.25:
+        ring = grown & ~part
+        # The pectoral muscle may be as bright, but it has no sharp edge all round.
+        sharp = small[ring] < 0.85 * np.median(small[parts == index])
+        if air[ring].mean() > 0.25 and sharp.mean() > 0.8:
             labels |= grown
     return labels
 

@@ -197,7 +197,8 @@ def _frame_shape(shape: Shape, settings: Preprocessing) -> Shape:
 def _crop_corner(mask: NDArray[np.bool_]) -> tuple[int, int]:
     """Centre the frame on the mask's extent, as far as the image allows."""
     corner = []
-    for occupied in (mask.any(axis=1), mask.any(axis=0)):
+    for axis in (1, 0):
+        occupied = np.asarray(mask.any(axis=axis))
         first, end = int(occupied.argmax()), len(occupied) - int(occupied[::-1].argmax())
         corner.append(max(0, min((first + end - PAPER_SIDE) // 2, len(occupied) - PAPER_SIDE)))
     return corner[0], corner[1]

@@ -43,7 +43,7 @@ def dicom_fragments(file: BinaryIO, offset: int) -> list[Extent]:
 
 
 def png_chunks(file: BinaryIO) -> list[Extent]:
-    chunks = []
+    chunks: list[Extent] = []
     offset = 8
     while True:
         length, kind = struct.unpack(">I4s", read_exactly(file, offset, 8))

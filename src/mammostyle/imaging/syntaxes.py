@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from pydicom import Dataset, uid
-from pydicom.pixels import get_decoder
+from pydicom.pixels.decoders.base import get_decoder
 
 
 @dataclass(frozen=True)

@@ -49,7 +49,7 @@ def apply_window(values: NDArray[Any], dataset: Dataset, window: str) -> NDArray
     if kind == "lut":
         bits = int(dataset.VOILUTSequence[index].LUTDescriptor[2])
         table: NDArray[Any] = apply_voi(np.rint(values).astype(np.int32), dataset, index)
-        return np.clip(table / np.float32(2**bits - 1), 0, 1)
+        return np.asarray(np.clip(table / np.float32(2**bits - 1), 0, 1))
     centre, width = _windows(dataset)[index]
     function = tags.text(dataset, "VOILUTFunction")
     if function == "SIGMOID":
@@ -58,7 +58,7 @@ def apply_window(values: NDArray[Any], dataset: Dataset, window: str) -> NDArray
         centre, width = centre - 0.5, width - 1
     if width <= 0:  # A linear window of width 1 is a threshold.
         return values > centre
-    return np.clip((values - centre) / width + 0.5, 0, 1)
+    return np.asarray(np.clip((values - centre) / width + 0.5, 0, 1))
 
 
 def _windows(dataset: Dataset) -> list[tuple[float, float]]:
