@@ -6,6 +6,9 @@ Images are floats [B, 1, H, W] in [0, 1], and features are [N, D].
 from mammostyle.metrics.features import standardise
 from mammostyle.metrics.frechet import FID, FrechetDistance, frechet_distance
 from mammostyle.metrics.kernel import KID, KernelDistance, KernelEstimate, kernel_distance
+from mammostyle.metrics.paired import TooSmall
+from mammostyle.metrics.registration import Registration, register
+from mammostyle.metrics.shift import Polarity, Shift, estimate_shift, polarity
 from mammostyle.metrics.signal_to_noise import PSNR, psnr
 from mammostyle.metrics.squared_error import MSE, mse
 from mammostyle.metrics.structural_similarity import SSIM, ssim
@@ -19,10 +22,17 @@ __all__ = [
     "FrechetDistance",
     "KernelDistance",
     "KernelEstimate",
+    "Polarity",
+    "Registration",
+    "Shift",
+    "TooSmall",
+    "estimate_shift",
     "frechet_distance",
     "kernel_distance",
     "mse",
+    "polarity",
     "psnr",
+    "register",
     "ssim",
     "standardise",
 ]

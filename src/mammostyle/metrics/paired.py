@@ -1,6 +1,7 @@
 """What the scores of an image against its own translation have in common."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
@@ -9,6 +10,14 @@ from torchmetrics.utilities import dim_zero_cat
 
 from mammostyle.errors import UserError
 from mammostyle.networks.encoders.base import check_images
+
+# A processor is quickest on what fits its cache, and a GPU on few large calls.
+CPU_CHUNK_PIXELS = 2**16
+GPU_CHUNK_PIXELS = 2**20
+
+
+class TooSmall(UserError):
+    """The images are sound, but too small for this one score."""
 
 
 def checked_pair(source: Tensor, translated: Tensor) -> tuple[Tensor, Tensor]:
@@ -23,6 +32,21 @@ def checked_pair(source: Tensor, translated: Tensor) -> tuple[Tensor, Tensor]:
     if source.is_mps:  # Apple's GPUs have no float64.
         source, translated = source.cpu(), translated.cpu()
     return source.double(), translated.double()
+
+
+def require_side(images: Tensor, least: int, score: str) -> None:
+    height, width = images.shape[2:]
+    if min(height, width) < least:
+        raise TooSmall(
+            f"The images are {height} × {width} px, and {score} needs at least {least} px a side."
+        )
+
+
+def in_chunks(function: Callable[[Tensor, Tensor], Tensor], x: Tensor, y: Tensor) -> Tensor:
+    """Apply `function` to a few pairs at a time, so that its memory does not grow with a batch."""
+    pixels = CPU_CHUNK_PIXELS if x.is_cpu else GPU_CHUNK_PIXELS
+    size = max(1, pixels // x[0].numel())
+    return torch.cat([function(*pair) for pair in zip(x.split(size), y.split(size), strict=True)])
 
 
 class PairedMetric(Metric):

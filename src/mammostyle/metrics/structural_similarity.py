@@ -5,12 +5,13 @@ torchmetrics' version includes a reflected border and has no sample covariance, 
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 from torch import Tensor
 
 from mammostyle.errors import UserError
-from mammostyle.metrics.paired import PairedMetric, checked_pair
+from mammostyle.metrics.paired import PairedMetric, checked_pair, in_chunks, require_side
 
 WindowName = Literal["uniform", "gaussian"]
 
@@ -49,11 +50,11 @@ def ssim(source: Tensor, translated: Tensor, *, window: WindowName = "uniform") 
     """
     local = _window(window)
     x, y = checked_pair(source, translated)
-    if min(x.shape[2:]) < len(local.taps):
-        raise UserError(
-            f"The images are {x.shape[2]} × {x.shape[3]} px, and SSIM's {window} window needs at "
-            f"least {len(local.taps)} px a side."
-        )
+    require_side(x, len(local.taps), f"SSIM's {window} window")
+    return in_chunks(partial(_ssim, local=local), x, y)
+
+
+def _ssim(x: Tensor, y: Tensor, local: _Window) -> Tensor:
     mean_x, mean_y = local.average(x), local.average(y)
     product, squares = mean_x * mean_y, mean_x**2 + mean_y**2
     covariance = local.covariance_scale * (local.average(x * y) - product)
