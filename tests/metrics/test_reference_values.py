@@ -1,4 +1,4 @@
-"""Values recorded with scikit-image 0.26 (per image) and torchmetrics 1.9 (per set)."""
+"""Values recorded with scikit-image 0.26, piq 0.8, pyrtools 1.1, pyssim 0.7, torchmetrics 1.9."""
 
 import json
 from functools import partial
@@ -9,7 +9,16 @@ import pytest
 import torch
 from skimage import data
 
-from mammostyle.metrics import frechet_distance, kernel_distance, mse, psnr, ssim
+from mammostyle.metrics import (
+    cw_ssim,
+    cw_ssim_1d,
+    frechet_distance,
+    fsim,
+    kernel_distance,
+    mse,
+    psnr,
+    ssim,
+)
 
 REFERENCE = json.loads(Path(__file__).with_name("reference_values.json").read_text())
 
@@ -47,6 +56,10 @@ SCORES = {
     "psnr": psnr,
     "ssim_uniform7": ssim,
     "ssim_gaussian11": partial(ssim, window="gaussian"),
+    "fsim": fsim,
+    "cw_ssim_l4_o8": cw_ssim,
+    "cw_ssim_l2_o16": partial(cw_ssim, level=2, orientations=16),
+    "cw_ssim_pyssim": cw_ssim_1d,
     "frechet": lambda x, y: frechet_distance(blocks(x), blocks(y)),
     "poly_mmd2": lambda x, y: kernel_distance(blocks(x), blocks(y), subsets=1).all_pairs,
 }

@@ -3,9 +3,13 @@
 Images are floats [B, 1, H, W] in [0, 1], and features are [N, D].
 """
 
+from mammostyle.metrics.complex_wavelet import CWSSIM, cw_ssim
+from mammostyle.metrics.deep_similarity import DISTS, DISTSNetwork, load_dists
+from mammostyle.metrics.feature_similarity import FSIM, fsim
 from mammostyle.metrics.features import standardise
 from mammostyle.metrics.frechet import FID, FrechetDistance, frechet_distance
 from mammostyle.metrics.kernel import KID, KernelDistance, KernelEstimate, kernel_distance
+from mammostyle.metrics.line_wavelet import CWSSIM1D, cw_ssim_1d
 from mammostyle.metrics.paired import TooSmall
 from mammostyle.metrics.registration import Registration, register
 from mammostyle.metrics.shift import Polarity, Shift, estimate_shift, polarity
@@ -14,11 +18,16 @@ from mammostyle.metrics.squared_error import MSE, mse
 from mammostyle.metrics.structural_similarity import SSIM, ssim
 
 __all__ = [
+    "CWSSIM",
+    "CWSSIM1D",
+    "DISTS",
     "FID",
+    "FSIM",
     "KID",
     "MSE",
     "PSNR",
     "SSIM",
+    "DISTSNetwork",
     "FrechetDistance",
     "KernelDistance",
     "KernelEstimate",
@@ -26,9 +35,13 @@ __all__ = [
     "Registration",
     "Shift",
     "TooSmall",
+    "cw_ssim",
+    "cw_ssim_1d",
     "estimate_shift",
     "frechet_distance",
+    "fsim",
     "kernel_distance",
+    "load_dists",
     "mse",
     "polarity",
     "psnr",

@@ -49,6 +49,18 @@ def in_chunks(function: Callable[[Tensor, Tensor], Tensor], x: Tensor, y: Tensor
     return torch.cat([function(*pair) for pair in zip(x.split(size), y.split(size), strict=True)])
 
 
+def window_mean(images: Tensor, taps: tuple[float, ...]) -> Tensor:
+    """The mean under a separable window, wherever that lies wholly inside axes 2 and 3."""
+    # Adding shifted views is far quicker and smaller than a float64 convolution.
+    for axis in (2, 3):
+        length = images.shape[axis] - len(taps) + 1
+        total = images.new_zeros(images.narrow(axis, 0, length).shape)
+        for offset, tap in enumerate(taps):
+            total.add_(images.narrow(axis, offset, length), alpha=tap / sum(taps))
+        images = total
+    return images
+
+
 class PairedMetric(Metric):
     """The mean of a per-image score. Every image's value is kept, so batching cannot change it."""
 

@@ -2,7 +2,7 @@
 
 Cross-correlating two windowed images pulls the answer towards zero, as the windows match best
 there. So that only picks the whole pixel. The fraction comes from moving one image under a fixed
-window. Both steps compare gradients, which a change of tone scales but does not move.
+window. Both steps compare gradients, the second once tones and sharpness are matched.
 """
 
 import math
@@ -11,13 +11,21 @@ from functools import lru_cache
 import torch
 from torch import Tensor
 from torch.fft import irfft2, rfft2
+from torch.nn import functional
 
-from mammostyle.metrics.paired import PairedMetric, checked_pair, in_chunks, require_side
+from mammostyle.metrics.paired import (
+    PairedMetric,
+    checked_pair,
+    in_chunks,
+    require_side,
+    window_mean,
+)
 
 LEAST_SIDE = 16
 SMOOTHING_PX = 1.0
 MARGIN_PX = 2  # Nearer to a border, the smoothing wraps around to the opposite one.
 TAPER_PX = 6
+BLUR_TAPS = tuple(float(math.comb(8, k)) for k in range(9))
 NEWTON_STEPS = 6
 LONGEST_STEP_PX = 0.5
 
@@ -81,14 +89,16 @@ def _centred(images: Tensor) -> Tensor:
 def _shift(x: Tensor, y: Tensor) -> Tensor:
     shape = x.shape[2], x.shape[3]
     derivative, gradient = _filters(shape, x.device)
-    spectra_f, spectra_g = gradient * rfft2(_centred(x)), gradient * rfft2(_centred(y))
+    x, y = _centred(x), _centred(y)
+    spectra_g = gradient * rfft2(y)
+    shift = _whole_shift(irfft2(gradient * rfft2(x), s=shape), irfft2(spectra_g, s=shape))
+    window = _overlap_window(shape, shift)
+    spectra_f = gradient * rfft2(_imitation(x, y, shift, window))
     f = irfft2(spectra_f, s=shape)
-    shift = _whole_shift(f, irfft2(spectra_g, s=shape))
 
     # With f and g the two gradients, the shift d solves, along each axis k,
     #     e_k(d) = Σ w(p) [f(p) · ∂_k g(p + d) − ∂_k f(p) · g(p + d)] = 0.
     # Every term vanishes where g(p + d) = a f(p), whatever the window w and the gain a.
-    window = _overlap_window(shape, shift)
     matched = (rfft2(window * f).conj() * spectra_g).sum(dim=1)
     balance = []
     for along in derivative:
@@ -101,11 +111,31 @@ def _whole_shift(f: Tensor, g: Tensor) -> Tensor:
     """Where gradients [B, 2, H, W] correlate most, in either sign, as an image may be inverted."""
     height, width = shape = f.shape[2], f.shape[3]
     window = _overlap_window(shape, f.new_zeros(1, 2))
-    spectrum = (rfft2(window * f).conj() * rfft2(window * g)).sum(dim=1)
+    spectrum = (rfft2(window * _levelled(f)).conj() * rfft2(window * _levelled(g))).sum(dim=1)
     peak = irfft2(spectrum, s=shape).abs().flatten(1).argmax(dim=1)
     rows = (peak // width + height // 2) % height - height // 2
     columns = (peak + width // 2) % width - width // 2
     return torch.stack([rows, columns], dim=1).double()
+
+
+def _levelled(gradient: Tensor) -> Tensor:
+    """Shorten long gradients, or one strong edge, which matches all along itself, would decide."""
+    power = gradient.square().sum(dim=1, keepdim=True)
+    floor = power.mean(dim=(2, 3), keepdim=True).clamp(min=torch.finfo(power.dtype).tiny)
+    return gradient * (power + floor).rsqrt()
+
+
+def _imitation(x: Tensor, y: Tensor, shift: Tensor, window: Tensor) -> Tensor:
+    """`x` in the tones and sharpness of `y`, by a least-squares fit that cannot move anything."""
+    offsets = shift.long().tolist()
+    y = torch.stack([one.roll((-r, -c), (1, 2)) for one, (r, c) in zip(y, offsets, strict=True)])
+    x = x / x.abs().amax(dim=(2, 3), keepdim=True).clamp(min=torch.finfo(x.dtype).tiny)
+    blurred = window_mean(functional.pad(x, [len(BLUR_TAPS) // 2] * 4, "reflect"), BLUR_TAPS)
+    terms = torch.cat([torch.ones_like(x), x, x**2, x**3, blurred], dim=1).flatten(2)
+    weighted = terms * window.flatten(2)
+    mix = torch.linalg.pinv(weighted @ terms.mT, rtol=1e-10) @ (weighted @ y.flatten(2).mT)
+    imitation: Tensor = mix.mT @ terms
+    return imitation.view_as(x)
 
 
 def _root(spectra: Tensor, derivative: Tensor, shift: Tensor) -> Tensor:

@@ -11,7 +11,13 @@ from typing import Literal
 from torch import Tensor
 
 from mammostyle.errors import UserError
-from mammostyle.metrics.paired import PairedMetric, checked_pair, in_chunks, require_side
+from mammostyle.metrics.paired import (
+    PairedMetric,
+    checked_pair,
+    in_chunks,
+    require_side,
+    window_mean,
+)
 
 WindowName = Literal["uniform", "gaussian"]
 
@@ -25,15 +31,7 @@ class _Window:
     covariance_scale: float
 
     def average(self, images: Tensor) -> Tensor:
-        """The weighted mean at each position where the window lies wholly inside the image."""
-        # Adding shifted views is far quicker and smaller than a float64 convolution.
-        for axis in (2, 3):
-            length = images.shape[axis] - len(self.taps) + 1
-            total = images.new_zeros(images.narrow(axis, 0, length).shape)
-            for offset, tap in enumerate(self.taps):
-                total.add_(images.narrow(axis, offset, length), alpha=tap / sum(self.taps))
-            images = total
-        return images
+        return window_mean(images, self.taps)
 
 
 _WINDOWS = {
