@@ -16,6 +16,7 @@ max_patches_per_image: 10
 
 batch_size: 1 # on each device
 num_workers: 0
+pairing: random # or fixed: a source patch always meets the same target patch
 augmentation:
   flip: true
   zoom: 1.0

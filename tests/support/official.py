@@ -10,6 +10,7 @@ import pytest
 import torch
 
 OUTPUTS = json.loads(Path(__file__).with_name("official_outputs.json").read_text())
+SHAPES = json.loads(Path(__file__).with_name("official_shapes.json").read_text())
 
 
 def noise(name, shape):

@@ -1,13 +1,10 @@
 """Our checkpoints: Lightning's dictionary, plus a description of the run in plain values."""
 
-import pickle
 import secrets
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
-
-import torch
 
 from mammostyle.datasets.record import Record
 from mammostyle.datasets.splits import Split, canonical
@@ -60,36 +57,11 @@ class Provenance:
         """What is added to Lightning's dictionary."""
         return {KEY: {"format": FORMAT, **asdict(self)}}
 
-
-@dataclass(frozen=True)
-class Checkpoint:
-    provenance: Provenance
-    weights: dict[str, torch.Tensor]
-    step: int
-
-
-def read_tensors(path: Path) -> Any:
-    """Load a file of tensors and plain values; nothing else in it is ever run."""
-    if not path.is_file():
-        raise UserError(f"checkpoint={path} is not a file. Give a run's checkpoints/best.ckpt.")
-    try:
-        return torch.load(path, map_location="cpu", weights_only=True)
-    except (pickle.UnpicklingError, RuntimeError, EOFError, OSError, LookupError, ValueError):
-        raise UserError(
-            f"checkpoint={path} is damaged, is no PyTorch file, or holds pickled objects, which "
-            "are never loaded. Give a run's checkpoints/best.ckpt or last.ckpt."
-        ) from None
-
-
-def read_checkpoint(path: Path) -> Checkpoint:
-    content = read_tensors(path)
-    if not isinstance(content, dict) or KEY not in content:
-        raise UserError(f"checkpoint={path} was not written by mammostyle.")
-    if content[KEY]["format"] > FORMAT:
-        raise UserError(
-            f"checkpoint={path} has format {content[KEY]['format']}, and this mammostyle reads "
-            f"up to {FORMAT}. Upgrade it."
-        )
-    return Checkpoint(
-        parse(Provenance, content[KEY], str(path)), content["state_dict"], content["global_step"]
-    )
+    @classmethod
+    def from_entry(cls, checkpoint: Mapping[str, Any], path: Path) -> "Provenance":
+        if (version := checkpoint[KEY]["format"]) > FORMAT:
+            raise UserError(
+                f"checkpoint={path} has format {version}, and this mammostyle reads up to "
+                f"{FORMAT}. Upgrade it."
+            )
+        return parse(cls, checkpoint[KEY], str(path))

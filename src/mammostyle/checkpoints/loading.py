@@ -1,29 +1,67 @@
-"""From a checkpoint to a Translator."""
+"""From a file, ours or an official one, to a Translator."""
 
+import pickle
+from dataclasses import dataclass
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 import torch
 
-from mammostyle.checkpoints.format import Checkpoint, read_checkpoint
+from mammostyle.checkpoints.format import KEY, Provenance
+from mammostyle.checkpoints.official import EXPECTED, official_translator
 from mammostyle.errors import UserError
 from mammostyle.models import build_model
 from mammostyle.models.network_translator import NetworkTranslator
 from mammostyle.translator import Direction
 
 
+@dataclass(frozen=True)
+class Checkpoint:
+    translator: NetworkTranslator
+    """On the CPU, in the direction that was asked for."""
+    direction: Direction
+    provenance: Provenance | None = None
+    """None for an official file, which says nothing of its training."""
+    step: int | None = None
+
+
 def load_translator(
     path: str | Path, *, direction: Direction = "forward", device: str | torch.device = "cpu"
 ) -> NetworkTranslator:
-    """The Translator in a checkpoint. It expects images prepared as its run prepared them."""
-    return restore_translator(read_checkpoint(Path(path).expanduser()), direction).to(device)
+    """The Translator in a checkpoint. It expects images prepared as they were for its training."""
+    return read_checkpoint(Path(path).expanduser(), direction).translator.to(device)
 
 
-def restore_translator(checkpoint: Checkpoint, direction: Direction) -> NetworkTranslator:
+def read_checkpoint(path: Path, direction: Direction = "forward") -> Checkpoint:
     if direction not in get_args(Direction):
         raise UserError(f"direction={direction!r} is neither 'forward' nor 'backward'.")
+    content = read_tensors(path)
+    if not (isinstance(content, dict) and KEY in content):
+        translator = official_translator(content, path)
+        if direction != "forward":
+            raise UserError(
+                f"checkpoint={path} is an official file, which translates one way only. Give the "
+                "other direction's file instead of direction=backward."
+            )
+        return Checkpoint(translator.requires_grad_(False).eval(), direction)
+
+    provenance = Provenance.from_entry(content, path)
     # On the meta device, building costs no memory and draws no random numbers.
     with torch.device("meta"):
-        model = build_model(checkpoint.provenance.config["model"])
-    model.load_state_dict(checkpoint.weights, assign=True)
-    return model.translator(direction).requires_grad_(False).eval()
+        model = build_model(provenance.config["model"])
+    model.load_state_dict(content["state_dict"], assign=True)
+    translator = model.translator(direction).requires_grad_(False).eval()
+    return Checkpoint(translator, direction, provenance, content["global_step"])
+
+
+def read_tensors(path: Path) -> Any:
+    """Load a file of tensors and plain values; nothing else in it is ever run."""
+    if not path.is_file():
+        raise UserError(f"checkpoint={path} is not a file. Give a run's checkpoints/best.ckpt.")
+    try:
+        return torch.load(path, map_location="cpu", weights_only=True)
+    except (pickle.UnpicklingError, RuntimeError, EOFError, OSError, LookupError, ValueError):
+        raise UserError(
+            f"checkpoint={path} is damaged, is no PyTorch file, or holds pickled objects (as "
+            f"SynDiff's content.pth does), which are never loaded. {EXPECTED}"
+        ) from None

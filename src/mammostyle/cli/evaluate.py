@@ -1,11 +1,12 @@
 """`mammostyle evaluate`"""
 
+import logging
 from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from mammostyle.checkpoints.format import read_checkpoint
+from mammostyle.checkpoints.loading import read_checkpoint
 from mammostyle.cli.config import Config, Request, anchored, assign, flatten
 from mammostyle.cli.inputs import SIDES, RunKeys, Sampling, open_domain, open_patches
 from mammostyle.cli.outputs import check_unused, save_config
@@ -15,6 +16,8 @@ from mammostyle.errors import UserError
 from mammostyle.settings import parse
 from mammostyle.training.hardware import Hardware
 from mammostyle.translator import Direction
+
+log = logging.getLogger(__name__)
 
 # What is taken from a checkpoint's run, and the groups by which the user replaces it.
 _INHERITED = {
@@ -46,21 +49,25 @@ def run(request: Request) -> None:
     keys = parse(_Keys, request.config)
     if keys.checkpoint is None:
         raise UserError("Nothing to score. Give checkpoint=RUN/checkpoints/best.ckpt.")
-    checkpoint = read_checkpoint(keys.checkpoint)
-    config = inherit(request, checkpoint.provenance.config)
+    checkpoint = read_checkpoint(keys.checkpoint, keys.direction)
+    trained = checkpoint.provenance
+    config = inherit(request, trained.config) if trained else anchored(request.config)
+    if not trained:
+        log.warning(
+            "An official file says neither whom it trained on nor how its images were prepared. "
+            "Give it people it has not seen, and the `data` settings of its training."
+        )
     run_keys = parse(RunKeys, config)
     check_unused(run_keys.output_dir, ["scores.json", "config.yaml"])
 
     records = [open_domain(config, side).records for side in SIDES]
     # People whom the run knew keep their split, whatever has been added to the folders since.
-    parts = split_domains(records, run_keys.split_seed, checkpoint.provenance.split.find)
+    parts = split_domains(records, run_keys.split_seed, trained.split.find if trained else None)
     scorer = build_scorer(config, parse(Hardware, config["trainer"], "trainer").device)
     count = parse(Sampling, config["data"], "data").patches[keys.split]
     scorer.check_count(count, f"data.patches.{keys.split}")
     patches = open_patches(config, dict(zip(SIDES, parts, strict=True)), [keys.split])[keys.split]
-    score_checkpoint(
-        config, checkpoint, scorer, patches, split=keys.split, direction=keys.direction
-    )
+    score_checkpoint(config, checkpoint, scorer, patches, split=keys.split)
     save_config(config, run_keys.output_dir)
 
 

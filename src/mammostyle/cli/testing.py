@@ -9,8 +9,7 @@ import torch
 from pydantic import PositiveInt
 from rich.console import Console
 
-from mammostyle.checkpoints.format import Checkpoint
-from mammostyle.checkpoints.loading import restore_translator
+from mammostyle.checkpoints.loading import Checkpoint
 from mammostyle.cli.config import Config
 from mammostyle.cli.inputs import SIDES, RunKeys, is_phantom, preprocessing
 from mammostyle.cli.overrides import check_choice
@@ -22,7 +21,6 @@ from mammostyle.networks.encoders import ENCODERS, Encoder, load_encoder
 from mammostyle.patches.store import Patches
 from mammostyle.report.summary import summary_table
 from mammostyle.settings import parse
-from mammostyle.translator import Direction
 
 
 @dataclass(frozen=True)
@@ -55,20 +53,19 @@ def score_checkpoint(
     patches: tuple[Patches, ...],
     *,
     split: Split = "test",
-    direction: Direction = "forward",
 ) -> Scorecard:
     """Score `patches` (the run's source, then its target), save the results and print them."""
-    step = 1 if direction == "forward" else -1
+    step = 1 if checkpoint.direction == "forward" else -1
     (source, target), sides = patches[::step], SIDES[::step]
-    translator = restore_translator(checkpoint, direction).to(scorer.device)
-    evaluation = scorer.score(translator, source, target)
+    evaluation = scorer.score(checkpoint.translator.to(scorer.device), source, target)
+    run = checkpoint.provenance
     settings = {
         "mammostyle": version("mammostyle"),
-        "phantom": checkpoint.provenance.phantom or is_phantom([*source.records, *target.records]),
-        "model": checkpoint.provenance.config["model"],
-        "seed": checkpoint.provenance.config["seed"],
+        "phantom": bool(run and run.phantom) or is_phantom([*source.records, *target.records]),
+        "model": run.config["model"] if run else {"name": "official"},
+        "seed": run.config["seed"] if run else None,
         "step": checkpoint.step,
-        "direction": direction,
+        "direction": checkpoint.direction,
         "split": split,
         "split_seed": config["split_seed"],
         "source": _describe(config, sides[0], source),

@@ -1,10 +1,12 @@
 """`mammostyle train`"""
 
 import logging
+import math
 
 import torch
 
-from mammostyle.checkpoints.format import HashedSplit, Provenance, read_checkpoint
+from mammostyle.checkpoints.format import HashedSplit, Provenance
+from mammostyle.checkpoints.loading import read_checkpoint
 from mammostyle.cli.config import Config, Request, anchored
 from mammostyle.cli.inputs import (
     SIDES,
@@ -23,7 +25,9 @@ from mammostyle.evaluation.selection import Selection
 from mammostyle.models import build_model
 from mammostyle.patches.datamodule import Loading, PatchDataModule
 from mammostyle.settings import parse
+from mammostyle.training.alignment import AlignmentWatch
 from mammostyle.training.cadence import log_scalars
+from mammostyle.training.divergence import DivergenceGuard
 from mammostyle.training.hardware import Hardware
 from mammostyle.training.loggers import Dashboard, open_loggers
 from mammostyle.training.losses import LossLog
@@ -67,6 +71,8 @@ def run(request: Request) -> None:
     callbacks = [
         StepSeeding(keys.seed),
         LossLog(schedule.log_every_n_steps),
+        DivergenceGuard(math.gcd(interval, schedule.log_every_n_steps), checkpoints / "last.ckpt"),
+        AlignmentWatch(interval, held_out),
         SamplePictures(interval, held_out, keys.output_dir / "samples"),
         Validation(interval, scorer, held_out, selection, checkpoints),
     ]

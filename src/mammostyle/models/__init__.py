@@ -6,9 +6,10 @@ from typing import Any
 from mammostyle.errors import UserError
 from mammostyle.models.base import TranslationModel
 from mammostyle.models.cyclegan import CycleGAN
+from mammostyle.models.syndiff import SynDiff
 from mammostyle.settings import parse
 
-MODELS: dict[str, type[TranslationModel[Any]]] = {"cyclegan": CycleGAN}
+MODELS: dict[str, type[TranslationModel[Any]]] = {"cyclegan": CycleGAN, "syndiff": SynDiff}
 
 
 def build_model(config: Mapping[str, Any]) -> TranslationModel[Any]:

@@ -30,6 +30,8 @@ class TranslationModel(LightningModule, ABC, Generic[SettingsT]):
     """A method that learns from batches of unpaired source and target patches."""
 
     settings_type: type[SettingsT]
+    remedy_advice = ""
+    """What to tell a user whose translator shifts or inverts."""
 
     def __init__(self, settings: SettingsT) -> None:
         super().__init__()
@@ -47,6 +49,10 @@ class TranslationModel(LightningModule, ABC, Generic[SettingsT]):
     @abstractmethod
     def check_patch_size(self, patch_size: int) -> None:
         """Raise a UserError if the networks cannot train on patches of this size."""
+
+    def watched(self, direction: Direction) -> dict[str, NetworkTranslator]:
+        """By name, every translator that the model trains in `direction`."""
+        return {direction: self.translator(direction)}
 
     def training_step(self, batch: tuple[Tensor, Tensor], batch_idx: int) -> Losses:
         source, target = batch
@@ -78,7 +84,8 @@ class TranslationModel(LightningModule, ABC, Generic[SettingsT]):
         self.manual_backward(loss)
         optimiser.step()
         optimiser.zero_grad()
-        # Autocast would go on using its half-precision copies of the weights before the step.
+        # Autocast keeps its half-precision copies of weights: stale after this step, and cut off
+        # from gradients if they were made under `no_grad`.
         torch.clear_autocast_cache()
 
 

@@ -34,7 +34,7 @@ class NetworkTranslator(nn.Module, ABC):
 
 
 class GeneratorTranslator(NetworkTranslator):
-    """One pass through a CycleGAN generator."""
+    """One pass through a CycleGAN generator. One for colour images has its channels averaged."""
 
     side_multiple = 4
 
@@ -43,8 +43,8 @@ class GeneratorTranslator(NetworkTranslator):
         self.generator = generator
 
     def translate(self, images: Tensor, seeds: Sequence[int]) -> Tensor:
-        translated: Tensor = self.generator(images)
-        return translated
+        translated: Tensor = self.generator(images.expand(-1, self.generator.channels, -1, -1))
+        return translated.mean(dim=1, keepdim=True)
 
 
 def _check(images: Tensor, seeds: Seeds) -> None:

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.utils.data import DataLoader
 
 from mammostyle.patches.store import Patches
-from mammostyle.patches.stream import Augmentation, PairStream, StepSampler
+from mammostyle.patches.stream import Augmentation, Pairing, PairStream, StepSampler
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,7 @@ class Loading:
     """On each device."""
     num_workers: NonNegativeInt = 0
     augmentation: Augmentation = field(default_factory=Augmentation)
+    pairing: Pairing = "random"
 
 
 class PatchDataModule(LightningDataModule):
@@ -25,7 +26,7 @@ class PatchDataModule(LightningDataModule):
 
     def __init__(self, source: Patches, target: Patches, loading: Loading, seed: int) -> None:
         super().__init__()
-        self.stream = PairStream(source, target, loading.augmentation, seed)
+        self.stream = PairStream(source, target, loading.augmentation, seed, loading.pairing)
         self.loading = loading
 
     def steps(self, epochs: int, ranks: int = 1) -> int:

@@ -51,6 +51,11 @@ class Patches:
         stored = np.load(self.folder / "pixels.npy", mmap_mode="r")
         return np.asarray(stored[list(indices), None], np.float32) / np.float32(WHITE)
 
+    def spread(self, count: int) -> NDArray[np.float32]:
+        """Up to `count` patches, evenly spaced through the draw."""
+        count = min(count, len(self))
+        return self.read([index * len(self) // count for index in range(count)])
+
 
 @dataclass(frozen=True)
 class PatchStore:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import count
-from typing import Annotated
+from typing import Annotated, Literal
 
 import numpy as np
 import torch
@@ -19,6 +19,8 @@ from torch.utils.data import Dataset
 
 from mammostyle.digest import derive_seed
 from mammostyle.patches.store import Patches
+
+Pairing = Literal["random", "fixed"]
 
 
 @dataclass(frozen=True)
@@ -42,12 +44,13 @@ class Augmentation:
 
 @dataclass(frozen=True)
 class PairStream(Dataset[tuple[Tensor, Tensor]]):
-    """Sources are shuffled each epoch; targets are drawn with replacement."""
+    """Sources are shuffled each epoch; targets are drawn with replacement, or follow them."""
 
     source: Patches
     target: Patches
     augmentation: Augmentation
     seed: int
+    pairing: Pairing = "random"
 
     @property
     def epoch_size(self) -> int:
@@ -56,10 +59,10 @@ class PairStream(Dataset[tuple[Tensor, Tensor]]):
     def __getitem__(self, position: int) -> tuple[Tensor, Tensor]:
         epoch, offset = divmod(position, self.epoch_size)
         random = np.random.default_rng(derive_seed(self.seed, "sample", position))
-        source_index = int(_shuffle(self.epoch_size, self.seed, epoch)[offset]) % len(self.source)
-        target_index = int(random.integers(len(self.target)))
-        source = torch.from_numpy(self.source.read([source_index])[0])
-        target = torch.from_numpy(self.target.read([target_index])[0])
+        index = int(_shuffle(self.epoch_size, self.seed, epoch)[offset])
+        partner = index if self.pairing == "fixed" else int(random.integers(len(self.target)))
+        source = torch.from_numpy(self.source.read([index % len(self.source)])[0])
+        target = torch.from_numpy(self.target.read([partner % len(self.target)])[0])
         return self.augmentation(source, random), self.augmentation(target, random)
 
 

@@ -3,10 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from lightning.pytorch import Trainer
-from numpy.typing import NDArray
 
 from mammostyle.atomic import atomic_path
 from mammostyle.models.base import TranslationModel
@@ -22,7 +20,7 @@ class SamplePictures(Periodic):
 
     def __init__(self, interval: int, patches: tuple[Patches, Patches], folder: Path) -> None:
         super().__init__(interval)
-        self.source, self.target = map(_spread, patches)
+        self.source, self.target = (each.spread(_COLUMNS) for each in patches)
         self.phantom = any(record.phantom for each in patches for record in each.records)
         self.folder = folder
 
@@ -41,8 +39,3 @@ class SamplePictures(Periodic):
         )
         with atomic_path(self.folder / f"step_{trainer.global_step:07d}.png") as draft:
             sheet.save(draft)
-
-
-def _spread(patches: Patches) -> NDArray[np.float32]:
-    count = min(_COLUMNS, len(patches))
-    return patches.read([index * len(patches) // count for index in range(count)])

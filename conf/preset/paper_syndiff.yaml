@@ -1,0 +1,5 @@
+# @package _global_
+data:
+  pairing: fixed
+  augmentation:
+    flip: false

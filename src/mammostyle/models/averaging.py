@@ -1,0 +1,20 @@
+"""Exponential averages of weights."""
+
+from copy import deepcopy
+from typing import TypeVar
+
+import torch
+from torch import nn
+from torch.optim.swa_utils import get_ema_multi_avg_fn
+
+ModuleT = TypeVar("ModuleT", bound=nn.Module)
+
+
+def frozen_copy(network: ModuleT) -> ModuleT:
+    """Where an average is kept. As a submodule it is saved and restored with the model."""
+    return deepcopy(network).requires_grad_(False)
+
+
+@torch.no_grad()
+def update_average(average: nn.Module, network: nn.Module, decay: float) -> None:
+    get_ema_multi_avg_fn(decay)(list(average.parameters()), list(network.parameters()), None)

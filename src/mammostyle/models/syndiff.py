@@ -1,0 +1,213 @@
+"""SynDiff (Özbey et al. 2023), with the settings of Ahmed et al. (2025).
+
+A pair of CycleGAN generators makes a guide in the other domain for each real image. A denoiser
+learns to recover the real image from noise and that guide, and is later guided by real images.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Annotated
+
+import torch
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from torch import Tensor, nn
+from torch.nn.functional import l1_loss, softplus
+
+from mammostyle.errors import UserError
+from mammostyle.models.averaging import frozen_copy, update_average
+from mammostyle.models.base import Losses, ModelSettings, TranslationModel, frozen
+from mammostyle.models.diffusion import STEPS, Diffusion, DiffusionTranslator
+from mammostyle.models.network_translator import GeneratorTranslator, NetworkTranslator
+from mammostyle.networks.cyclegan import PatchGAN, ResnetGenerator
+from mammostyle.networks.syndiff.denoiser import LATENT_SIZE, Denoiser
+from mammostyle.networks.syndiff.discriminator import DiffusiveDiscriminator
+from mammostyle.settings import Decay
+from mammostyle.translator import Direction
+
+DISCRIMINATORS, GENERATORS = range(2)
+_Width = Annotated[int, Field(gt=0, multiple_of=4)]
+
+
+@dataclass(frozen=True)
+class SynDiffSettings(ModelSettings):
+    epochs: PositiveInt = 100
+    width: _Width = 64
+    multipliers: Annotated[tuple[PositiveInt, ...], Field(min_length=1)] = (1, 1, 2, 2, 4, 4)
+    blocks: PositiveInt = 2
+    attention_levels: tuple[NonNegativeInt, ...] = (4,)
+    embedding_size: _Width = 256
+    discriminator_width: PositiveInt = 128
+    discriminator_blocks: PositiveInt = 6
+    guide_width: PositiveInt = 64
+    guide_blocks: PositiveInt = 6
+    guide_discriminator_width: PositiveInt = 64
+    cycle_weight: NonNegativeFloat = 1000.0
+    r1_gamma: NonNegativeFloat = 1.0
+    r1_interval: PositiveInt = 10
+    lr: PositiveFloat = 1.6e-4
+    discriminator_lr: PositiveFloat = 1e-4
+    final_lr: NonNegativeFloat = 1e-5
+    betas: tuple[Decay, Decay] = (0.5, 0.9)
+    ema_decay: Decay = 0.999
+    remedy: bool = False
+    remedy_fade: Annotated[float, Field(gt=0, le=1)] = 0.2
+
+
+def cosine_rate(first: float, final: float, epoch: int, epochs: int) -> float:
+    return final + (first - final) * (1 + math.cos(math.pi * epoch / epochs)) / 2
+
+
+def as_real(logits: Tensor) -> Tensor:
+    """−log σ(logits), the non-saturating loss for calling something real."""
+    return softplus(-logits).mean()
+
+
+def as_fake(logits: Tensor) -> Tensor:
+    return softplus(logits).mean()
+
+
+class Side(nn.Module):
+    """The four networks that make or judge one domain's images, and the denoiser's average."""
+
+    def __init__(self, s: SynDiffSettings) -> None:
+        super().__init__()
+        self.denoiser = Denoiser(
+            s.width, s.multipliers, s.blocks, s.attention_levels, s.embedding_size
+        )
+        self.discriminator = DiffusiveDiscriminator(
+            s.discriminator_width, s.discriminator_blocks, s.embedding_size
+        )
+        self.generator = ResnetGenerator(1, s.guide_width, s.guide_blocks)
+        self.patchgan = PatchGAN(1, s.guide_discriminator_width)
+        self.average = frozen_copy(self.denoiser)
+
+
+@dataclass(frozen=True)
+class _Denoising:
+    step: Tensor
+    real: Tensor
+    """x_t, from the forward process."""
+    noisier: Tensor
+    """x_{t+1}."""
+    clean: Tensor
+    """The denoiser's estimate of x_0."""
+    fake: Tensor
+    """x_t, from that estimate."""
+
+
+class SynDiff(TranslationModel[SynDiffSettings]):
+    settings_type = SynDiffSettings
+    remedy_advice = "model.remedy=true counters both faults."
+
+    def __init__(self, settings: SynDiffSettings) -> None:
+        super().__init__(settings)
+        self.source = Side(settings)
+        self.target = Side(settings)
+        self.diffusion = Diffusion()
+
+    def _judges(self) -> nn.ModuleList:
+        sides = (self.source, self.target)
+        return nn.ModuleList(n for side in sides for n in (side.discriminator, side.patchgan))
+
+    def _makers(self) -> nn.ModuleList:
+        sides = (self.source, self.target)
+        return nn.ModuleList(n for side in sides for n in (side.denoiser, side.generator))
+
+    def configure_optimizers(self) -> list[torch.optim.Optimizer]:
+        # Adam treats each weight alone, so these two equal the reference's eight.
+        return [
+            torch.optim.Adam(networks.parameters(), betas=self.settings.betas, fused=True)
+            for networks in (self._judges(), self._makers())
+        ]
+
+    def learn(self, source: Tensor, target: Tensor) -> Losses:
+        s = self.settings
+        # The generators change only at the end of the step, so one guide serves every loss.
+        domains = [
+            (self.source, self.target, source, self.target.generator(source)),
+            (self.target, self.source, target, self.source.generator(target)),
+        ]
+        judging = _summed([self._judging_losses(*domain) for domain in domains])
+        rate = cosine_rate(s.discriminator_lr, s.final_lr, self.schedule_epoch, s.epochs)
+        self.descend(DISCRIMINATORS, torch.stack(list(judging.values())).sum(), rate)
+
+        with frozen(self._judges()):
+            making = _summed([self._making_losses(*domain) for domain in domains])
+        content = making["cycle"] + making["reconstruction"] + making.get("anchor", 0)
+        total = making["adversarial"] + making["guide_adversarial"] + s.cycle_weight * content
+        self.descend(
+            GENERATORS, total, cosine_rate(s.lr, s.final_lr, self.schedule_epoch, s.epochs)
+        )
+
+        # The average starts from the weights after the first step.
+        decay = s.ema_decay if self.global_step > 1 else 0.0
+        for side in (self.source, self.target):
+            update_average(side.average, side.denoiser, decay)
+        return judging | making
+
+    def _denoise(self, side: Side, real: Tensor, guide: Tensor) -> _Denoising:
+        step = torch.randint(STEPS, (len(real),), device=real.device)
+        cleaner, noisier = self.diffusion.noisy_pair(real, step)
+        clean = side.denoiser(
+            noisier, guide, step, real.new_empty(len(real), LATENT_SIZE).normal_()
+        )
+        fake = self.diffusion.step_back(clean, noisier, step, torch.randn_like(real))
+        return _Denoising(step, cleaner, noisier, clean, fake)
+
+    def _judging_losses(self, side: Side, other: Side, real: Tensor, guide: Tensor) -> Losses:
+        with torch.no_grad():
+            d = self._denoise(side, real, guide)
+        penalised = self.global_step % self.settings.r1_interval == 0
+        logits = side.discriminator(d.real.requires_grad_(penalised), d.step, d.noisier)
+        losses = {
+            "discriminator": as_real(logits)
+            + as_fake(side.discriminator(d.fake, d.step, d.noisier)),
+            "patchgan": as_real(side.patchgan(real)) + as_fake(other.patchgan(guide.detach())),
+        }
+        if penalised:
+            # (γ / 2) ‖∂D/∂x_t‖². As in the reference, it is not multiplied by the interval.
+            (slope,) = torch.autograd.grad(logits.sum(), d.real, create_graph=True)
+            losses["r1"] = self.settings.r1_gamma / 2 * slope.square().sum(dim=(1, 2, 3)).mean()
+        return losses
+
+    def _making_losses(self, side: Side, other: Side, real: Tensor, guide: Tensor) -> Losses:
+        # The guide is not detached, so the denoiser's losses train the generator too.
+        d = self._denoise(side, real, guide)
+        losses = {
+            "adversarial": as_real(side.discriminator(d.fake, d.step, d.noisier)),
+            "guide_adversarial": as_real(other.patchgan(guide)),
+            "cycle": l1_loss(self._cycle_back(side, guide), real),
+            "reconstruction": l1_loss(d.clean, real),
+        }
+        if self.settings.remedy:
+            # Two inversions close the cycle as well as none. An early pull towards the input
+            # settles which of the two is learned, and is gone before it can hold back the style.
+            fade = 1 - self.global_step / (self.settings.remedy_fade * self.trainer.max_steps)
+            losses["anchor"] = max(0.0, fade) * l1_loss(guide, real)
+        return losses
+
+    def _cycle_back(self, side: Side, guide: Tensor) -> Tensor:
+        # Opposite shifts cancel in a plain cycle, but add up across a half turn.
+        turn = (2, 3) if self.settings.remedy and self.global_step % 2 else ()
+        cycled: Tensor = side.generator(guide.flip(turn)).flip(turn)
+        return cycled
+
+    def translator(self, direction: Direction = "forward") -> DiffusionTranslator:
+        return DiffusionTranslator((self.target if direction == "forward" else self.source).average)
+
+    def watched(self, direction: Direction) -> dict[str, NetworkTranslator]:
+        guide = (self.target if direction == "forward" else self.source).generator
+        return super().watched(direction) | {f"{direction}_guide": GeneratorTranslator(guide)}
+
+    def check_patch_size(self, patch_size: int) -> None:
+        multiple = max(4, self.source.denoiser.side_multiple)
+        if patch_size % multiple or patch_size < 24:
+            raise UserError(
+                f"data.patch_size={patch_size}: this SynDiff needs a multiple of {multiple}, "
+                "and at least 24."
+            )
+
+
+def _summed(domains: list[Losses]) -> Losses:
+    one, other = domains
+    return {name: one[name] + other[name] for name in one}
