@@ -1,0 +1,50 @@
+"""Whether translation grows or shrinks dense tissue. docs/lesions.md says what this can show."""
+
+import math
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy import ndimage
+from skimage.filters import threshold_otsu
+from torch import Tensor
+
+from mammostyle.evaluation.planes import Mask, Plane, overlap, plane_pairs, tissue_of
+
+SLOPE_SIGMA_PX = 1.5
+
+
+def dense_fraction(source: Tensor, translated: Tensor) -> tuple[Tensor, Tensor]:
+    """The float64 share [B] of each patch's tissue that is dense, before and after.
+
+    Images are [B, 1, H, W] in [0, 1]. Both shares are NaN where the source has no tissue, or
+    tissue of one tone. Only the order of the translation's grey levels counts, so a rising tone
+    curve changes nothing.
+    """
+    pairs = plane_pairs(source, translated, "the dense fraction")
+    shares = torch.tensor([_shares(x, y) for x, y in pairs], dtype=torch.float64)
+    return shares[:, 0], shares[:, 1]
+
+
+def _shares(source: Plane, translated: Plane) -> tuple[float, float]:
+    here, there = overlap(source, translated)
+    source, translated = source[here], translated[there]
+    tissue = tissue_of(source)
+    # Unlike a blur, a median removes grain in the same way under any tone curve.
+    before, after = (ndimage.median_filter(image, 3)[tissue] for image in (source, translated))
+    if before.size == 0 or before.min() == before.max():
+        return math.nan, math.nan
+    dense = before > threshold_otsu(before.astype(np.float64))
+    # When a region grows, its margin changes brightness while level tissue does not.
+    slope = ndimage.gaussian_gradient_magnitude(source, SLOPE_SIGMA_PX)[tissue].astype(np.float64)
+    levelness = 1 / (1 + (slope / (np.percentile(slope, 10) + 1e-4)) ** 4)
+    return float(dense.mean()), _share_agreeing_best(after, dense, levelness)
+
+
+def _share_agreeing_best(levels: Plane, dense: Mask, weights: NDArray[np.float64]) -> float:
+    """The share of `levels` above the threshold that best reproduces `dense`."""
+    order = np.argsort(-levels)
+    agreement = np.where(dense, weights, -weights)[order].cumsum()
+    # A threshold cannot part equal levels.
+    ends = np.flatnonzero(np.diff(levels[order], append=-1))
+    return float(ends[agreement[ends].argmax()] + 1) / len(levels)

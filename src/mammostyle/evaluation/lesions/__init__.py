@@ -1,0 +1,17 @@
+"""Whether a translator erases lesions or invents them. docs/lesions.md gives the methods."""
+
+from mammostyle.evaluation.lesions.added import ADDED_CONTRAST, Spots, added_structures
+from mammostyle.evaluation.lesions.annotated import annotated_retention
+from mammostyle.evaluation.lesions.planting import PlantedLesion, Planting, plant
+from mammostyle.evaluation.lesions.survival import retention
+
+__all__ = [
+    "ADDED_CONTRAST",
+    "PlantedLesion",
+    "Planting",
+    "Spots",
+    "added_structures",
+    "annotated_retention",
+    "plant",
+    "retention",
+]

@@ -1,0 +1,66 @@
+"""How much of a planted lesion's contrast comes through translation."""
+
+import math
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy import ndimage
+from torch import Tensor
+
+from mammostyle.evaluation.lesions.planting import PlantedLesion, Planting
+from mammostyle.evaluation.planes import LONGEST_SHIFT_PX, Plane, Window, plane_pairs
+from mammostyle.metrics.shift import estimate_shift
+
+CHECK = "the lesion probe"
+SURROUND_PX = LONGEST_SHIFT_PX + 3
+
+
+def retention(
+    planting: Planting, images: Tensor, translated: Tensor, translated_planted: Tensor
+) -> Tensor:
+    """The float64 share [B] of each planted contrast that survives; NaN where none was planted.
+
+    `translated` and `translated_planted` are the translations of `images` and `planting.images`,
+    made with the same seeds so that their grain cancels. All are [B, 1, H, W] in [0, 1].
+    """
+    inputs = plane_pairs(images, planting.images, CHECK)
+    outputs = plane_pairs(translated, translated_planted, CHECK)
+    shifts = estimate_shift(planting.images.cpu(), translated_planted.cpu()).nan_to_num().numpy()
+    shares = []
+    for lesion, (clean, planted), (output, planted_output), shift in zip(
+        planting.lesions, inputs, outputs, shifts, strict=True
+    ):
+        if lesion is None:
+            shares.append(math.nan)
+            continue
+        near = _surroundings(lesion)
+        signal, response = planted[near] - clean[near], planted_output[near] - output[near]
+        shares.append(_share(signal, response, output[near], shift))
+    return torch.tensor(shares, dtype=torch.float64)
+
+
+def _surroundings(lesion: PlantedLesion) -> Window:
+    reach = lesion.reach_px + max(SURROUND_PX, lesion.reach_px // 2)
+    row, column = lesion.row, lesion.column
+    return np.s_[max(row - reach, 0) : row + reach + 1, max(column - reach, 0) : column + reach + 1]
+
+
+def _share(signal: Plane, response: Plane, output: Plane, shift: NDArray[np.float64]) -> float:
+    """r in the least-squares fit  response = r · signal + a + b · output.
+
+    A translator that normalises answers a lesion by changing the offset a and the gain b of
+    everything around it. The signal is tried where it was planted and where the image has moved,
+    since a shift is hard to estimate on a poor translation. A free search would find some of an
+    erased lesion in any noise.
+    """
+    templates = [signal]
+    if 0 < np.abs(shift).max() < LONGEST_SHIFT_PX + 0.5:
+        templates.append(ndimage.shift(signal, shift, order=5, mode="grid-constant"))
+    nuisance = np.stack([np.ones(output.size), output.ravel()], axis=1)
+    fits = []
+    for template in (each.ravel().astype(np.float64) for each in templates):
+        weights = template - nuisance @ np.linalg.lstsq(nuisance, template, rcond=1e-6)[0]
+        found, planted = (weights * response.ravel()).sum(), (weights * template).sum()
+        fits.append((found**2 / planted, found / planted))
+    return float(max(fits)[1])

@@ -1,0 +1,54 @@
+"""Single images as NumPy arrays, for checks that must not depend on the batch or the device."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import fft, ndimage
+from torch import Tensor
+
+from mammostyle.metrics.paired import checked_pair, require_side
+
+Plane = NDArray[np.float32]
+Mask = NDArray[np.bool_]
+Window = tuple[slice, slice]
+
+LEAST_SIDE = 16
+LONGEST_SHIFT_PX = 5
+"""Along each axis. A longer shift is not followed."""
+
+
+def plane_pairs(source: Tensor, translated: Tensor, check: str) -> list[tuple[Plane, Plane]]:
+    """Two batches [B, 1, H, W] in [0, 1] as pairs [H, W]. `check` names the caller in errors."""
+    x, y = checked_pair(source, translated)
+    require_side(x, LEAST_SIDE, check)
+    return list(zip(planes(x), planes(y), strict=True))
+
+
+def planes(images: Tensor) -> Plane:
+    return images.detach()[:, 0].float().cpu().numpy()
+
+
+def tissue_of(image: Plane) -> Mask:
+    """All but the zero background. Lone zeros are tissue: equalising makes the darkest pixel 0."""
+    zero = image == 0
+    if np.count_nonzero(zero) < 9:
+        return np.ones_like(zero)
+    return ~np.asarray(ndimage.binary_opening(zero, np.ones((3, 3), dtype=bool)))
+
+
+def overlap(source: Plane, translated: Plane) -> tuple[Window, Window]:
+    """The parts of the two that show the same tissue, to the nearest pixel."""
+    before, after = (fft.rfft2(_gradient(image)) for image in (source, translated))
+    correlation = fft.irfft2((before.conj() * after).sum(axis=0), s=source.shape)
+    # Zero comes first, so that it wins where nothing can be told.
+    offsets = np.array(sorted(range(-LONGEST_SHIFT_PX, LONGEST_SHIFT_PX + 1), key=abs))
+    nearby = np.abs(correlation[np.ix_(offsets, offsets)])
+    down, right = (int(offsets[index]) for index in divmod(int(nearby.argmax()), len(offsets)))
+    return _trimmed(source.shape, -down, -right), _trimmed(source.shape, down, right)
+
+
+def _gradient(image: Plane) -> Plane:
+    return np.stack(np.gradient(image))
+
+
+def _trimmed(shape: tuple[int, ...], down: int, right: int) -> Window:
+    return np.s_[max(down, 0) : shape[0] + min(down, 0), max(right, 0) : shape[1] + min(right, 0)]
