@@ -45,3 +45,60 @@ def test_real_film_loses_its_label_and_borders(samples):
     assert not mask[:100].any()
     assert not mask[-100:].any()
     assert mask[2000:3000, 1500:2300].all()
+
+
+def oblique_view():
+    """Tissue that runs into the top left corner, as the pectoral muscle does."""
+    rows, columns = np.indices((1600, 1000))
+    breast = half_disc(rows.shape, 600) | (columns < 400 - rows / 2)
+    return rows, columns, breast, np.where(breast, 0.6, 0.0)
+
+
+@pytest.mark.parametrize("turns", range(4))
+@pytest.mark.parametrize("name", ["rounded corner", "hairline at the end", "hairline at the side"])
+def test_white_at_the_films_edge_is_not_tissue(name, turns):
+    rows, columns, breast, pixels = oblique_view()
+    white = {
+        "rounded corner": rows + columns < 25,
+        "hairline at the end": rows == 20,
+        "hairline at the side": columns == 0,
+    }[name]
+    if name == "hairline at the end":
+        pixels[:20] = 0
+    pixels = np.rot90(np.where(white, 1, pixels), turns).astype(np.float32)
+    mask = breast_mask(pixels)
+    assert pixels[mask].max() == np.float32(0.6)
+    assert mask.sum() > 0.97 * breast.sum()
+
+
+def test_tissue_that_saturates_gradually_in_a_corner_is_kept():
+    rows, columns, breast, pixels = oblique_view()
+    pixels = np.maximum(pixels, np.minimum(1, 1.5 - 0.025 * np.hypot(rows, columns)))
+    mask = breast_mask(pixels.astype(np.float32))
+    assert mask[:100, :100].all()
+    assert mask[breast[:, 0], 0].all()
+
+
+def test_real_digital_images_keep_their_tissue_up_to_the_chest_wall(samples):
+    paths = sorted((samples / "kau/images").iterdir())
+    assert len(paths) == 18
+    for path in paths:
+        pixels = read_mammogram(path).pixels
+        # The middle third lies within every breast; the mask may drop the belly's fold below it.
+        rows = np.s_[len(pixels) // 3 : 2 * len(pixels) // 3]
+        columns = np.s_[-300:] if path.stem.endswith("R") else np.s_[:300]
+        assert breast_mask(pixels)[rows, columns].all(), path.name
+
+
+@pytest.mark.parametrize(
+    ("name", "brightest"),
+    [
+        ("Mass-Training_P_00001_LEFT_MLO.png", 0.71),
+        ("Mass-Training_P_00264_LEFT_MLO.png", 0.71),
+        ("Mass_P_00009_RIGHT_MLO.jpg", 0.96),
+    ],
+)
+def test_real_films_lose_their_white_corners_and_hairlines(samples, name, brightest):
+    pixels = read_mammogram(samples / "cbis/images" / name).pixels
+    assert pixels.max() == 1
+    assert 0.6 < pixels[breast_mask(pixels)].max() < brightest

@@ -1,4 +1,6 @@
-"""Find the bright, straight borders of a scanned film."""
+"""Find the bright borders and the rounded corners of a scanned film."""
+
+import math
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +15,8 @@ _THIN = 0.03  # Of the image's width.
 _SHORTEST_WHITE = 0.2
 _SHORTEST_GREY = 0.65
 _MARGIN = 2
+_END = 0.04  # Of the long side; a film's rounded corners lie within it.
+_BLANK = 0.95  # Of the brightest pixel: where the scanner saw no film.
 
 
 def film_borders(small: NDArray[np.float32]) -> NDArray[np.bool_]:
@@ -21,6 +25,39 @@ def film_borders(small: NDArray[np.float32]) -> NDArray[np.bool_]:
     for turns in range(4):
         borders |= np.rot90(_left_border(np.rot90(small, turns)), -turns)
     return borders
+
+
+def film_edges(pixels: NDArray[np.float32], tissue: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """The white beyond a film's rounded corners, and the hairlines along its cut edges.
+
+    Both are too small to show in the reduced image, yet would set the maximum of min-max.
+    """
+    if pixels.shape[1] > pixels.shape[0]:
+        return film_edges(pixels.T, tissue.T).T
+    edges = np.zeros(pixels.shape, dtype=bool)
+    depth, brightest = math.ceil(_END * len(pixels)), float(pixels.max())
+    for end in (np.s_[:depth], np.s_[: -depth - 1 : -1]):
+        edges[end] |= _blank_at_top(pixels[end] / brightest, tissue[end])
+    for side, inwards in ((0, 1), (-1, -2)):
+        if pixels.shape[1] > 1 and (rows := tissue[:, side]).any():
+            step = np.median(pixels[rows, side] - pixels[rows, inwards])
+            edges[:, side] |= step > _STEP * brightest
+    return edges
+
+
+def _blank_at_top(pixels: NDArray[np.float32], tissue: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """White parts that reach a corner or leave the tissue, and that end abruptly within it."""
+    parts, _ = ndimage.label(ndimage.maximum_filter(pixels > _BLANK, 5))
+    outside = ~tissue
+    outside[0, [0, -1]] = True
+    near, far = (ndimage.maximum_filter(parts, size) * (tissue & (parts == 0)) for size in (3, 21))
+    blank = np.zeros(pixels.shape, dtype=bool)
+    for index in np.intersect1d(parts[outside], np.intersect1d(near[near > 0], far)):
+        beside, around = (np.median(pixels[ring == index]) for ring in (near, far))
+        # Saturated tissue fades gradually; beside the film's edge, brightness is level at once.
+        if 1 - beside > max(_STEP, 2 * (beside - around)):
+            blank |= parts == index
+    return np.asarray(ndimage.maximum_filter(blank, 9))  # JPEG rings within a block of an edge.
 
 
 def _left_border(small: NDArray[np.float32]) -> NDArray[np.bool_]:

@@ -8,7 +8,7 @@ from PIL import Image
 from scipy import ndimage
 from skimage.filters import threshold_otsu
 
-from mammostyle.imaging.borders import film_borders
+from mammostyle.imaging.borders import film_borders, film_edges
 
 Pixels = NDArray[np.float32]
 Mask = NDArray[np.bool_]
@@ -37,7 +37,8 @@ def breast_mask(pixels: Pixels) -> Mask:
         (columns, rows), Image.Resampling.BILINEAR, box=(0, 0, columns / factor, rows / factor)
     )
     level = np.asarray(enlarged)
-    return np.asarray((level > 150) | ((level > 50) & (pixels > threshold)))
+    mask = (level > 150) | ((level > 50) & (pixels > threshold))
+    return np.asarray(mask & ~film_edges(pixels, mask))
 
 
 def otsu_mask(pixels: Pixels, padding: Mask) -> Mask:
