@@ -83,6 +83,11 @@ class FeatureMetric(Metric):
         _check_counts(len(features), len(target))
         return standardise(features, target) if self.encoder.standardise else (features, target)
 
+    def _result(self, distance: float) -> Tensor:
+        # Apple's GPUs have no float64, and other devices need the result for logging across ranks.
+        device = "cpu" if self.device.type == "mps" else self.device
+        return torch.tensor(distance, dtype=torch.float64, device=device)
+
 
 def _check_counts(translated: int, target: int) -> None:
     if min(translated, target) < 2:

@@ -32,6 +32,17 @@ def kernel_distance(
     features: Tensor, target: Tensor, *, subsets: int = 50, subset_size: int = 100, seed: int = 0
 ) -> KernelEstimate:
     """Estimate MMD² between features [N, D] and [M, D], leaving the global generator alone."""
+    mean, std = subset_estimates(
+        features, target, subsets=subsets, subset_size=subset_size, seed=seed
+    )
+    features, target = checked_sets(features, target)
+    return KernelEstimate(mean, std, all_pairs=float(_squared_mmd(target, features)))
+
+
+def subset_estimates(
+    features: Tensor, target: Tensor, *, subsets: int = 50, subset_size: int = 100, seed: int = 0
+) -> tuple[float, float]:
+    """The `mean` and `std` of `kernel_distance`, without the cost of all pairs."""
     _check_subsets(subsets, subset_size)
     features, target = checked_sets(features, target)
     smaller = min(len(features), len(target))
@@ -47,11 +58,7 @@ def kernel_distance(
         return rows[torch.randperm(len(rows), generator=generator)[:subset_size]]
 
     estimates = torch.stack([_squared_mmd(draw(target), draw(features)) for _ in range(subsets)])
-    return KernelEstimate(
-        mean=float(estimates.mean()),
-        std=float(estimates.std(correction=0)),
-        all_pairs=float(_squared_mmd(target, features)),
-    )
+    return float(estimates.mean()), float(estimates.std(correction=0))
 
 
 def _squared_mmd(x: Tensor, y: Tensor) -> Tensor:

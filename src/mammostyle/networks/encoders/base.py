@@ -10,6 +10,10 @@ from torch import Tensor, nn
 
 from mammostyle.errors import UserError
 
+# The means and the deviations of red, green and blue in a network's training images.
+Colours = tuple[tuple[float, float, float], tuple[float, float, float]]
+IMAGENET: Colours = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
 
 class Encoder(nn.Module, ABC):
     """A frozen map from images [B, 1, H, W] in [0, 1] to float32 features [B, D].
@@ -75,6 +79,13 @@ def check_images(images: Tensor, subject: str) -> None:
         raise UserError(
             f"{subject} range from {low:.9g} to {high:.9g}. Scale or clamp them to [0, 1]."
         )
+
+
+def as_photographs(images: Tensor, size: int | None, colours: Colours) -> Tensor:
+    """Whole grey images as normalised RGB [B, 3, size, size]."""
+    resized = nn.functional.interpolate(images, size, mode="bicubic", antialias=True)
+    mean, std = images.new_tensor(colours).view(2, 3, 1, 1)
+    return (resized - mean) / std
 
 
 @contextmanager

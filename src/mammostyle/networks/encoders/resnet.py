@@ -3,16 +3,13 @@
 from pathlib import Path
 
 from torch import Tensor
-from torch.nn import functional
 
 from mammostyle.errors import UserError
-from mammostyle.networks.encoders.base import Encoder
+from mammostyle.networks.encoders.base import IMAGENET, Encoder, as_photographs
 from mammostyle.networks.encoders.weights import building, from_hub, read_weights, weights_checksum
 
 DEFAULT_SIZE = 224
 SIZES = range(32, 2049)
-IMAGENET_MEAN = (0.485, 0.456, 0.406)
-IMAGENET_STD = (0.229, 0.224, 0.225)
 
 
 class ResNet(Encoder):
@@ -34,8 +31,5 @@ class ResNet(Encoder):
         super().__init__(name, network, size=size, checksum=weights_checksum(network))
 
     def encode(self, images: Tensor) -> Tensor:
-        resized = functional.interpolate(images, self.size, mode="bicubic", antialias=True)
-        mean = images.new_tensor(IMAGENET_MEAN).view(3, 1, 1)
-        std = images.new_tensor(IMAGENET_STD).view(3, 1, 1)
-        features: Tensor = self.network((resized - mean) / std)
+        features: Tensor = self.network(as_photographs(images, self.size, IMAGENET))
         return features

@@ -23,27 +23,28 @@ CHUNK_PIXELS = 2**16
 
 
 class Texture(Encoder):
-    """60 co-occurrence features, then 32 Gabor features, at the image's own resolution."""
+    """60 `glcm` features, 32 `gabor` features or, as `texture`, both; nothing is resized."""
 
     standardise = True
 
-    def __init__(self, weights: Path | None = None, size: int | None = None) -> None:
+    def __init__(self, name: str, weights: Path | None = None, size: int | None = None) -> None:
         for key, value in {"weights": weights, "size": size}.items():
             if value is not None:
-                raise UserError(f"encoder.texture.{key}={value}: texture has none. Leave it out.")
+                raise UserError(f"encoder.{name}.{key}={value}: {name} has none. Leave it out.")
         settings = repr((LEVELS, DISTANCES_PX, CYCLES_PER_PX, ANGLES))
         checksum = hashlib.sha256(settings.encode()).hexdigest()
-        super().__init__("texture", nn.Identity(), size=None, checksum=checksum)
+        super().__init__(name, nn.Identity(), size=None, checksum=checksum)
+        self.parts = {"texture": (_glcm, _gabor), "glcm": (_glcm,), "gabor": (_gabor,)}[name]
 
     def encode(self, images: Tensor) -> Tensor:
         height, width = images.shape[2:]
         if min(height, width) <= max(DISTANCES_PX):
             raise UserError(
-                f"The images are {height} × {width} px, and texture needs at least "
+                f"The images are {height} × {width} px, and {self.name} needs at least "
                 f"{max(DISTANCES_PX) + 1} px a side."
             )
         chunks = images[:, 0].split(max(1, CHUNK_PIXELS // (height * width)))
-        return torch.cat([torch.cat([_glcm(chunk), _gabor(chunk)], dim=1) for chunk in chunks])
+        return torch.cat([torch.cat([part(chunk) for part in self.parts], 1) for chunk in chunks])
 
 
 def _glcm(images: Tensor) -> Tensor:

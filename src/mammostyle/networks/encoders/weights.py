@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from http.client import HTTPException
 from pathlib import Path
@@ -40,9 +40,8 @@ def from_url(name: str, url: str) -> Path:
     return path
 
 
-def from_hub(name: str, repository: str) -> Path:
+def from_hub(name: str, repository: str, file: str = "model.safetensors") -> Path:
     """A model's weights in the Hugging Face cache, downloaded if absent."""
-    file = "model.safetensors"
     cached = huggingface_hub.try_to_load_from_cache(repository, file)
     if isinstance(cached, str):
         return Path(cached)
@@ -93,15 +92,23 @@ def building(name: str, path: Path) -> Iterator[None]:
             heading, _, details = str(error).partition("\n")
             if "loading state_dict" not in heading:
                 raise
-            raise UserError(
-                f"{path} does not fit {name}: {details.split(',')[0].strip()}, … {_remedy(name)}"
-            ) from error
+            raise misfit(name, path, details.split(",")[0].strip()) from error
+
+
+def misfit(name: str, path: Path, example: str) -> UserError:
+    """The error for weights of another architecture."""
+    return UserError(f"{path} does not fit {name}: {example}, … {_remedy(name)}")
 
 
 def weights_checksum(network: nn.Module) -> str:
+    """The `state_checksum` of a network's parameters and buffers."""
+    return state_checksum(network.state_dict())
+
+
+def state_checksum(state: Mapping[str, Tensor]) -> str:
     """SHA-256 of the float tensors, so that it is the same whichever file format held them."""
     digest = hashlib.sha256()
-    for key, tensor in sorted(network.state_dict().items()):
+    for key, tensor in sorted(state.items()):
         if tensor.is_floating_point():
             digest.update(key.encode())
             digest.update(tensor.float().cpu().numpy().tobytes())

@@ -1,0 +1,3 @@
+clip:
+  weights: null
+  size: null

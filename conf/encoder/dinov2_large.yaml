@@ -1,0 +1,3 @@
+dinov2_large:
+  weights: null
+  size: null

@@ -1,0 +1,3 @@
+dinov2_small:
+  weights: null
+  size: null

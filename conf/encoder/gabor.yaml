@@ -1,0 +1,3 @@
+gabor:
+  weights: null
+  size: null

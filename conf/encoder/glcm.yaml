@@ -1,0 +1,3 @@
+glcm:
+  weights: null
+  size: null

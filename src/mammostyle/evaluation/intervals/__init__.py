@@ -1,0 +1,27 @@
+"""95% intervals over people, for scores, their differences and the share of the gap closed.
+
+Patches of one person are alike, so every estimate records what leaving each person out does to it.
+Equal names in two samples are taken to be one person.
+"""
+
+from mammostyle.evaluation.intervals.distances import (
+    Sample,
+    clip_mmd_estimate,
+    frechet_estimate,
+    kernel_estimate,
+)
+from mammostyle.evaluation.intervals.estimate import MIN_PEOPLE, Estimate, gap_closed, interval
+from mammostyle.evaluation.intervals.summaries import mean_estimate, quantile_estimate
+
+__all__ = [
+    "MIN_PEOPLE",
+    "Estimate",
+    "Sample",
+    "clip_mmd_estimate",
+    "frechet_estimate",
+    "gap_closed",
+    "interval",
+    "kernel_estimate",
+    "mean_estimate",
+    "quantile_estimate",
+]

@@ -1,0 +1,84 @@
+"""Means and quantiles of scores that exist for each image."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import compress
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import betaincinv, ndtri, stdtrit
+from torch import Tensor
+
+from mammostyle.errors import UserError
+from mammostyle.evaluation.intervals.estimate import (
+    TAIL,
+    Estimate,
+    combine,
+    enough,
+    jackknife,
+    numbered,
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Quantile(Estimate):
+    """A quantile's interval is lopsided, so it brings its own limits."""
+
+    limits: tuple[float, float]
+
+    def _limits(self) -> tuple[float, float]:
+        return self.limits
+
+
+def mean_estimate(values: Tensor | ArrayLike, people: Sequence[str]) -> Estimate:
+    """The mean over images of the finite `values`; `people` names the person of each."""
+    scores, people = _finite(values, people)
+    mean = float(scores.mean()) if people else math.nan
+    if not enough(people):
+        return Estimate(mean)
+    person = numbered(people)
+    shifts = -np.bincount(person, scores - mean) / (len(scores) - np.bincount(person))
+    return jackknife(mean, people, shifts)
+
+
+def quantile_estimate(values: Tensor | ArrayLike, people: Sequence[str], q: float) -> Estimate:
+    """The `q` quantile of the finite `values`, interpolated linearly.
+
+    The jackknife fails for quantiles, so it is applied to the share of images below the quantile,
+    and that share's interval is mapped back to values (Woodruff, 1952).
+    """
+    if not 0 < q < 1:
+        raise UserError(f"q={q}: give a share between 0 and 1, such as 0.05.")
+    scores, people = _finite(values, people)
+    value = float(np.quantile(scores, q)) if people else math.nan
+    if not enough(people):
+        return Estimate(value)
+    below = (1 + np.sign(value - scores)) / 2
+    share = mean_estimate(below, people)
+    # Clopper–Pearson limits at the effective number of images (Korn and Graubard, 1998).
+    count = float(len(scores))
+    if share.standard_error > 0:
+        count = min(count, below.var() / share.standard_error**2)
+    count *= (ndtri(TAIL) / stdtrit(share.freedom, TAIL)) ** 2
+    lowest = betaincinv(q * count, (1 - q) * count + 1, TAIL)
+    highest = betaincinv(q * count + 1, (1 - q) * count, 1 - TAIL)
+    low, high = np.quantile(scores, [lowest, highest]).tolist()
+    linear = combine(value, [(-(high - low) / (highest - lowest), share)])
+    return _Quantile(value, linear.contributions, linear.freedom, limits=(low, high))
+
+
+def _finite(
+    values: Tensor | ArrayLike, people: Sequence[str]
+) -> tuple[NDArray[np.float64], list[str]]:
+    if torch.is_tensor(values):
+        values = values.detach().cpu().double().numpy()
+    scores = np.asarray(values, dtype=np.float64)
+    if scores.shape != (len(people),):
+        raise UserError(
+            f"The values have shape {list(scores.shape)}, for {len(people)} names of people. "
+            "Give one value and one name for each image."
+        )
+    finite = np.isfinite(scores)
+    return scores[finite], list(compress(people, finite))
