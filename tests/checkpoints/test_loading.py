@@ -34,7 +34,7 @@ def test_a_translator_keeps_any_size_and_refuses_other_ranges(run):
 def test_a_checkpoint_names_nobody(run):
     content = (run / "checkpoints/last.ckpt").read_bytes()
     assert b"P_0000" not in content
-    assert set(checkpoint(run)["mammostyle"]["split"]["members"].values()) == {
+    assert set(checkpoint(run)["mammostyle"]["split"]["members"]["target"].values()) == {
         "train",
         "validation",
         "test",

@@ -56,8 +56,20 @@ def test_a_named_key_outranks_the_runs(run, tmp_path):
     assert OmegaConf.load(tmp_path / "config.yaml").source.where == {"view": "CC"}
 
 
+def test_swapped_domains_are_refused(run, tmp_path):
+    best = f"checkpoint={run}/checkpoints/best.ckpt"
+    message = refusal("evaluate", best, "task=cbis_to_vdm", f"output_dir={tmp_path}")
+    assert "add direction=backward" in message
+
+
+def test_other_preprocessing_than_the_runs_gets_a_warning(run, tmp_path, capsys):
+    evaluate(run, tmp_path, "data.equalise=false")
+    assert "other preprocessing: data.equalise=True" in capsys.readouterr().err
+
+
 def test_missing_checkpoints_and_used_folders_are_refused(run):
     assert "checkpoint=" in refusal("evaluate")
     assert "is not a file" in refusal("evaluate", f"checkpoint={run}")
     best = run / "checkpoints/best.ckpt"
+    assert "training alone" in refusal("evaluate", f"checkpoint={best}", "model.width=3")
     assert "never overwritten" in refusal("evaluate", f"checkpoint={best}", f"output_dir={run}")

@@ -9,7 +9,7 @@ from mammostyle.imaging.write import write_png
 def test_the_inventory_has_every_file_and_the_sheet_every_mask(tmp_path, capsys):
     root = tmp_path / "Site A (2021)"
     y, x = np.mgrid[:256, :192]
-    breast = 0.6 * (np.hypot(y - 128, x) < 110)
+    breast = (0.6 + 0.05 * np.sin(x) * np.sin(y)) * (np.hypot(y - 128, x) < 110)
     write_png(root / "=left.png", breast)
     write_png(root / "right.png", breast[:, ::-1])
     (root / "cut.png").write_bytes((root / "right.png").read_bytes()[:200])

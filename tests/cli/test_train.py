@@ -81,6 +81,8 @@ def test_missing_data_is_not_replaced_by_phantoms(cache, tmp_path):
         (["metrics.kid.subset_size=100"], "data.patches.validation=9 is less than"),
         (["encoders=[inception]", "encoder.inception.weights=none.pth"], "none.pth"),
         (["encoders=[resnet19]"], "resnet18"),
+        (["target.layout=vdm", "target.root=${source.root}"], "the same 18 images"),
+        (["output_dir=/dev/null/run"], "not a folder that you can write to"),
         (["encoders=[]"], "texture needs no weights"),
     ],
 )

@@ -65,6 +65,12 @@ def test_only_the_needed_images_are_decoded_one_per_person_first(store, records,
     assert Counter(patches.people) == {f"p{index}": 3 for index in range(6)}
 
 
+def test_a_generous_cap_still_reaches_everyone_and_serves_when_images_run_out(store, records):
+    assert set(Counter(store.open(records, PLAIN, Draw(12, 16, 0)).people).values()) == {2}
+    records[0].path.write_bytes(b"no longer an image")
+    assert len(store.open(records[::2], PLAIN, Draw(60, 16, 0))) == 60
+
+
 def test_without_a_cap_every_image_has_equal_odds(store, records):
     drawn = Counter(
         record.file
@@ -78,7 +84,7 @@ def test_without_a_cap_every_image_has_equal_odds(store, records):
 def test_a_draw_is_reopened_until_a_file_or_a_setting_changes(store, records, decoded):
     first = store.open(records, PLAIN, Draw(6, 3, 0))
     assert store.open(records[::-1], PLAIN, Draw(6, 3, 0)) == first
-    assert len(decoded) == 2
+    assert len(decoded) == 6
     keys = {
         first.key,
         store.open(records, replace(PLAIN, equalise=True), Draw(6, 3, 0)).key,

@@ -91,7 +91,9 @@ def _compose(verb: str, search: list[str], overrides: Sequence[str]) -> Config:
         choices = [override for override in overrides if _is_choice(override, options)]
         known = resolve(choices)
         for override in overrides:
-            if override not in choices and not override.startswith(("+", "~")):
+            # A new key of the user's own is harmless, but one in our sections would be ignored.
+            is_own = override.startswith("+") and key_of(override).partition(".")[0] not in known
+            if override not in choices and not is_own and ".where" not in key_of(override):
                 _check_key(override, known, options("domain"))
         return resolve(overrides)
     except (HydraException, OmegaConfBaseException) as error:
@@ -107,13 +109,13 @@ def _is_choice(override: str, options_of: Callable[[str], list[str]]) -> bool:
     if key in ("domain", "encoder"):
         spelling = f"domain@source={value}" if key == "domain" else f"encoders=[{value}]"
         raise UserError(f"{override} is unknown. Did you mean {spelling}?")
-    if options and value != "null" and not override.startswith("~"):
+    if options and (key, value) != ("experiment", "null"):
         check_choice(key, value, options)
     return bool(options)
 
 
 def _check_key(override: str, known: Config, layouts: Sequence[str]) -> None:
-    key, _, value = override.partition("=")
+    key, value = key_of(override), override.partition("=")[2]
     if key in ("source", "target", "translated") and key in known:
         spelling = f"domain@{key}={value}" if value in layouts else f"{key}.root={value}"
         raise UserError(f"{override} is unknown. Did you mean {spelling}?")

@@ -1,16 +1,20 @@
 """`mammostyle evaluate`"""
 
 import logging
+from collections.abc import Sequence
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from itertools import product
 from pathlib import Path
 from typing import Literal
 
+from mammostyle.checkpoints.format import Provenance
 from mammostyle.checkpoints.loading import read_checkpoint
 from mammostyle.cli.config import Config, Request, anchored, assign, flatten
-from mammostyle.cli.inputs import SIDES, RunKeys, Sampling, open_domain, open_patches
+from mammostyle.cli.inputs import SIDES, RunKeys, Sampling, open_domain, open_patches, preprocessing
 from mammostyle.cli.outputs import check_unused, save_config
 from mammostyle.cli.testing import build_scorer, score_checkpoint
+from mammostyle.datasets.record import Record
 from mammostyle.datasets.splits import split_domains
 from mammostyle.errors import UserError
 from mammostyle.settings import parse
@@ -49,6 +53,9 @@ def run(request: Request) -> None:
     keys = parse(_Keys, request.config)
     if keys.checkpoint is None:
         raise UserError("Nothing to score. Give checkpoint=RUN/checkpoints/best.ckpt.")
+    for key in request.named:
+        if key.partition(".")[0] in ("model", "selection", "logger", "seed"):
+            raise UserError(f"{key} concerns training alone, and would change nothing. Omit it.")
     checkpoint = read_checkpoint(keys.checkpoint, keys.direction)
     trained = checkpoint.provenance
     config = inherit(request, trained.config) if trained else anchored(request.config)
@@ -61,6 +68,8 @@ def run(request: Request) -> None:
     check_unused(run_keys.output_dir, ["scores.json", "config.yaml"])
 
     records = [open_domain(config, side).records for side in SIDES]
+    if trained:
+        _check_fit(config, trained, records[0])
     # People whom the run knew keep their split, whatever has been added to the folders since.
     parts = split_domains(records, run_keys.split_seed, trained.split.find if trained else None)
     scorer = build_scorer(config, parse(Hardware, config["trainer"], "trainer").device)
@@ -71,9 +80,20 @@ def run(request: Request) -> None:
     save_config(config, run_keys.output_dir)
 
 
+def _check_fit(config: Config, trained: Provenance, source: Sequence[Record]) -> None:
+    if trained.split.count_images(source, "target") > trained.split.count_images(source, "source"):
+        raise UserError(
+            "The source images are the ones this checkpoint has as its target. Keep the run's "
+            "source and target, and add direction=backward."
+        )
+    now, then = (asdict(preprocessing(each, "source")) for each in (config, trained.config))
+    if changed := [f"data.{key}={then[key]}" for key in now if now[key] != then[key]]:
+        log.warning("The model was trained with other preprocessing: %s.", " ".join(changed))
+
+
 def inherit(request: Request, run: Config) -> Config:
     """The settings of a checkpoint's `run`, except for those that the user names."""
-    config = anchored(request.config)
+    composed, config = anchored(request.config), anchored(request.config)
     for key, value in flatten(deepcopy(run)):
         section = key.partition(".")[0]
         named = any(f"{key}.".startswith(f"{name}.") for name in request.named)
@@ -85,8 +105,7 @@ def inherit(request: Request, run: Config) -> Config:
     config["model"] = run["model"]
     for base, dependents in _FOLLOWERS.items():
         values = dict(flatten(config))
-        for key in dependents - request.named:
-            if values[key] is not None and Path(values[key]).is_relative_to(run[base]):
-                moved = Path(config[base], Path(values[key]).relative_to(run[base]))
-                assign(config, key, str(moved))
+        for key, former in product(dependents - request.named, (run[base], composed[base])):
+            if values[key] is not None and Path(values[key]).is_relative_to(former):
+                assign(config, key, str(Path(config[base], Path(values[key]).relative_to(former))))
     return config

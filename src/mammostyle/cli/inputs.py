@@ -143,6 +143,11 @@ def open_patches(
             "data.stride, data.patch_size or data.min_tissue; experiment=small suits small "
             "folders. `mammostyle inspect` shows each image's patches."
         )
+    for split, pair in drawn.items():
+        reach = (
+            f"{len(set(each.people))} {side}" for side, each in zip(domains, pair, strict=True)
+        )
+        log.info("%s: %d patches each, from %s people", split, len(pair[0]), " and ".join(reach))
     return drawn
 
 

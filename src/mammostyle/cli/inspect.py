@@ -11,6 +11,7 @@ from mammostyle.cli.inputs import RunKeys, open_domain, preprocessing
 from mammostyle.datasets.domains import people_per_scanner
 from mammostyle.datasets.record import Record
 from mammostyle.datasets.spreadsheet import write_csv
+from mammostyle.errors import UserError
 from mammostyle.imaging.header import UnusableImage
 from mammostyle.patches.survey import Survey, survey
 from mammostyle.progress import progress
@@ -68,6 +69,8 @@ def run(request: Request) -> None:
     print("People per scanner:")
     for scanner, people in people_per_scanner(used).items():
         print(f"  {scanner}: {people}")
+    if not used:
+        raise UserError(f"No image can be used; {keys.output_dir / 'inventory.csv'} says why.")
     print(f"inventory.csv and contact_sheet.png are in {keys.output_dir.resolve()}")
 
 

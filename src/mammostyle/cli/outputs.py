@@ -1,5 +1,6 @@
 """The folder that a command writes to."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,8 +13,9 @@ from mammostyle.errors import UserError
 
 def check_unused(folder: Path, results: Sequence[str]) -> None:
     """Refuse a folder in which any of `results` would be overwritten."""
-    if folder.exists() and not folder.is_dir():
-        raise UserError(f"output_dir={folder} is a file. Name a folder.")
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise UserError(f"output_dir={folder}: {nearest} is not a folder that you can write to.")
     for name in results:
         if (folder / name).exists():
             raise UserError(

@@ -24,9 +24,9 @@ def protect(override: str) -> str:
     """Quote paths and filters: Hydra rejects `Site A (2021)` and reads `2021_01` as 202101."""
     written_key, separator, value = override.partition("=")
     key = key_of(override)
+    if override.startswith("~"):
+        raise UserError(f"{override}: keys cannot be removed. Give {key} another value.")
     if not separator:
-        if override.startswith("~"):
-            return override
         raise UserError(f"{override!r} is not key=value. Put a path with spaces in quotes.")
     is_filter = fnmatch(key, "*.where") or fnmatch(key, "*.where.*")
     if is_filter:

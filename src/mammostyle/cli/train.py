@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections.abc import Sequence
 
 import torch
 
@@ -19,6 +20,7 @@ from mammostyle.cli.inputs import (
 )
 from mammostyle.cli.outputs import check_unused, save_config
 from mammostyle.cli.testing import build_scorer, score_checkpoint
+from mammostyle.datasets.record import Record
 from mammostyle.datasets.splits import SPLITS, require_people, split_domains
 from mammostyle.errors import UserError
 from mammostyle.evaluation.selection import Selection
@@ -52,6 +54,7 @@ def run(request: Request) -> None:
     model.check_patch_size(preprocessing(config, "source").patch_size)
 
     records = [open_domain(config, side).records for side in SIDES]
+    _check_distinct(*records)
     domains = dict(zip(SIDES, split_domains(records, keys.split_seed), strict=True))
     for side, parts in domains.items():
         require_people(parts, side)
@@ -77,7 +80,7 @@ def run(request: Request) -> None:
         Validation(interval, scorer, held_out, selection, checkpoints),
     ]
     phantom = any(map(is_phantom, records))
-    provenance = Provenance(anchored(config), HashedSplit.of(domains.values()), phantom)
+    provenance = Provenance(anchored(config), HashedSplit.of(domains), phantom)
     save_config(provenance.config, keys.output_dir)
     log.info(
         "Training %s for %d steps on %s (%s); writing to %s",
@@ -94,6 +97,17 @@ def run(request: Request) -> None:
         log.info("Scoring %s.ckpt, from step %d", selection.checkpoint, checkpoint.step)
         scorecard = score_checkpoint(config, checkpoint, scorer, patches["test"])
         log_scalars(trainer, scorecard.scalars("test"))
+
+
+def _check_distinct(source: Sequence[Record], target: Sequence[Record]) -> None:
+    ours, theirs = ({record.fingerprint for record in side} for side in (source, target))
+    if ours == theirs:
+        raise UserError(
+            f"source and target are the same {len(ours)} images. Give two folders, or tell two "
+            "scanners apart with source.where.scanner and target.where.scanner."
+        )
+    if ours & theirs:
+        log.warning("%d images are in both source and target.", len(ours & theirs))
 
 
 def _selection(config: Config) -> Selection:

@@ -48,6 +48,7 @@ def read_domain(
     advice = (
         f"Expected there: {LAYOUTS[layout].expected}. Put the files in that folder or set "
         f"{key}.root; experiment=demo needs no data."
+        + ("" if layout == "folder" else f" For a plain folder, add domain@{key}=folder.")
     )
     if not root.is_dir():
         problem = "is not a folder" if root.exists() else "does not exist"
@@ -112,4 +113,5 @@ def _notes(records: Sequence[Record], key: str) -> list[str]:
     return notes + note(
         "Sets of duplicate images, kept in one split and counted once per person",
         [" = ".join(files[:2]) for files in copies.values() if len(files) > 1],
+        shown=1,
     )

@@ -84,9 +84,9 @@ def count_found(table: str, things: str, found: int, listed: int, images: int) -
     return counts
 
 
-def note(what: str, examples: Sequence[str]) -> list[str]:
+def note(what: str, examples: Sequence[str], shown: int = 3) -> list[str]:
     """`what` with a count and the first few examples, or nothing if there are none."""
     if not examples:
         return []
-    more = ", …" if len(examples) > 3 else ""
-    return [f"{what}: {len(examples):,} ({', '.join(examples[:3])}{more})."]
+    more = ", …" if len(examples) > shown else ""
+    return [f"{what}: {len(examples):,} ({', '.join(examples[:shown])}{more})."]

@@ -1,6 +1,7 @@
 """Training, validation and test people, such that no person or image is in two of them."""
 
 import hashlib
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -23,8 +24,8 @@ def identity(record: Record) -> str:
 
 
 def canonical(person: str) -> str:
-    """One spelling for an id: a spreadsheet turns 007 into 7, perhaps in one table only."""
-    return person.casefold().lstrip("0")
+    """One spelling for an id: a spreadsheet turns 007 into 7 or 7.0, perhaps in one table."""
+    return re.sub(r"^(\d+)[.,]0+$", r"\1", person).casefold().lstrip("0")
 
 
 def split_domains(

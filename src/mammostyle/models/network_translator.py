@@ -9,7 +9,10 @@ from torch.nn.functional import pad
 
 from mammostyle.errors import UserError
 from mammostyle.networks.cyclegan import ResnetGenerator
+from mammostyle.networks.encoders.base import check_images
 from mammostyle.translator import Origins, Seeds
+
+_LEAST_SIDE = 8
 
 
 class NetworkTranslator(nn.Module, ABC):
@@ -48,13 +51,8 @@ class GeneratorTranslator(NetworkTranslator):
 
 
 def _check(images: Tensor, seeds: Seeds) -> None:
-    if images.ndim != 4 or images.shape[1] != 1 or not images.is_floating_point():
-        raise UserError(
-            f"A translator takes floats of shape [B, 1, H, W], not {images.dtype} of shape "
-            f"{list(images.shape)}."
-        )
-    low, high = map(float, images.aminmax())
-    if not 0 <= low <= high <= 1:
-        raise UserError(f"A translator takes values in [0, 1], not from {low:g} to {high:g}.")
+    check_images(images, "The images to translate")
+    if min(images.shape[2:]) < _LEAST_SIDE:
+        raise UserError(f"Images need sides of {_LEAST_SIDE} px, not {list(images.shape[2:])}.")
     if seeds is not None and len(seeds) != len(images):
         raise UserError(f"There are {len(seeds)} seeds for {len(images)} images; give one each.")

@@ -1,5 +1,6 @@
 """Choosing patches: which images to decode, and which of their patches to offer."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -28,7 +29,7 @@ class Draw:
 @dataclass(frozen=True)
 class Candidate:
     lot: float
-    """A uniform random number; the draw keeps the lowest."""
+    """The draw keeps the lowest: uniform below 1 within an image's share, and higher beyond it."""
     origin: tuple[int, int]
     pixels: NDArray[np.uint16]
 
@@ -51,7 +52,15 @@ def drawing_order(records: Sequence[Record], seed: int) -> list[Record]:
     return [distinct[fingerprint] for *_, fingerprint in sorted(ranked)]
 
 
-def offer_patches(record: Record, preprocessing: Preprocessing, draw: Draw) -> Offer:
+def fair_share(records: Sequence[Record], draw: Draw) -> int:
+    """How many patches one image gives, unless others fall short: enough for one image each."""
+    if draw.per_image is None:
+        return draw.count
+    people = len({identity(record) for record in records})
+    return min(draw.per_image, math.ceil(draw.count / max(people, 1)))
+
+
+def offer_patches(record: Record, preprocessing: Preprocessing, draw: Draw, share: int) -> Offer:
     """Decode one image and cut those of its patches that could be drawn."""
     try:
         prepared = prepare(
@@ -63,8 +72,9 @@ def offer_patches(record: Record, preprocessing: Preprocessing, draw: Draw) -> O
     lots = np.random.default_rng(derive_seed(draw.seed, record.fingerprint)).random(len(origins))
     chosen = np.argsort(lots)[: min(draw.count, draw.per_image or draw.count)]
     pixels = np.rint(cut_patches(prepared, origins[chosen], preprocessing) * WHITE)
+    lots = lots[chosen] + np.arange(len(chosen)) // share
     candidates = [
         Candidate(float(lot), (int(row), int(column)), patch.astype(np.uint16))
-        for lot, (row, column), patch in zip(lots[chosen], origins[chosen], pixels, strict=True)
+        for lot, (row, column), patch in zip(lots, origins[chosen], pixels, strict=True)
     ]
     return Offer(candidates, prepared.warnings)

@@ -5,6 +5,7 @@ import json
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,11 +18,11 @@ from mammostyle.datasets.record import Record
 from mammostyle.datasets.splits import identity
 from mammostyle.digest import digest
 from mammostyle.imaging.prepare import Preprocessing
-from mammostyle.patches.draw import WHITE, Draw, Offer, drawing_order, offer_patches
+from mammostyle.patches.draw import WHITE, Draw, Offer, drawing_order, fair_share, offer_patches
 from mammostyle.progress import progress
 
 # Part of every key. Raise it whenever the same settings come to give other pixels.
-STORE_VERSION = 1
+STORE_VERSION = 3
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,7 @@ class PatchStore:
         # A reservoir of the lowest lots so far, the highest on top, so memory stays flat.
         kept: list[tuple[float, int]] = []
         offers = self._offers(records, preprocessing, draw)
-        expected = min(len(records), _images_needed(draw.count, draw) or len(records))
+        expected = _images_needed(draw.count, fair_share(records, draw), draw) or len(records)
         for image, offer in enumerate(progress(offers, "Cutting patches", expected)):
             if offer.warnings:
                 warnings[image] = offer.warnings
@@ -114,18 +115,19 @@ class PatchStore:
         self, records: Sequence[Record], preprocessing: Preprocessing, draw: Draw
     ) -> Iterator[Offer]:
         """Decode in waves, each of the fewest images that could complete the draw."""
-        missing = draw.count
+        missing, share = draw.count, fair_share(records, draw)
+        cut = partial(offer_patches, preprocessing=preprocessing, draw=draw, share=share)
         with Parallel(self.workers, return_as="generator") as parallel:
             while records and missing > 0:
-                size = _images_needed(missing, draw) or len(records)
+                size = _images_needed(missing, share, draw) or len(records)
                 wave, records = records[:size], records[size:]
-                for offer in parallel(delayed(offer_patches)(r, preprocessing, draw) for r in wave):
-                    missing -= len(offer.candidates)
+                for offer in parallel(map(delayed(cut), wave)):
+                    missing -= min(share, len(offer.candidates))
                     yield offer
 
 
-def _images_needed(patches: int, draw: Draw) -> int | None:
-    return math.ceil(patches / draw.per_image) if draw.per_image else None
+def _images_needed(patches: int, share: int, draw: Draw) -> int | None:
+    return math.ceil(patches / share) if draw.per_image else None
 
 
 def _file_state(record: Record) -> tuple[object, ...]:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Literal, TypeVar
 
 import torch
-from pydantic import PositiveInt
 
 from mammostyle.errors import UserError
 
@@ -14,7 +13,7 @@ ModuleT = TypeVar("ModuleT", bound=torch.nn.Module)
 @dataclass(frozen=True)
 class Hardware:
     accelerator: Literal["auto", "cpu", "gpu", "cuda"] = "auto"
-    devices: PositiveInt = 1
+    devices: Literal[1] = 1
     precision: Literal["auto", 32, "32-true", "bf16-mixed"] = "auto"
     """There is no fp16: its gradient scaler follows only one of a model's optimisers."""
     memory_format: Literal["auto", "contiguous", "channels_last"] = "auto"
