@@ -3,6 +3,7 @@
 Images are floats [B, 1, H, W] in [0, 1], and features are [N, D].
 """
 
+from mammostyle.metrics.clip_mmd import CLIPMMD, clip_mmd
 from mammostyle.metrics.complex_wavelet import CWSSIM, cw_ssim
 from mammostyle.metrics.deep_similarity import DISTS, DISTSNetwork, load_dists
 from mammostyle.metrics.feature_similarity import FSIM, fsim
@@ -18,6 +19,7 @@ from mammostyle.metrics.squared_error import MSE, mse
 from mammostyle.metrics.structural_similarity import SSIM, ssim
 
 __all__ = [
+    "CLIPMMD",
     "CWSSIM",
     "CWSSIM1D",
     "DISTS",
@@ -35,6 +37,7 @@ __all__ = [
     "Registration",
     "Shift",
     "TooSmall",
+    "clip_mmd",
     "cw_ssim",
     "cw_ssim_1d",
     "estimate_shift",

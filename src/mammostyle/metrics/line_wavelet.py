@@ -42,7 +42,7 @@ def _index(x: Tensor, y: Tensor) -> Tensor:
         product.addcmul_(a, b)
         power.addcmul_(a, a).addcmul_(b, b)
     # pyssim multiplies a magnitude term by a phase term, in which Σ|ab| cancels.
-    similarity = ((2 * product.abs() + K) / (power + K))[..., 2 * REACH :].flatten(1)
+    similarity: Tensor = ((2 * product.abs() + K) / (power + K))[..., 2 * REACH :].flatten(1)
     return similarity[:, : x[0].numel()].double().mean(dim=1).clamp(max=1)
 
 

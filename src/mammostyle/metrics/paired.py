@@ -83,7 +83,9 @@ class PairedMetric(Metric):
 
     def update(self, source: Tensor, translated: Tensor) -> None:
         with torch.no_grad():
-            self.scores.append(self.score(source, translated))
+            scores = self.score(source, translated)
+        # One tensor, not one a batch: each would pin megabytes of the heap between freed images.
+        self.scores = [torch.cat([*(seen.to(scores.device) for seen in self.scores), scores])]
 
     def compute(self) -> Tensor:
         return self._scores().mean()

@@ -60,7 +60,7 @@ class Shift(PairedMetric):
     higher_is_better = False
 
     def score(self, source: Tensor, translated: Tensor) -> Tensor:
-        return estimate_shift(source, translated).norm(dim=1)
+        return torch.hypot(*estimate_shift(source, translated).unbind(dim=1))
 
     def compute(self) -> Tensor:
         return self._scores().nanmean()
@@ -79,7 +79,7 @@ class Polarity(PairedMetric):
 
 
 def _constant(images: Tensor) -> Tensor:
-    return images.amax(dim=(1, 2, 3)) == images.amin(dim=(1, 2, 3))
+    return images.amax(dim=(1, 2, 3)).eq(images.amin(dim=(1, 2, 3)))
 
 
 def _centred(images: Tensor) -> Tensor:

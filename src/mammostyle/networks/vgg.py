@@ -9,14 +9,12 @@ from torch.nn import functional
 from torchvision.models import vgg
 
 from mammostyle.errors import UserError
-from mammostyle.networks.encoders.base import Encoder
+from mammostyle.networks.encoders.base import IMAGENET, Encoder
 from mammostyle.networks.encoders.weights import building, from_url, read_weights, weights_checksum
 
 NAME = "vgg16"
 URL: str = vgg.VGG16_Weights.IMAGENET1K_V1.url
 CHANNELS = (64, 128, 256, 512, 512)
-IMAGENET_MEAN = (0.485, 0.456, 0.406)
-IMAGENET_STD = (0.229, 0.224, 0.225)
 
 
 class VGG16(Encoder):
@@ -38,8 +36,7 @@ class VGG16(Encoder):
         super().__init__(NAME, network, size=None, checksum=weights_checksum(network))
 
     def encode(self, images: Tensor) -> Tensor:
-        mean = images.new_tensor(IMAGENET_MEAN).view(3, 1, 1)
-        std = images.new_tensor(IMAGENET_STD).view(3, 1, 1)
+        mean, std = images.new_tensor(IMAGENET).view(2, 3, 1, 1)
         maps = ((images - mean) / std).contiguous(memory_format=torch.channels_last)
         stages = []
         for layer in self.network.get_submodule("features").children():
