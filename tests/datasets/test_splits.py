@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mammostyle.datasets.record import Record
-from mammostyle.datasets.splits import SPLITS, identity, require_people, split_domains
+from mammostyle.datasets.splits import SPLITS, canonical, identity, require_people, split_domains
 from mammostyle.errors import UserError
 
 seeded = settings(derandomize=True, deadline=None, max_examples=100, database=None)
@@ -43,6 +43,18 @@ def test_the_split_depends_on_the_seed_but_not_on_a_stranger_or_on_more_images()
     assert split_domains([ours], seed=2) != [alone]
     more = ours + [image(record.person, f"0{record.person}") for record in ours]
     assert split_of(split_domains([more], seed=1)[0]) == split_of(alone)
+
+
+@pytest.mark.parametrize("spelling", ["10.0", "010", "010.00", "10,0"])
+def test_a_number_is_one_person_however_a_spreadsheet_wrote_it(spelling):
+    assert canonical(spelling) == "10"
+    (parts,) = split_domains([[image("10"), image(spelling)]], seed=0)
+    assert len(parts["train"]) == 2
+
+
+def test_other_ids_with_a_point_stay_apart():
+    ids = ["1", "10", "1.1", "1.10", "1.01", "1.2", "1.2.0", "a1", "a1.0"]
+    assert [canonical(person) for person in ids] == ids
 
 
 tangled = st.lists(
