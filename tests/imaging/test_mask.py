@@ -79,6 +79,13 @@ def test_tissue_that_saturates_gradually_in_a_corner_is_kept():
     assert mask[breast[:, 0], 0].all()
 
 
+def test_saturated_muscle_beside_black_padding_is_kept():
+    rows, columns, _, pixels = oblique_view()
+    muscle = columns < 320 - rows / 2
+    pixels = np.pad(np.where(muscle, 1, pixels), ((0, 0), (200, 0))).astype(np.float32)
+    assert breast_mask(pixels)[:60, 260:310].all()
+
+
 def test_real_digital_images_keep_their_tissue_up_to_the_chest_wall(samples):
     paths = sorted((samples / "kau/images").iterdir())
     assert len(paths) == 18

@@ -6,8 +6,9 @@ from skimage.exposure import equalize_hist, rescale_intensity
 from mammostyle.errors import UserError
 from mammostyle.imaging.geometry import Geometry
 from mammostyle.imaging.grid import cut_patches, patch_origins
+from mammostyle.imaging.header import UnusableImage
 from mammostyle.imaging.prepare import Prepared, Preprocessing, prepare
-from tests.imaging.files import dicom, half_disc, noise, png
+from tests.imaging.files import dicom, half_disc, jpeg, noise, png
 
 BREAST = half_disc()
 VALUES = (100 + noise(6, BREAST.shape)) * BREAST
@@ -99,6 +100,32 @@ def test_a_blank_image_warns_and_gives_no_patches(tmp_path, shape):
     prepared = prepare(png(tmp_path / "a", np.zeros(shape, np.uint8)), SMALL)
     assert "may be blank" in prepared.warnings[0]
     assert cut_patches(prepared, patch_origins(prepared, SMALL), SMALL).shape == (0, 32, 32)
+
+
+@pytest.mark.parametrize("mask", ["breast", "otsu", "none"])
+def test_an_inverted_image_warns_and_is_not_flipped(tmp_path, mask):
+    settings = Preprocessing(mask=mask, fit="none", orient="none")
+    assert prepare(png(tmp_path / "a", VALUES), settings).warnings == ()
+    prepared = prepare(png(tmp_path / "b", 255 - VALUES), settings)
+    assert "looks inverted" in prepared.warnings[0]
+    assert prepared.pixels[200, 250] == 1
+
+
+@pytest.mark.parametrize("level", [1, 255])
+def test_a_lesion_mask_is_refused(tmp_path, level):
+    values = (BREAST * level).astype(np.uint8)
+    for path in (png(tmp_path / "a", values), dicom(tmp_path / "b", values)):
+        with pytest.raises(UnusableImage, match="looks like a mask"):
+            prepare(path, SMALL)
+
+
+def test_a_mask_saved_as_jpeg_is_refused_but_a_bright_breast_is_not(tmp_path):
+    path = tmp_path / "a.jpg"
+    path.write_bytes(jpeg(BREAST * np.uint8(255)))
+    with pytest.raises(UnusableImage, match="looks like a mask"):
+        prepare(path, SMALL)
+    path.write_bytes(jpeg((220 + noise(5, BREAST.shape)) * BREAST))
+    assert prepare(path, SMALL).warnings == ()
 
 
 def test_grid_keeps_99_percent_tissue_and_equalises_as_scikit_image():

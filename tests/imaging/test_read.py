@@ -1,7 +1,9 @@
 import struct
 import zlib
 
+import jpeg_ls
 import numpy as np
+import openjpeg
 import pydicom
 import pytest
 import tifffile
@@ -45,6 +47,80 @@ def test_jpeg_that_is_cut_but_closed_gives_no_pixels(tmp_path, kept):
     path = dicom(tmp_path / "a", noise(), bits=12, syntax=uid.JPEGLosslessSV1, stream=stream)
     with pytest.raises(UnusableImage, match="damaged"):
         read_mammogram(path)
+
+
+@pytest.mark.parametrize("syntax", [None, uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit])
+@pytest.mark.parametrize("kept", [0.5, 0.99])
+def test_lossy_jpeg_that_is_cut_but_closed_gives_no_pixels(tmp_path, syntax, kept):
+    path, whole = tmp_path / "a", jpeg(noise(8))
+    stream = whole[: int(kept * len(whole))] + b"\xff\xd9"
+    if syntax:
+        dicom(path, noise(8), syntax=syntax, stream=stream)
+    else:
+        path.write_bytes(stream)
+    with pytest.raises(UnusableImage, match="ends early"):
+        read_mammogram(path)
+
+
+@pytest.mark.parametrize("mode", ["L", "RGB", "CMYK"])
+@pytest.mark.parametrize("option", ["optimize", "progressive", "restart_marker_rows"])
+def test_a_whole_jpeg_is_read_however_saved(tmp_path, mode, option):
+    path = tmp_path / "a.jpg"
+    Image.fromarray(noise(8)).convert(mode).save(path, quality=95, **{option: 1})
+    path.write_bytes(path.read_bytes() + b"trailing bytes")
+    assert_allclose(read_mammogram(path).pixels, noise(8) / 255, atol=0.05)
+
+
+def test_near_lossless_jpeg_ls_stays_within_its_bound(tmp_path):
+    values = noise(10) + 1000
+    stream = bytes(jpeg_ls.encode_array(values, lossy_error=3))
+    image = read_mammogram(
+        dicom(tmp_path / "a", values, syntax=uid.JPEGLSNearLossless, stream=stream)
+    )
+    assert image.header.lossy
+    assert np.abs(np.rint(image.pixels * 65535) - values).max() == 3
+
+
+def test_lossy_jpeg_2000(tmp_path):
+    rows, columns = np.indices((96, 80))
+    values = (20 * rows + 10 * columns + noise(5, rows.shape)).astype(np.uint16)
+    stream = openjpeg.encode(values, bits_stored=12, compression_ratios=[10])
+    tags = {"syntax": uid.JPEG2000, "stream": stream, "LossyImageCompression": "01"}
+    image = read_mammogram(dicom(tmp_path / "a", values, bits=12, **tags))
+    assert image.header.lossy
+    assert 1 < np.abs(image.pixels * 4095 - values).mean() < 16  # Half the noise's range.
+
+
+def test_modality_lut_is_applied_and_clamps_at_its_ends(tmp_path):
+    table = item(LUTDescriptor=[3, 10, 16], ModalityLUTType="US")
+    table.add_new("LUTData", "US", [100, 5000, 65535])
+    values = np.array([[0, 10, 11, 12, 255]], np.uint8)
+    image = read_mammogram(dicom(tmp_path / "a", values, ModalityLUTSequence=[table]))
+    assert_allclose(image.pixels * 65535, [[100, 100, 5000, 65535, 65535]], rtol=1e-6)
+
+
+def test_a_window_sees_rescaled_values(tmp_path):
+    tags = {"RescaleSlope": 2, "RescaleIntercept": -100, "WindowCenter": 100.5, "WindowWidth": 201}
+    path = dicom(tmp_path / "a", np.array([[0, 50, 100, 150, 255]], np.uint8), **tags)
+    assert_allclose(read_mammogram(path).pixels * 255, [[0, 50, 100, 150, 255]], atol=1e-4)
+    assert_allclose(read_mammogram(path, window=0).pixels, [[0, 0, 0.5, 1, 1]], atol=1e-6)
+
+
+@pytest.mark.parametrize("byteorder", "<>")
+@pytest.mark.parametrize(
+    ("dtype", "values"),
+    [("f4", [0, 0.2, 1]), ("i1", [-128, -77, 127]), ("i2", [-32768, -19661, 32767])],
+)
+def test_float_and_signed_tiff(tmp_path, dtype, values, byteorder):
+    tifffile.imwrite(tmp_path / "a.tif", np.array([values], dtype), byteorder=byteorder)
+    assert_allclose(read_mammogram(tmp_path / "a.tif").pixels, [[0, 0.2, 1]], atol=1e-7)
+
+
+@pytest.mark.parametrize("value", [-0.1, 255, np.nan])
+def test_float_tiff_outside_the_unit_range_is_refused(tmp_path, value):
+    tifffile.imwrite(tmp_path / "a.tif", np.array([[0.5, value]], np.float32))
+    with pytest.raises(UnusableImage, match="outside"):
+        read_mammogram(tmp_path / "a.tif")
 
 
 def test_monochrome1_with_inverse_is_inverted_once(tmp_path):

@@ -53,6 +53,8 @@ def _blank_at_top(pixels: NDArray[np.float32], tissue: NDArray[np.bool_]) -> NDA
     near, far = (ndimage.maximum_filter(parts, size) * (tissue & (parts == 0)) for size in (3, 21))
     blank = np.zeros(pixels.shape, dtype=bool)
     for index in np.intersect1d(parts[outside], np.intersect1d(near[near > 0], far)):
+        if np.count_nonzero((parts[-1] == index) & tissue[-1] & (pixels[-1] > _BLANK)) > 1:
+            continue  # Too long for a corner and too wide for a hairline: saturated muscle.
         beside, around = (np.median(pixels[ring == index]) for ring in (near, far))
         # Saturated tissue fades gradually; beside the film's edge, brightness is level at once.
         if 1 - beside > max(_STEP, 2 * (beside - around)):

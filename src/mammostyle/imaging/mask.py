@@ -17,13 +17,13 @@ _WORKING_SIDE = 400
 _ABOVE_AIR = 0.04  # Of the contrast. Otsu's threshold lies far higher, in the fat.
 _THINNEST_BREAST = 0.05  # A radius, as a share of the long side; labels are thinner.
 _LARGEST_LABEL = 0.04  # Of the image's area.
+_LEAST_AIR = 0.1  # Of the image's area.
 _SQUARE = np.ones((3, 3), dtype=bool)
 
 
 def breast_mask(pixels: Pixels) -> Mask:
     """The breast up to its skin line, from `[H, W]` pixels with bright tissue and no window."""
-    factor = math.ceil(max(pixels.shape) / _WORKING_SIDE)
-    small = np.asarray(Image.fromarray(pixels).reduce(factor))
+    small, factor = _reduced(pixels)
     if small.min() == small.max():
         return np.zeros(pixels.shape, dtype=bool)
     air, threshold, bright = _levels(small)
@@ -54,6 +54,21 @@ def chest_wall_is_right(mask: Mask) -> bool:
     heights = np.trim_zeros(np.count_nonzero(mask, axis=0))
     end = max(1, len(heights) // 4)
     return bool(heights[-end:].sum() > heights[:end].sum())
+
+
+def air_is_bright(pixels: Pixels) -> bool:
+    """Air is flat, and lies at one end of the grey scale. Dense tissue is bright, but not flat."""
+    small, _ = _reduced(pixels)
+    low, high = np.percentile(small, [1, 99])
+    contrast = high - low
+    flat = small[ndimage.morphological_gradient(small, 5) < 0.02 * contrast]
+    bright, dark = (flat > high - contrast / 4).sum(), (flat < low + contrast / 4).sum()
+    return bool(bright > max(2 * dark, _LEAST_AIR * small.size))
+
+
+def _reduced(pixels: Pixels) -> tuple[Pixels, int]:
+    factor = math.ceil(max(pixels.shape) / _WORKING_SIDE)
+    return np.asarray(Image.fromarray(pixels).reduce(factor)), factor
 
 
 def _levels(small: Pixels) -> tuple[float, float, float]:

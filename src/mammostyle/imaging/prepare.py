@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from mammostyle.errors import UserError
 from mammostyle.imaging.geometry import Geometry, Shape, resize_mask
 from mammostyle.imaging.header import MAX_PIXELS, UnusableImage
-from mammostyle.imaging.mask import breast_mask, chest_wall_is_right, otsu_mask
+from mammostyle.imaging.mask import air_is_bright, breast_mask, chest_wall_is_right, otsu_mask
 from mammostyle.imaging.read import Mammogram, read_mammogram
 from mammostyle.imaging.voi import parse_window
 
@@ -18,6 +18,11 @@ PAPER_SIDE = 2224
 _PAPER_WINDOWS = 9  # 2224 = 256 + 8 × 246
 _PLAUSIBLE_AREA = (0.04, 0.97)
 _PLAUSIBLE_LENGTH_MM = (10, 600)  # The largest detectors and films are 300 mm long.
+_INVERTED = (
+    "looks inverted (bright air, dark tissue), so the mask may hold air; "
+    "save it with bright tissue, or correct a DICOM's PhotometricInterpretation"
+)
+_JPEG_RINGING = 0.2  # Of the contrast.
 _CHOICES = {
     "mask": ("breast", "otsu", "none"),
     "orient": ("pixels", "tag", "none"),
@@ -97,12 +102,16 @@ def prepare(
 ) -> Prepared:
     """Read and prepare one image. `side` ("L" or "R") and `spacing_mm` outrank its header."""
     image = read_mammogram(path, window=settings.window)
+    if _looks_like_a_mask(image):
+        raise UnusableImage(path, "looks like a mask, not a mammogram: it has only two grey levels")
     side, spacing_mm = side or image.header.side, spacing_mm or image.header.spacing_mm
     original = (image.pixels.shape[0], image.pixels.shape[1])
     resampled = _resampled_shape(path, original, spacing_mm, settings)
 
     mask = _mask(image, settings.mask)
     warnings = _area_warnings(mask)
+    if air_is_bright(image.unwindowed):
+        warnings.insert(0, _INVERTED)
     if settings.spacing_mm and not spacing_mm and not settings.long_side:
         warnings.append("spacing unknown, so not resampled; set data.long_side")
     if settings.orient == "tag" and side:
@@ -139,6 +148,22 @@ def _check_number(key: str, value: object, low: float, high: float, *, whole: bo
     if not number or isinstance(value, bool) or (whole and not isinstance(value, int)):
         kind = "a whole number" if whole else "a number"
         raise UserError(f"data.{key}={value} must be {kind} from {low} to {high}.")
+
+
+def _looks_like_a_mask(image: Mammogram) -> bool:
+    """Two grey levels, but for the ringing that lossy compression adds along the outline."""
+    pixels = image.unwindowed
+    low, high = pixels.min(), pixels.max()
+    if low == high:
+        return False
+    if not image.header.lossy:
+        return not ((pixels > low) & (pixels < high)).any()
+    ringing = _JPEG_RINGING * (high - low)
+    dark, bright = pixels <= low + ringing, pixels >= high - ringing
+    between = pixels.size - np.count_nonzero(dark | bright)
+    # A bright breast on black air is also two-toned, but not flat within.
+    lower, upper = np.percentile(pixels[bright], [25, 75])
+    return bool(between < 0.5 * np.count_nonzero(bright) and upper - lower < 0.03 * (high - low))
 
 
 def _mask(image: Mammogram, kind: str) -> NDArray[np.bool_]:

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import simplejpeg
 from numpy.typing import NDArray
 from PIL import Image, TiffImagePlugin
 
@@ -16,15 +17,19 @@ _SIGNED = 2
 
 def decode_raster(path: Path, header: Header) -> NDArray[np.float32]:
     """`[H, W]` in [0, 1], integer types over their full range."""
+    if header.format == "jpeg":
+        check_jpeg(path, path.read_bytes())
     with Image.open(path, formats=[header.format.upper()]) as image:
+        fields = dict(image.tag_v2) if isinstance(image, TiffImagePlugin.TiffImageFile) else {}
+        signed = fields.get(TiffImagePlugin.SAMPLEFORMAT) == (_SIGNED,)
+        if signed and image.mode == "L":  # Pillow reads signed bytes as unsigned.
+            return _scaled(np.asarray(image) ^ 0x80, 8)
         if len(image.getbands()) > 1 and header.bits > 8:
             return _scaled(_grey(path, _deep_png(path, image), header), 16)
         if image.mode in ("1", "L"):
             return _scaled(np.asarray(image.convert("L")), 8)
         if image.mode != "F" and not image.mode.startswith("I"):
             return _scaled(_grey(path, np.asarray(image.convert("RGBA")), header), 8)
-
-        fields = dict(image.tag_v2) if isinstance(image, TiffImagePlugin.TiffImageFile) else {}
         values = np.asarray(image)
     if values.dtype.kind == "f":
         if not (values.min() >= 0 and values.max() <= 1):
@@ -33,11 +38,23 @@ def decode_raster(path: Path, header: Header) -> NDArray[np.float32]:
     elif header.bits > 16:
         raise UnusableImage(path, "32-bit integer image; save as 16-bit")
     else:
-        signed = fields.get(TiffImagePlugin.SAMPLEFORMAT) == (_SIGNED,)
         pixels = _scaled(values + 2 ** (header.bits - 1) if signed else values, header.bits)
     # Pillow inverts such files only up to 8 bits.
     inverted = fields.get(TiffImagePlugin.PHOTOMETRIC_INTERPRETATION) == _WHITE_IS_ZERO
     return 1 - pixels if inverted else pixels
+
+
+def check_jpeg(path: Path, stream: bytes) -> None:
+    """Refuse an 8-bit JPEG stream with missing or damaged data, which Pillow fills with grey."""
+    try:
+        # The smallest output is the quickest, and every coefficient is still parsed.
+        four_channels = simplejpeg.decode_jpeg_header(stream)[2] in ("CMYK", "YCCK")
+        simplejpeg.decode_jpeg(
+            stream, "CMYK" if four_channels else "GRAY", min_height=1, min_width=1, strict=True
+        )
+    except ValueError as error:
+        reason = "JPEG stream is damaged or ends early; export or download it again"
+        raise UnusableImage(path, reason, str(error)) from error
 
 
 def _scaled(values: NDArray[Any], bits: int) -> NDArray[np.float32]:

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import pydicom
 from numpy.typing import NDArray
+from pydicom import uid
+from pydicom.encaps import get_frame
 from pydicom.pixels.processing import apply_modality_lut
 from pydicom.pixels.utils import pixel_array
 
@@ -15,7 +17,7 @@ from mammostyle.imaging import syntaxes, tags
 from mammostyle.imaging.geometry import resize_mask
 from mammostyle.imaging.header import Header, UnusableImage, read_header, reading, same_proportions
 from mammostyle.imaging.isolated import decode_with_gdcm
-from mammostyle.imaging.raster import decode_raster
+from mammostyle.imaging.raster import check_jpeg, decode_raster
 from mammostyle.imaging.voi import apply_window, choose_window, parse_window
 
 log = logging.getLogger(__name__)
@@ -112,6 +114,8 @@ def _read_dicom(path: Path, header: Header, window: str) -> Mammogram:
 def _decode(path: Path, dataset: pydicom.Dataset) -> NDArray[Any]:
     syntax = dataset.file_meta.TransferSyntaxUID = syntaxes.transfer_syntax(dataset)
     decoder = syntaxes.DECODERS.get(syntax)
+    if syntax in (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit):  # Only 8 bits get this far.
+        check_jpeg(path, get_frame(dataset.PixelData, 0, number_of_frames=1))
     if decoder == syntaxes.GDCM:
         return decode_with_gdcm(path)
     return pixel_array(dataset, decoding_plugin=decoder.plugin if decoder else "")
