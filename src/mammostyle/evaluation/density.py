@@ -12,14 +12,16 @@ from torch import Tensor
 from mammostyle.evaluation.planes import Mask, Plane, overlap, plane_pairs, tissue_of
 
 SLOPE_SIGMA_PX = 1.5
+LEAST_YOUDEN = 0.1
+NEAR_BEST = 0.75
 
 
 def dense_fraction(source: Tensor, translated: Tensor) -> tuple[Tensor, Tensor]:
     """The float64 share [B] of each patch's tissue that is dense, before and after.
 
-    Images are [B, 1, H, W] in [0, 1]. Both shares are NaN where the source has no tissue, or
-    tissue of one tone. Only the order of the translation's grey levels counts, so a rising tone
-    curve changes nothing.
+    Images are [B, 1, H, W] in [0, 1]. Only the order of the translation's grey levels counts, so a
+    rising tone curve changes nothing. Both shares are NaN where the source has no tissue or only
+    one tone; the second alone, where the translation is flat or inverted.
     """
     pairs = plane_pairs(source, translated, "the dense fraction")
     shares = torch.tensor([_shares(x, y) for x, y in pairs], dtype=torch.float64)
@@ -44,7 +46,12 @@ def _shares(source: Plane, translated: Plane) -> tuple[float, float]:
 def _share_agreeing_best(levels: Plane, dense: Mask, weights: NDArray[np.float64]) -> float:
     """The share of `levels` above the threshold that best reproduces `dense`."""
     order = np.argsort(-levels)
-    agreement = np.where(dense, weights, -weights)[order].cumsum()
-    # A threshold cannot part equal levels.
-    ends = np.flatnonzero(np.diff(levels[order], append=-1))
-    return float(ends[agreement[ends].argmax()] + 1) / len(levels)
+    ends = np.flatnonzero(np.diff(levels[order], append=-1))  # Equal levels cannot be parted.
+    hits, false_hits = ((weights * part)[order].cumsum()[ends] for part in (dense, ~dense))
+    # Agreement alone would call nothing dense once a region has more than doubled. Youden's index
+    # never gives up the smaller class, but alone it would take blur for growth.
+    youden = hits / hits[-1] - false_hits / false_hits[-1]
+    if youden.max() < LEAST_YOUDEN:
+        return math.nan
+    agreement = np.where(youden >= NEAR_BEST * youden.max(), hits - false_hits, -np.inf)
+    return float(ends[agreement.argmax()] + 1) / len(levels)

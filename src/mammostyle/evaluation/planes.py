@@ -14,6 +14,8 @@ Window = tuple[slice, slice]
 LEAST_SIDE = 16
 LONGEST_SHIFT_PX = 5
 """Along each axis. A longer shift is not followed."""
+SHIFT_GAIN = 0.95
+"""A shift is believed if undoing it leaves less than this share of the misfit."""
 
 
 def plane_pairs(source: Tensor, translated: Tensor, check: str) -> list[tuple[Plane, Plane]]:
@@ -43,7 +45,19 @@ def overlap(source: Plane, translated: Plane) -> tuple[Window, Window]:
     offsets = np.array(sorted(range(-LONGEST_SHIFT_PX, LONGEST_SHIFT_PX + 1), key=abs))
     nearby = np.abs(correlation[np.ix_(offsets, offsets)])
     down, right = (int(offsets[index]) for index in divmod(int(nearby.argmax()), len(offsets)))
-    return _trimmed(source.shape, -down, -right), _trimmed(source.shape, down, right)
+    here, there = _trimmed(source.shape, -down, -right), _trimmed(source.shape, down, right)
+    # Edges also move when a region grows. Only a true shift makes the grey levels agree better.
+    if (down or right) and (
+        _misfit(source[here], translated[there]) < SHIFT_GAIN * _misfit(source, translated)
+    ):
+        return here, there
+    return _trimmed(source.shape, 0, 0), _trimmed(source.shape, 0, 0)
+
+
+def _misfit(source: Plane, translated: Plane) -> float:
+    """One less the squared correlation."""
+    (first, both), (_, second) = np.cov(source.ravel(), translated.ravel())
+    return float(1 - both**2 / (first * second)) if first * second > 0 else 1.0
 
 
 def _gradient(image: Plane) -> Plane:

@@ -24,6 +24,8 @@ log = logging.getLogger(__name__)
 
 WIDEST_CENTRED = 0.9
 """As a share of the patch's side. A wider lesion would leave little tissue to compare it with."""
+BALANCE = 0.8
+"""How near a patch across a margin must come to the most even one, in lesion and other tissue."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,14 +115,25 @@ def _origin(lesion: NDArray[np.bool_], prepared: Prepared, size: int) -> tuple[i
     if (end - first).max() <= WIDEST_CENTRED * size:
         centre = (first + end) // 2
     else:
-        # Of the lesion's pixels, the one whose patch holds most of both it and other tissue.
-        inside, around = (
-            ndimage.uniform_filter(part.astype(np.float32), size, mode="constant")[lesion]
-            for part in (lesion, prepared.mask & ~lesion)
-        )
-        centre = pixels[np.minimum(inside, around).argmax()]
+        corner = np.maximum(first - size, 0)
+        near = np.s_[corner[0] : end[0] + size, corner[1] : end[1] + size]
+        around = prepared.mask[near] & ~lesion[near]
+        centre = pixels[_clearest_margin(prepared.pixels[near], lesion[near], around, size)]
     # Padding is kept out where possible, as it would change the patch's equalisation.
     geometry = prepared.geometry
     filled = np.minimum(geometry.shape, np.subtract(geometry.resampled, geometry.corner))
     row, column = np.clip(centre - size // 2, 0, np.maximum(filled - size, 0))
     return int(row), int(column)
+
+
+def _clearest_margin(
+    image: NDArray[np.float32], lesion: NDArray[np.bool_], around: NDArray[np.bool_], size: int
+) -> int:
+    """Which of the lesion's pixels centres a patch of about half lesion, with the most contrast."""
+    inside, outside, inside_light, outside_light = (
+        ndimage.uniform_filter(layer.astype(np.float64), size, mode="constant")[lesion]
+        for layer in (lesion, around, image * lesion, image * around)
+    )
+    balance = np.minimum(inside, outside)
+    contrast = inside_light / inside - outside_light / np.maximum(outside, 1 / size**2)
+    return int(np.where(balance >= BALANCE * balance.max(), contrast, -np.inf).argmax())

@@ -1,7 +1,9 @@
 """Bright spots that a translation has and its source does not account for."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 import torch
@@ -14,7 +16,8 @@ from mammostyle.evaluation.planes import Mask, Plane, overlap, plane_pairs, tiss
 ADDED_CONTRAST = 0.03
 """A spot counts as added when its `contrast` is above this."""
 
-GRAIN_DEVIATIONS = 3.5
+SKIN_LINE_PX = 2
+RING_POINTS = 12
 LARGEST_SPOT_PX = 40
 FINEST = (0.7, 3)
 OCTAVE = (1.2, 5)
@@ -53,9 +56,15 @@ def _strongest(source: Plane, translated: Plane) -> tuple[float, int, int, int]:
         tissue = ~tissue
     residual = unexplained(source, translated, tissue)
     grain = grain_map(residual, translated - residual, tissue)
+    if not tissue.all():
+        # No one rule for sharpness fits both the tissue and so steep an edge.
+        skin_line = ndimage.morphological_gradient(tissue.view(np.uint8), 2 * SKIN_LINE_PX + 1)
+        residual[skin_line > 0] = 0
     strongest = (0.0, 0, 0, 0)
-    for smooth, radius, step in _scales(residual):
+    for (smooth, shown), radius, step in _scales(np.stack([residual, translated])):
         excess = _excess(smooth, radius, grain[::step, ::step], tissue[::step, ::step])
+        # Erasing a spot or filling a hole also leaves a residual, but nothing bright to see.
+        excess = np.minimum(excess, shown - sum(_ring(shown, radius)) / RING_POINTS)
         row, column = divmod(int(excess.argmax()), excess.shape[1])
         place = there[0].start + step * row, there[1].start + step * column
         if excess[row, column] > strongest[0]:
@@ -63,14 +72,14 @@ def _strongest(source: Plane, translated: Plane) -> tuple[float, int, int, int]:
     return strongest
 
 
-def _scales(residual: Plane) -> Iterator[tuple[Plane, int, int]]:
-    """A Gaussian pyramid: each level, the radius of its ring, and the side of its pixels."""
-    yield ndimage.gaussian_filter(residual, FINEST[0]), FINEST[1], 1
+def _scales(images: Plane) -> Iterator[tuple[Plane, int, int]]:
+    """A Gaussian pyramid of [N, H, W]: each level, its ring's radius, and its pixels' side."""
+    yield ndimage.gaussian_filter(images, FINEST[0], truncate=3, axes=(1, 2)), FINEST[1], 1
     (sigma, radius), step = OCTAVE, 1
-    while radius * step <= LARGEST_SPOT_PX and min(residual.shape) > 2 * radius:
-        residual = ndimage.gaussian_filter(residual, sigma)
-        yield residual, radius, step
-        residual, step = residual[::2, ::2], 2 * step
+    while radius * step <= LARGEST_SPOT_PX and min(images.shape[1:]) > 2 * radius:
+        images = ndimage.gaussian_filter(images, sigma, truncate=3, axes=(1, 2))
+        yield images, radius, step
+        images, step = images[:, ::2, ::2], 2 * step
 
 
 def _excess(smooth: Plane, radius: int, grain: Plane, tissue: Mask) -> Plane:
@@ -78,9 +87,17 @@ def _excess(smooth: Plane, radius: int, grain: Plane, tissue: Mask) -> Plane:
 
     Against the ring's mean, edges and lines would stand out too.
     """
-    height, width = smooth.shape
-    padded = np.pad(smooth, radius, mode="edge")
-    offsets = np.round(radius * (1 + 1j + np.exp(2j * np.pi * np.arange(12) / 12)))
-    ring = np.stack([padded[int(at.real) :, int(at.imag) :][:height, :width] for at in offsets])
-    spread = deviation(((smooth - ring.mean(axis=0)) / grain)[tissue])
-    return np.asarray(smooth - ring.max(axis=0) - GRAIN_DEVIATIONS * spread * grain)
+    ring = _ring(smooth, radius)
+    spread = deviation(((smooth - sum(ring) / RING_POINTS) / grain)[tissue])
+    # The largest of n normal values seldom exceeds √(2 ln n) deviations.
+    chance = math.sqrt(2 * math.log(smooth.size)) * spread * grain
+    return np.asarray(smooth - reduce(np.maximum, ring) - chance)
+
+
+def _ring(image: Plane, radius: int) -> list[Plane]:
+    """The image as read at each point of a ring around every pixel."""
+    height, width = image.shape
+    padded = np.pad(image, radius, mode="edge")
+    directions = np.exp(2j * np.pi * np.arange(RING_POINTS) / RING_POINTS)
+    offsets = np.round(radius * (1 + 1j + directions))
+    return [padded[int(at.real) :, int(at.imag) :][:height, :width] for at in offsets]

@@ -15,9 +15,11 @@ LEAST_GRAIN = 1e-3
 def unexplained(source: Plane, translated: Plane, tissue: Mask) -> Plane:
     """`translated` less its prediction from `source` by one rule for the whole image."""
     terms = _terms(source, tissue).reshape(-1, source.size)
-    sample = _sample(tissue)
+    # A pixel that was clipped to black or white says nothing about the rule.
+    unclipped = tissue & (translated > 0) & (translated < 1)
+    sample = _sample(unclipped if unclipped.any() else tissue)
     rule = _robust_fit(terms[:, sample].T.astype(np.float64), translated.ravel()[sample])
-    residual = translated - (rule.astype(np.float32) @ terms).reshape(source.shape)
+    residual = translated - (rule.astype(np.float32) @ terms).reshape(source.shape).clip(0, 1)
     if not tissue.all():
         residual[~tissue] = translated[~tissue] - np.median(translated[~tissue])
     return np.asarray(residual)
