@@ -34,7 +34,7 @@ def tissue_of(image: Plane) -> Mask:
     zero = image == 0
     if np.count_nonzero(zero) < 9:
         return np.ones_like(zero)
-    return ~np.asarray(ndimage.binary_opening(zero, np.ones((3, 3), dtype=bool)))
+    return np.asarray(~ndimage.binary_opening(zero, np.ones((3, 3), dtype=bool)))
 
 
 def overlap(source: Plane, translated: Plane) -> tuple[Window, Window]:
@@ -61,7 +61,7 @@ def _misfit(source: Plane, translated: Plane) -> float:
 
 
 def _gradient(image: Plane) -> Plane:
-    return np.stack(np.gradient(image))
+    return np.asarray(np.gradient(image))
 
 
 def _trimmed(shape: tuple[int, ...], down: int, right: int) -> Window:

@@ -52,4 +52,4 @@ def _share(source: Plane, translated: Plane, lesion: Mask) -> float:
 def _ring(lesion: Mask) -> Mask:
     """A band around the lesion, half as wide as the radius of a disc of its area."""
     width = max(LEAST_RING_PX, math.sqrt(lesion.sum() / math.pi) / 2)
-    return np.asarray(ndimage.distance_transform_edt(~lesion) <= width) & ~lesion
+    return np.asarray((ndimage.distance_transform_edt(~lesion) <= width) & ~lesion)
