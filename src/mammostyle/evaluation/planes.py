@@ -33,8 +33,9 @@ def tissue_of(image: Plane) -> Mask:
     """All but the zero background. Lone zeros are tissue: equalising makes the darkest pixel 0."""
     zero = image == 0
     if np.count_nonzero(zero) < 9:
-        return np.ones_like(zero)
-    return np.asarray(~ndimage.binary_opening(zero, np.ones((3, 3), dtype=bool)))
+        return np.ones(image.shape, dtype=bool)
+    air: Mask = ndimage.binary_opening(zero, np.ones((3, 3), dtype=bool))
+    return ~air
 
 
 def overlap(source: Plane, translated: Plane) -> tuple[Window, Window]:

@@ -63,6 +63,8 @@ def _strongest(source: Plane, translated: Plane) -> tuple[float, int, int, int]:
     strongest = (0.0, 0, 0, 0)
     for (smooth, shown), radius, step in _scales(np.stack([residual, translated])):
         excess = _excess(smooth, radius, grain[::step, ::step], tissue[::step, ::step])
+        if excess.max() <= strongest[0]:
+            continue
         # Erasing a spot or filling a hole also leaves a residual, but nothing bright to see.
         excess = np.minimum(excess, shown - sum(_ring(shown, radius)) / RING_POINTS)
         row, column = divmod(int(excess.argmax()), excess.shape[1])

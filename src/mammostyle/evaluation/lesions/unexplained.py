@@ -34,12 +34,13 @@ def grain_map(residual: Plane, predicted: Plane, tissue: Mask) -> Plane:
     fine = (residual - ndimage.uniform_filter(residual, 5)).ravel()[sample]
     tones = predicted.ravel()[sample]
     bands = np.array_split(tones.argsort(), min(TONE_BANDS, len(sample)))
+    # Looking up 256 levels is several times quicker than interpolating at every pixel.
     grain = np.interp(
-        predicted,
+        np.linspace(0, 1, 256),
         [tones[band].mean() for band in bands],
         [deviation(fine[band]) for band in bands],
     )
-    return np.asarray(grain + LEAST_GRAIN, dtype=np.float32)
+    return (grain + LEAST_GRAIN).astype(np.float32)[np.rint(255 * predicted).astype(np.uint8)]
 
 
 def deviation(values: NDArray[np.floating]) -> float:
