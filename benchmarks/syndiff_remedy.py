@@ -31,7 +31,8 @@ def measure(folder: Path, remedy: bool, seed: int) -> str:
     inverted = " / ".join(f"{last[f'alignment/{name}/inverted_share']:.0%}" for name in TRANSLATORS)
     ssim, distance = (last[f"validation/translated/{name}"] for name in ("ssim", "fd_texture"))
     baseline = last["validation/untranslated/fd_texture"]
-    return f"| {remedy} | {seed} | {shifts} | {inverted} | {ssim:.2f} | {distance:.0f} of {baseline:.0f} |"
+    style = f"{distance:.0f} of {baseline:.0f}"
+    return f"| {remedy} | {seed} | {shifts} | {inverted} | {ssim:.2f} | {style} |"
 
 
 def main() -> None:

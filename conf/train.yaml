@@ -4,7 +4,8 @@ defaults:
   - domain@target: folder
   - data: whole
   - model: cyclegan
-  - encoder: [inception, resnet18, resnet50, texture]
+  - encoder:
+      [inception, resnet18, resnet50, dinov2_small, dinov2_large, clip, texture, glcm, gabor, custom]
   - metrics: paper
   - trainer: default
   - logger: csv
@@ -25,6 +26,17 @@ selection:
   encoder: null # whose Fréchet distance chooses best.ckpt; null is the first of `encoders`
   min_ssim: 0.5 # below this, style earns nothing
   checkpoint: best # or last: which one is scored on the test people
+
+verdict:
+  min_gap_closed: 0.25
+  min_ssim: 0.8
+  max_inverted_share: 0.05
+  min_lesion_retention: 0.8
+  max_added_spot_share: 0.05
+  max_shift_px: 0.5
+
+report:
+  shareable: false # true leaves every image and identifier out of report.html
 
 # A dataset that is looked for in `dir` is written there first.
 phantoms:

@@ -17,3 +17,4 @@ data:
 encoder:
   resnet18: {size: 96}
   resnet50: {size: 96}
+  dinov2_small: {size: 70}

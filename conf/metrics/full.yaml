@@ -2,4 +2,8 @@
 defaults:
   - basic
 
-encoders: [inception, resnet50, texture]
+encoders: [inception, clip, dinov2_large, resnet50, glcm, gabor]
+
+metrics:
+  dists: true
+  side_studies: true

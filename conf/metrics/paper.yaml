@@ -3,3 +3,6 @@ defaults:
   - basic
 
 encoders: [inception]
+
+metrics:
+  dists: true

@@ -14,4 +14,4 @@ model:
   discriminator_lr: 6.0e-4
   ema_decay: 0.99
 data: {batch_size: 2}
-trainer: {max_steps: 2500, val_check_interval: 500}
+trainer: {max_steps: 1500, val_check_interval: 300}

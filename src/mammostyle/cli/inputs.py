@@ -1,6 +1,7 @@
 """From the configuration to records and patches. Nothing here needs torch."""
 
 import logging
+import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ from mammostyle.datasets.record import Domain, Record
 from mammostyle.datasets.splits import Split, identity
 from mammostyle.errors import UserError
 from mammostyle.imaging.prepare import Preprocessing
-from mammostyle.patches.draw import Draw
+from mammostyle.patches.draw import Draw, drawing_order
 from mammostyle.patches.store import Patches, PatchStore
 from mammostyle.settings import Seed, parse
 
@@ -143,12 +144,27 @@ def open_patches(
             "data.stride, data.patch_size or data.min_tissue; experiment=small suits small "
             "folders. `mammostyle inspect` shows each image's patches."
         )
-    for split, pair in drawn.items():
-        reach = (
-            f"{len(set(each.people))} {side}" for side, each in zip(domains, pair, strict=True)
-        )
-        log.info("%s: %d patches each, from %s people", split, len(pair[0]), " and ".join(reach))
     return drawn
+
+
+def open_floor(
+    config: Config, side: str, records: Sequence[Record], like: Patches
+) -> Patches | None:
+    """As many patches of `records` as `like` has, from as many people if they can give them."""
+    run, sampling = parse(RunKeys, config), parse(Sampling, config["data"], "data")
+    store = PatchStore(run.cache_dir / "patches", run.workers or -1)
+    draw = Draw(len(like), sampling.max_patches_per_image, run.split_seed)
+    people = list(dict.fromkeys(map(identity, drawing_order(records, run.split_seed))))
+    count = len(set(like.people))
+    while True:
+        chosen = set(people[:count])
+        theirs = [record for record in records if identity(record) in chosen]
+        floor = store.open(theirs, preprocessing(config, side), draw)
+        if len(floor) == len(like):
+            return floor
+        if count >= len(people):
+            return None
+        count = math.ceil(count * len(like) / max(len(floor), len(like) / 2))
 
 
 def _warn(draws: Iterable[Patches]) -> None:

@@ -9,7 +9,7 @@ from hydra.core.override_parser.types import Quote, QuotedString
 
 from mammostyle.errors import UserError
 
-_PATH_KEYS = ("*_dir", "phantoms.dir", "checkpoint", "*.root", "encoder.*.weights")
+_PATH_KEYS = ("*_dir", "phantoms.dir", "checkpoint", "*.root", "*weights", "runs")
 
 
 def is_path(key: str) -> bool:
@@ -38,6 +38,8 @@ def protect(override: str) -> str:
         if not value:
             raise UserError(f"{key} is empty. Give a path.")
         value = quote(str(Path(value).expanduser()) if value.startswith("~/") else value)
+    elif key.endswith((".factory", ".name")):
+        value = quote(value)
     elif is_filter and value.startswith("["):
         items = (item.strip(" '\"") for item in value.strip("[]").split(","))
         value = f"[{','.join(map(quote, items))}]"

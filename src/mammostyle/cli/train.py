@@ -19,7 +19,7 @@ from mammostyle.cli.inputs import (
     preprocessing,
 )
 from mammostyle.cli.outputs import check_unused, save_config
-from mammostyle.cli.testing import build_scorer, score_checkpoint
+from mammostyle.cli.testing import build_scorer, publish, score_checkpoint
 from mammostyle.datasets.record import Record
 from mammostyle.datasets.splits import SPLITS, require_people, split_domains
 from mammostyle.errors import UserError
@@ -62,8 +62,13 @@ def run(request: Request) -> None:
     selection = _selection(config)
     counts = parse(Sampling, config["data"], "data").patches
     for split in SPLITS[1:]:
-        scorer.check_count(counts[split], f"data.patches.{split}")
+        scorer.check_count(counts[split], f"data.patches.{split}={counts[split]}")
     patches = open_patches(config, domains, SPLITS)
+    for split, pair in patches.items():
+        people = [len(set(each.people)) for each in pair]
+        log.info(
+            "%s: %d patches each, of %d source and %d target people", split, counts[split], *people
+        )
 
     source, target = patches["train"]
     data = PatchDataModule(source, target, loading, keys.seed)
@@ -95,8 +100,9 @@ def run(request: Request) -> None:
         trainer.fit(hardware.arrange(model), datamodule=data)
         checkpoint = read_checkpoint(checkpoints / f"{selection.checkpoint}.ckpt")
         log.info("Scoring %s.ckpt, from step %d", selection.checkpoint, checkpoint.step)
-        scorecard = score_checkpoint(config, checkpoint, scorer, patches["test"])
-        log_scalars(trainer, scorecard.scalars("test"))
+        results = score_checkpoint(config, checkpoint, scorer, domains, "test")
+        publish(results, config)
+        log_scalars(trainer, results.scorecard.scalars("test"))
 
 
 def _check_distinct(source: Sequence[Record], target: Sequence[Record]) -> None:

@@ -14,18 +14,35 @@ VERBS = {
         Groups: experiment, task, domain@source, data, model, metrics, trainer, logger
         Keys:   output_dir, cache_dir, seed, split_seed, encoders, trainer.max_steps, ...""",
     "evaluate": """\
-        Score a checkpoint, by default on the test people of its run and with its settings.
+        Score a checkpoint on the test people of its run, or any tool's output.
 
           mammostyle evaluate checkpoint=RUN/checkpoints/best.ckpt
           mammostyle evaluate checkpoint=C encoders=[resnet50,texture] output_dir=scores
           mammostyle evaluate checkpoint=C direction=backward split=validation
-          mammostyle evaluate checkpoint=C data_dir=/moved/data""",
+          mammostyle evaluate checkpoint=C data_dir=/moved/data report.shareable=true
+          mammostyle evaluate source.root=A translated.root=T target.root=B metrics=basic""",
     "inspect": """\
         List what will be used or skipped, and draw each image's mask and patch grid.
 
           mammostyle inspect source.root=A
           mammostyle inspect domain@source=cbis data_dir=/data data=paper
           mammostyle inspect source.root=A source.where.view=CC output_dir=check""",
+    "compare": """\
+        Set the scores of many runs side by side, as the paper's tables II to V.
+
+          mammostyle compare runs=outputs/sweep
+          mammostyle compare runs=outputs/sweep output_dir=tables""",
+    "export": """\
+        Write a run's patches for another tool, or its translator alone for publishing.
+
+          mammostyle export checkpoint=C what=patches output_dir=patches
+          mammostyle export checkpoint=C what=translator output_dir=release""",
+    "weights": """\
+        Fetch pretrained weights ahead, for a cluster without internet.
+
+          mammostyle weights
+          mammostyle weights metrics=full
+          mammostyle weights metrics=basic encoders=[resnet18,dinov2_small]""",
 }
 
 _FLAGS = """\

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from mammostyle.evaluation.scorecard import Arms
-from mammostyle.evaluation.scoring import distance_names
+from mammostyle.evaluation.style import distance_names
 
 
 @dataclass(frozen=True)

@@ -46,6 +46,10 @@ class Patches:
     def people(self) -> list[str]:
         return [identity(record) for record in self.records]
 
+    @property
+    def shapes(self) -> list[tuple[int, int]]:
+        return [np.load(self.folder / "pixels.npy", mmap_mode="r").shape[1:]] * len(self)
+
     def read(self, indices: Sequence[int]) -> NDArray[np.float32]:
         """Patches as `[N, 1, P, P]` in [0, 1]."""
         # Mapped on each call: a kept map would be copied whole into every loader process.

@@ -1,22 +1,34 @@
-"""The short table that ends a run."""
+"""The short table and the verdict that end a run."""
+
+from collections.abc import Iterator
 
 from rich.box import SIMPLE_HEAD
 from rich.table import Table
+from rich.text import Text
 
-from mammostyle.evaluation.scorecard import Scorecard
+from mammostyle.evaluation.results import Results
+from mammostyle.evaluation.style import distance_names
+
+_CONTENT = ("ssim", "psnr", "shift_px", "lesion_retention_p5")
+_COLOURS = {"pass": "green", "fail": "red", "inconclusive": "yellow"}
 
 
-def summary_table(scorecard: Scorecard) -> Table:
-    settings = scorecard.settings
+def summary(results: Results) -> Iterator[Table | Text]:
+    settings, arms = results.scorecard.settings, results.scorecard.arms
+    scored = settings["source"]
     table = Table(
-        "score",
-        *scorecard.arms,
+        "",
+        *(arm.replace("_", " ") for arm in arms),
         title="PHANTOM RESULTS" if settings["phantom"] else None,
-        caption=f"{settings['source']['patches']} patches of "
-        f"{settings['source']['people']} {settings['split']} people",
+        caption=f"{scored['patches']} images of {scored['people']} people ({settings['split']})",
         box=SIMPLE_HEAD,
     )
-    for name in scorecard.arms["translated"]:
-        values = [arm[name].value for arm in scorecard.arms.values()]
-        table.add_row(name, *("-" if value is None else f"{value:.4g}" for value in values))
-    return table
+    style = [name for encoder in settings["encoders"] for name in distance_names(encoder)]
+    for name in (*style, *_CONTENT):
+        if name in arms["translated"]:
+            values = [arm[name].value if name in arm else None for arm in arms.values()]
+            table.add_row(name, *("-" if value is None else f"{value:.4g}" for value in values))
+    yield table
+    for topic, finding in results.analysis.verdict.items():
+        outcome = (f"{finding.outcome:<13}", _COLOURS[finding.outcome])
+        yield Text.assemble(f"{topic:<9}", outcome, finding.summary)

@@ -8,8 +8,9 @@ from typing import Any
 from lightning.pytorch import Trainer
 
 from mammostyle.evaluation.scorecard import Scorecard
-from mammostyle.evaluation.scoring import Scorer, distance_names
+from mammostyle.evaluation.scoring import Scorer
 from mammostyle.evaluation.selection import Selection
+from mammostyle.evaluation.style import distance_names
 from mammostyle.models.base import TranslationModel
 from mammostyle.patches.store import Patches
 from mammostyle.training.cadence import Periodic, log_scalars
@@ -36,7 +37,7 @@ class Validation(Periodic):
         self.best = math.inf
 
     def run(self, trainer: Trainer, model: TranslationModel[Any]) -> None:
-        arms = self.scorer.score(model.translator(), self.source, self.target).arms
+        arms = self.scorer.validate(model.translator(), self.source, self.target)
         objective = self.selection.objective(arms)
         values = Scorecard({}, arms).scalars("validation")
         log_scalars(trainer, {**values, "validation/objective": objective})
