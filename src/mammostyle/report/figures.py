@@ -1,0 +1,99 @@
+"""The paper's figures 1 to 3, from the scores of each image."""
+
+import base64
+import io
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.colors import to_hex
+from matplotlib.figure import Figure
+
+from mammostyle.report.glossary import CONTENT
+
+_CORRELATED = ("ssim", "psnr", "mse", "fsim", "cw_ssim", "cw_ssim_fine", "cw_ssim_1d", "dists")
+_BLUE, _ORANGE, _GREY = "#1f5f9e", "#d9822b", "#8a94a0"
+
+
+@dataclass(frozen=True)
+class Plot:
+    uri: str
+    left_out: int
+    """Images with an infinite or undefined value."""
+
+
+def spearman(per_image: pd.DataFrame) -> pd.DataFrame:
+    """Among the scores that vary. An infinite PSNR ranks highest."""
+    varying = [name for name in _CORRELATED if name in per_image and per_image[name].nunique() > 1]
+    # pandas drops infinities from a correlation, but ranks them.
+    ranks = per_image[varying].rank().rename(columns=lambda name: CONTENT[name].label)
+    return ranks.corr(method="spearman")
+
+
+def shade(correlation: float) -> str:
+    """Pale enough for black text."""
+    return to_hex(colormaps["RdBu"](0.5 + 0.27 * np.nan_to_num(correlation)))
+
+
+def psnr_against_ssim(per_image: pd.DataFrame) -> Plot | None:
+    points = _finite(per_image, "ssim", "psnr")
+    if points.empty:
+        return None
+    figure = Figure(figsize=(5.2, 3.7))
+    _scatter(tidy(figure.subplots(), "SSIM", "PSNR, dB"), points)
+    return Plot(_uri(figure), len(per_image) - len(points))
+
+
+def registration(per_image: pd.DataFrame) -> Plot | None:
+    shifts = _finite(per_image, "shift_columns", "shift_rows")
+    if shifts.empty:
+        return None
+    figure = Figure(figsize=(11.5, 3.3))
+    moved, *histograms = figure.subplots(1, 3, width_ratios=[2, 3, 3])
+    _scatter(tidy(moved, "Shift to the right, px", "Shift down, px"), shifts)
+    reach = max(1.0, 1.1 * shifts.abs().max().max())
+    moved.set(xlim=(-reach, reach), ylim=(reach, -reach), aspect="equal")
+    moved.axhline(0, color=_GREY, linewidth=0.5, zorder=0)
+    moved.axvline(0, color=_GREY, linewidth=0.5, zorder=0)
+    for axes, name, label in zip(histograms, ("ssim", "psnr"), ("SSIM", "PSNR, dB"), strict=True):
+        tidy(axes, label, "Images")
+        pairs = _finite(per_image, f"{name}_cropped", f"{name}_registered").to_numpy()
+        if not len(pairs):
+            axes.text(0.5, 0.5, "No finite values", ha="center", transform=axes.transAxes)
+            continue
+        # The margin gives equal values a range that can be cut into bins.
+        edges = np.linspace(pairs.min() - 1e-3, pairs.max() + 1e-3, 41)
+        before, after = (np.histogram(column, edges)[0] for column in pairs.T)
+        axes.stairs(before, edges, fill=True, color=_ORANGE, alpha=0.45, label="Before")
+        axes.stairs(after, edges, color=_BLUE, linewidth=1.5, label="Registered")
+        axes.legend(frameon=False, fontsize=9)
+    return Plot(_uri(figure), len(per_image) - len(shifts))
+
+
+def tidy(axes: Axes, x_label: str, y_label: str) -> Axes:
+    axes.set_xlabel(x_label, parse_math=False)
+    axes.set_ylabel(y_label, parse_math=False)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.spines[["left", "bottom"]].set_color(_GREY)
+    axes.tick_params(color=_GREY, labelsize=9)
+    return axes
+
+
+def _finite(per_image: pd.DataFrame, *names: str) -> pd.DataFrame:
+    values = per_image[list(names)].astype(float)
+    return values[np.isfinite(values).all(axis=1)]
+
+
+def _scatter(axes: Axes, points: pd.DataFrame) -> None:
+    # Rasterised, so that the page's size does not grow with the number of images.
+    x, y = points.to_numpy().T
+    axes.scatter(x, y, s=12, color=_BLUE, alpha=0.4, linewidths=0, rasterized=True)
+
+
+def _uri(figure: Figure) -> str:
+    figure.tight_layout()
+    file = io.BytesIO()
+    figure.savefig(file, format="svg", dpi=150, metadata={"Date": None, "Creator": None})
+    return f"data:image/svg+xml;base64,{base64.b64encode(file.getvalue()).decode()}"

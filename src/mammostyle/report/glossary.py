@@ -1,0 +1,93 @@
+"""What each score is called, what it means, and how its value is written."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from mammostyle.evaluation.style import distance_names
+
+ARMS = {
+    "translated": "Translated",
+    "untranslated": "Untranslated",
+    "histogram_matched": "Histogram matched",
+    "real": "Real",
+}
+
+
+@dataclass(frozen=True)
+class Term:
+    label: str
+    meaning: str = ""
+    better: str = ""
+
+
+CONTENT = {
+    "ssim": Term("SSIM", "Local brightness, contrast and structure; hurt by shifts", "higher"),
+    "psnr": Term("PSNR", "Pixel error in dB; the mean leaves out unchanged images", "higher"),
+    "mse": Term("MSE", "Mean squared pixel error", "lower"),
+    "fsim": Term("FSIM", "Edges and phase; blind to inversion", "higher"),
+    "cw_ssim": Term("CW-SSIM", "Coarse structure; forgives shifts, blur and inversion", "higher"),
+    "cw_ssim_fine": Term("CW-SSIM, fine", "The same at a scale that sees blur", "higher"),
+    "cw_ssim_1d": Term("CW-SSIM, 1-D", "pyssim's index, for comparing with its users", "higher"),
+    "dists": Term("DISTS", "Structure and texture in VGG16's features", "lower"),
+    "polarity": Term("Polarity", "Correlation with the source; negative if inverted", "higher"),
+    "inverted_share": Term("Inverted images", "Share with negative polarity", "lower"),
+    "identical_share": Term("Unchanged images", "Share that equal their source"),
+    "dense_fraction": Term("Dense fraction", "Share of tissue in an image's brighter class"),
+    "dense_fraction_change": Term("Change in dense fraction", "After less before", "nearer 0"),
+}
+LESIONS = {
+    "lesion_retention_median": Term(
+        "Lesion retention, median", "Share of a planted lesion's contrast that is kept", "nearer 1"
+    ),
+    "lesion_retention_p5": Term(
+        "Lesion retention, 5th percentile", "One lesion in twenty keeps less", "nearer 1"
+    ),
+    "added_spot_share": Term(
+        "Added spots", "Share of images with an added or amplified bright spot", "lower"
+    ),
+}
+REGISTRATION = {
+    "shift_px": Term("Shift", "Median distance that the tissue moved, in pixels", "lower"),
+    "ssim_cropped": Term("SSIM before", "Without the border, not yet registered", "higher"),
+    "ssim_registered": Term("SSIM registered", "With the shift undone", "higher"),
+    "psnr_cropped": Term("PSNR before", "Without the border, not yet registered", "higher"),
+    "psnr_registered": Term("PSNR registered", "With the shift undone", "higher"),
+    "sharpness_kept": Term(
+        "Sharpness kept", "What registering leaves of it; blur can flatter SSIM", "nearer 1"
+    ),
+}
+
+
+def style_terms(encoders: Iterable[str]) -> dict[str, Term]:
+    terms = {}
+    for encoder in encoders:
+        fd, kd = distance_names(encoder)
+        frechet, kernel = f"Fréchet distance ({encoder})", f"Kernel distance ({encoder})"
+        if encoder == "inception":
+            frechet, kernel = "FID", "KID"
+        terms |= {
+            fd: Term(frechet, "Between Gaussians of the features; small sets inflate it", "lower"),
+            f"gap_closed_{fd}": Term(
+                f"Gap closed ({encoder})", "0 is as untranslated, and 1 as real images", "higher"
+            ),
+            kd: Term(kernel, "Mean over random subsets; can be negative", "lower"),
+            f"{kd}_std": Term(f"{kernel}, deviation", "Between those subsets; no standard error"),
+            f"{kd}_all_pairs": Term(f"{kernel}, all pairs", "From both whole sets", "lower"),
+            f"{kd}_between_people": Term(
+                f"{kernel}, between people", "Without pairs from one person", "lower"
+            ),
+        }
+        if encoder == "clip":
+            terms["clip_mmd"] = Term("CLIP-MMD", "Gaussian kernel on CLIP's embeddings", "lower")
+    return terms
+
+
+def all_terms(encoders: Iterable[str]) -> dict[str, Term]:
+    return style_terms(encoders) | CONTENT | LESIONS | REGISTRATION
+
+
+def number(value: float | None) -> str:
+    """Four significant digits, and no exponent for a large value."""
+    if value is None:
+        return "n/a"
+    return f"{value:,.0f}" if abs(value) >= 999.95 or value == 0 else f"{value + 0.0:#.4g}"
