@@ -137,3 +137,23 @@ def test_a_missing_set_is_reported_with_the_counts():
     metric.update(torch.zeros(3, 1, 2, 2), real=True)
     with pytest.raises(UserError, match="0 to score and 3 of the target"):
         metric.compute()
+
+
+@pytest.mark.parametrize("width", [1, 8])
+def test_float32_algebra_is_close_at_full_rank(width):
+    x = normal(200, width)
+    expected = (2 * x.mean(dim=0) + 1).square().sum() + 4 * x.var(dim=0).sum()
+    value = frechet_distance(x, 3 * x + 1, precision="float32")
+    assert value == pytest.approx(expected.item(), rel=1e-5)
+
+
+def test_float32_algebra_shows_its_error_when_the_covariance_is_singular():
+    x = normal(5, 100)
+    assert frechet_distance(x, x) < 1e-10
+    assert frechet_distance(x, x, precision="float32") < -1e-3
+
+
+@pytest.mark.parametrize(("precision", "message"), [("half", "'half'"), ("float32", "overflow")])
+def test_an_unusable_precision_is_named(precision, message):
+    with pytest.raises(UserError, match=message):
+        frechet_distance(1e12 * normal(5, 2), 1e12 * normal(5, 2), precision=precision)

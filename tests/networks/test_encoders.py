@@ -134,7 +134,7 @@ def test_offline_uses_the_cache_or_fails_after_one_attempt(resnet, monkeypatch, 
 @pytest.mark.parametrize(
     ("name", "settings", "message"),
     [
-        ("resnet", {}, "inception, resnet18, resnet50, texture"),
+        ("resnet", {}, "inception, resnet18, resnet50, dinov2_small"),
         ("resnet18", {"size": 0}, "encoder.resnet18.size=0"),
         ("inception", {"size": 64}, "encoder.inception.size=64"),
         ("texture", {"size": 64}, "encoder.texture.size=64"),
@@ -180,3 +180,10 @@ def test_gabor_features_agree_with_scikit_images_own_filter():
 def test_texture_states_its_smallest_image():
     with pytest.raises(UserError, match=r"4 × 9 px.*at least 5"):
         load_encoder("texture")(IMAGES[..., :4, :9])
+
+
+def test_glcm_and_gabor_are_the_halves_of_texture():
+    glcm, gabor, texture = map(load_encoder, ["glcm", "gabor", "texture"])
+    assert torch.equal(glcm(IMAGES), texture(IMAGES)[:, :60])
+    assert torch.equal(gabor(IMAGES), texture(IMAGES)[:, 60:])
+    assert (glcm.name, glcm.standardise, gabor.standardise) == ("glcm", True, True)

@@ -21,6 +21,9 @@ from mammostyle.evaluation.intervals.estimate import (
     numbered,
 )
 
+# Keeps a quantile's limits finite when one person has nearly all the images.
+EXTREME = 1e-6
+
 
 @dataclass(frozen=True, kw_only=True)
 class _Quantile(Estimate):
@@ -62,11 +65,23 @@ def quantile_estimate(values: Tensor | ArrayLike, people: Sequence[str], q: floa
     if share.standard_error > 0:
         count = min(count, below.var() / share.standard_error**2)
     count *= (ndtri(TAIL) / stdtrit(share.freedom, TAIL)) ** 2
-    lowest = betaincinv(q * count, (1 - q) * count + 1, TAIL)
-    highest = betaincinv(q * count + 1, (1 - q) * count, 1 - TAIL)
-    low, high = np.quantile(scores, [lowest, highest]).tolist()
+    lowest = max(betaincinv(q * count, (1 - q) * count + 1, TAIL), EXTREME)
+    highest = min(betaincinv(q * count + 1, (1 - q) * count, 1 - TAIL), 1 - EXTREME)
+    low, high = _values_at(scores, np.array([lowest, highest]))
     linear = combine(value, [(-(high - low) / (highest - lowest), share)])
     return _Quantile(value, linear.contributions, linear.freedom, limits=(low, high))
+
+
+def _values_at(scores: NDArray[np.float64], shares: NDArray[np.float64]) -> tuple[float, float]:
+    """Two quantiles, continued along a normal tail where the images do not reach so far.
+
+    Stopping at the worst image would claim that no unseen person can be worse.
+    """
+    seen = shares.clip(1 / len(scores), 1 - 1 / len(scores))
+    values = np.quantile(scores, seen)
+    values += np.ptp(values) / np.ptp(ndtri(seen)) * (ndtri(shares) - ndtri(seen))
+    low, high = np.quantile(scores, shares)
+    return min(low, values[0]), max(high, values[1])
 
 
 def _finite(

@@ -83,7 +83,7 @@ def check_images(images: Tensor, subject: str) -> None:
 
 def as_photographs(images: Tensor, size: int | None, colours: Colours) -> Tensor:
     """Whole grey images as normalised RGB [B, 3, size, size]."""
-    resized = nn.functional.interpolate(images, size, mode="bicubic", antialias=True)
+    resized: Tensor = nn.functional.interpolate(images, size, mode="bicubic", antialias=True)
     mean, std = images.new_tensor(colours).view(2, 3, 1, 1)
     return (resized - mean) / std
 

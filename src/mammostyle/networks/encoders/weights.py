@@ -92,7 +92,7 @@ def building(name: str, path: Path) -> Iterator[None]:
             heading, _, details = str(error).partition("\n")
             if "loading state_dict" not in heading:
                 raise
-            raise misfit(name, path, details.split(",")[0].strip()) from error
+            raise misfit(name, path, details.splitlines()[0].split(",")[0].strip(" \t.")) from error
 
 
 def misfit(name: str, path: Path, example: str) -> UserError:
