@@ -67,9 +67,13 @@ class Provenance:
 
     @classmethod
     def from_entry(cls, checkpoint: Mapping[str, Any], path: Path) -> "Provenance":
-        if (version := checkpoint[KEY]["format"]) > FORMAT:
-            raise UserError(
-                f"checkpoint={path} has format {version}, and this mammostyle reads up to "
-                f"{FORMAT}. Upgrade it."
-            )
+        check_format(checkpoint[KEY]["format"], FORMAT, path)
         return parse(cls, checkpoint[KEY], str(path))
+
+
+def check_format(version: int, newest: int, path: Path) -> None:
+    if version > newest:
+        raise UserError(
+            f"checkpoint={path} has format {version}, and this mammostyle reads up to {newest}. "
+            "Upgrade it."
+        )

@@ -7,10 +7,14 @@ from typing import Any, get_args
 
 import torch
 
+from mammostyle.checkpoints import release
 from mammostyle.checkpoints.format import KEY, Provenance
 from mammostyle.checkpoints.official import EXPECTED, official_translator
+from mammostyle.checkpoints.release import ModelCard
 from mammostyle.errors import UserError
+from mammostyle.imaging.prepare import Preprocessing
 from mammostyle.models import build_model
+from mammostyle.models.base import TranslationModel
 from mammostyle.models.network_translator import NetworkTranslator
 from mammostyle.translator import Direction
 
@@ -21,8 +25,25 @@ class Checkpoint:
     """On the CPU, in the direction that was asked for."""
     direction: Direction
     provenance: Provenance | None = None
-    """None for an official file, which says nothing of its training."""
-    step: int | None = None
+    """None for an exported translator or an official file, which say nothing of their run."""
+    card: ModelCard | None = None
+    """None for an official file."""
+
+    @property
+    def step(self) -> int | None:
+        return self.card.step if self.card else None
+
+    @property
+    def preprocessing(self) -> Preprocessing | None:
+        """How this direction's input was prepared in training, if the file says."""
+        if self.card is None:
+            return None
+        return self.card.source if self.direction == "forward" else self.card.target
+
+    @property
+    def phantom(self) -> bool:
+        """Whether the model is known to have learned from phantoms."""
+        return self.card is not None and self.card.phantom
 
 
 def load_translator(
@@ -36,22 +57,31 @@ def read_checkpoint(path: Path, direction: Direction = "forward") -> Checkpoint:
     if direction not in get_args(Direction):
         raise UserError(f"direction={direction!r} is neither 'forward' nor 'backward'.")
     content = read_tensors(path)
-    if not (isinstance(content, dict) and KEY in content):
-        translator = official_translator(content, path)
+    entries = content if isinstance(content, dict) else {}
+    if KEY in entries:
+        provenance = Provenance.from_entry(content, path)
+        card = ModelCard.of(provenance, content["global_step"])
+        model = _empty_model(card)
+        model.load_state_dict(content["state_dict"], assign=True)
+        translator = model.translator(direction)
+    elif release.KEY in entries:
+        provenance, card = None, ModelCard.from_entry(content, path)
+        translator = _empty_model(card).translator(direction)
+        translator.load_state_dict(content[direction], assign=True)
+    else:
+        provenance, card, translator = None, None, official_translator(content, path)
         if direction != "forward":
             raise UserError(
                 f"checkpoint={path} is an official file, which translates one way only. Give the "
                 "other direction's file instead of direction=backward."
             )
-        return Checkpoint(translator.requires_grad_(False).eval(), direction)
+    return Checkpoint(translator.requires_grad_(False).eval(), direction, provenance, card)
 
-    provenance = Provenance.from_entry(content, path)
+
+def _empty_model(card: ModelCard) -> TranslationModel[Any]:
     # On the meta device, building costs no memory and draws no random numbers.
     with torch.device("meta"):
-        model = build_model(provenance.config["model"])
-    model.load_state_dict(content["state_dict"], assign=True)
-    translator = model.translator(direction).requires_grad_(False).eval()
-    return Checkpoint(translator, direction, provenance, content["global_step"])
+        return build_model(card.model)
 
 
 def read_tensors(path: Path) -> Any:

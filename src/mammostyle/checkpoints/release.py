@@ -1,0 +1,53 @@
+"""A translator alone, fit for publishing: it says nothing of the people or files of its run."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+
+from mammostyle.atomic import atomic_path
+from mammostyle.checkpoints.format import Provenance, check_format
+from mammostyle.imaging.prepare import Preprocessing
+from mammostyle.settings import parse
+from mammostyle.translator import Direction
+
+FORMAT = 1
+KEY = "mammostyle_translator"
+
+
+@dataclass(frozen=True)
+class ModelCard:
+    """All that is needed to rebuild a model's translators and to feed them."""
+
+    model: dict[str, Any]
+    source: Preprocessing
+    target: Preprocessing
+    phantom: bool
+    step: int
+
+    @classmethod
+    def of(cls, provenance: Provenance, step: int) -> "ModelCard":
+        run, data = provenance.config, provenance.config["data"]
+        source, target = (
+            parse(Preprocessing, {**data, "mask": run[side]["mask"] or data["mask"]}, "data")
+            for side in ("source", "target")
+        )
+        return cls(run["model"], source, target, provenance.phantom, step)
+
+    @classmethod
+    def from_entry(cls, content: Mapping[str, Any], path: Path) -> "ModelCard":
+        check_format(content[KEY]["format"], FORMAT, path)
+        return parse(cls, content[KEY], str(path))
+
+
+def write_release(path: Path, card: ModelCard, translators: Mapping[Direction, nn.Module]) -> None:
+    # Cloned, since torch would save the whole storage of which a tensor is a view.
+    weights = {
+        direction: {name: tensor.clone() for name, tensor in translator.state_dict().items()}
+        for direction, translator in translators.items()
+    }
+    with atomic_path(path) as draft:
+        torch.save({KEY: {"format": FORMAT, **asdict(card)}, **weights}, draft)
