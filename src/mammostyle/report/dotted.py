@@ -17,18 +17,23 @@ def dotted(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 def spelled(value: object) -> str:
     """As on the command line: `null`, `true`, `[1, 2]`, and text without quotation marks."""
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         return f"[{', '.join(map(spelled, value))}]"
     return value if isinstance(value, str) else json.dumps(value, default=str)
 
 
+def domain_name(settings: Mapping[str, Any], role: str) -> str:
+    """Such as `cbis (view=CC)`."""
+    filters = sorted(dotted(settings[role].get("where") or {}).items())
+    where = ", ".join(f"{column}={spelled(value)}" for column, value in filters)
+    return str(settings[role].get("name", role)) + (f" ({where})" if where else "")
+
+
 def task_name(settings: Mapping[str, Any]) -> str:
-    """Such as `vdm → cbis (view=CC)`."""
+    roles = [role for role in ("source", "target") if role in settings]
+    return " → ".join(domain_name(settings, role) for role in roles)
 
-    def side(role: str) -> str:
-        domain = settings[role]
-        filters = sorted(dotted(domain.get("where") or {}).items())
-        where = ", ".join(f"{column}={spelled(value)}" for column, value in filters)
-        return str(domain.get("name", role)) + (f" ({where})" if where else "")
 
-    return " → ".join(side(role) for role in ("source", "target") if role in settings)
+def printable(text: str) -> str:
+    """On one line. A folder's name can hold control characters, and need not be valid Unicode."""
+    return "".join(character if character.isprintable() else " " for character in text)

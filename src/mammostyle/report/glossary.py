@@ -42,6 +42,12 @@ LESIONS = {
     "lesion_retention_p5": Term(
         "Lesion retention, 5th percentile", "One lesion in twenty keeps less", "nearer 1"
     ),
+    "annotated_retention_median": Term(
+        "Annotated retention, median", "The same for the lesions marked in the data", "nearer 1"
+    ),
+    "annotated_retention_p5": Term(
+        "Annotated retention, 5th percentile", "One of those in twenty keeps less", "nearer 1"
+    ),
     "added_spot_share": Term(
         "Added spots", "Share of images with an added or amplified bright spot", "lower"
     ),
@@ -86,8 +92,10 @@ def all_terms(encoders: Iterable[str]) -> dict[str, Term]:
     return style_terms(encoders) | CONTENT | LESIONS | REGISTRATION
 
 
-def number(value: float | None) -> str:
-    """Four significant digits, and no exponent for a large value."""
+def number(value: float | None, digits: int = 4) -> str:
+    """To `digits` significant digits, but a large value whole rather than with an exponent."""
     if value is None:
         return "n/a"
-    return f"{value:,.0f}" if abs(value) >= 999.95 or value == 0 else f"{value + 0.0:#.4g}"
+    if value == 0:
+        return "0"
+    return f"{value:,.0f}" if round(abs(value), 1) >= 10 ** (digits - 1) else f"{value:#.{digits}g}"
