@@ -71,5 +71,5 @@ def test_missing_checkpoints_and_used_folders_are_refused(run):
     assert "checkpoint=" in refusal("evaluate")
     assert "is not a file" in refusal("evaluate", f"checkpoint={run}")
     best = run / "checkpoints/best.ckpt"
-    assert "training alone" in refusal("evaluate", f"checkpoint={best}", "model.width=3")
+    assert "would change nothing" in refusal("evaluate", f"checkpoint={best}", "model.width=3")
     assert "never overwritten" in refusal("evaluate", f"checkpoint={best}", f"output_dir={run}")

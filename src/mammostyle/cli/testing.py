@@ -1,7 +1,8 @@
 """The scoring that `train` ends with and `evaluate` repeats."""
 
+import logging
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -11,93 +12,148 @@ from rich.console import Console
 
 from mammostyle.checkpoints.loading import Checkpoint
 from mammostyle.cli.config import Config
-from mammostyle.cli.inputs import SIDES, RunKeys, is_phantom, preprocessing
+from mammostyle.cli.inputs import SIDES, Parts, RunKeys, open_floor, open_patches, preprocessing
 from mammostyle.cli.overrides import check_choice
-from mammostyle.datasets.splits import Split
-from mammostyle.datasets.spreadsheet import write_csv
-from mammostyle.evaluation.scorecard import Scorecard
-from mammostyle.evaluation.scoring import Evaluation, MetricSettings, Scorer
-from mammostyle.networks.encoders import ENCODERS, Encoder, load_encoder
-from mammostyle.patches.store import Patches
-from mammostyle.report.summary import summary_table
+from mammostyle.datasets.splits import SPLITS, Split
+from mammostyle.evaluation.assessment import Trial, assess
+from mammostyle.evaluation.breakdown import cohort
+from mammostyle.evaluation.results import Results
+from mammostyle.evaluation.scoring import Scorer
+from mammostyle.evaluation.settings import MetricSettings
+from mammostyle.evaluation.verdict import Thresholds
+from mammostyle.networks.encoders import ENCODERS, Encoder, load_custom_encoder, load_encoder
+from mammostyle.patches.annotated import lesion_patches
+from mammostyle.report.page import write_report
+from mammostyle.report.summary import summary
 from mammostyle.settings import parse
 
+log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
-class _EncoderKeys:
+class EncoderKeys:
     weights: Path | None
     size: PositiveInt | None
+    factory: str | None = None
 
 
 @dataclass(frozen=True)
-class _EncoderList:
+class _Report:
+    shareable: bool
+
+
+@dataclass(frozen=True)
+class ScoringKeys:
     encoders: list[str]
+    metrics: MetricSettings
+    verdict: Thresholds
+    report: _Report
 
 
 def build_scorer(config: Config, device: torch.device) -> Scorer:
-    settings = parse(MetricSettings, config["metrics"], "metrics")
-    encoders = [_load(name, config) for name in dict.fromkeys(parse(_EncoderList, config).encoders)]
-    return Scorer(encoders, settings, parse(RunKeys, config).cache_dir, device)
+    keys = parse(ScoringKeys, config)
+    encoders = [build_encoder(name, config) for name in dict.fromkeys(keys.encoders)]
+    return Scorer(encoders, keys.metrics, parse(RunKeys, config).cache_dir, device)
 
 
-def _load(name: str, config: Config) -> Encoder:
-    check_choice("encoders", name, ENCODERS)
-    keys = parse(_EncoderKeys, config["encoder"][name], f"encoder.{name}")
-    return load_encoder(name, weights=keys.weights, size=keys.size)
+def build_encoder(name: str, config: Config) -> Encoder:
+    check_choice("encoders", name, config["encoder"])
+    keys = parse(EncoderKeys, config["encoder"][name], f"encoder.{name}")
+    if name in ENCODERS:
+        return load_encoder(name, weights=keys.weights, size=keys.size)
+    return load_custom_encoder(name, keys.factory or "", weights=keys.weights, size=keys.size)
 
 
 def score_checkpoint(
     config: Config,
     checkpoint: Checkpoint,
     scorer: Scorer,
-    patches: tuple[Patches, ...],
-    *,
-    split: Split = "test",
-) -> Scorecard:
-    """Score `patches` (the run's source, then its target), save the results and print them."""
-    step = 1 if checkpoint.direction == "forward" else -1
-    (source, target), sides = patches[::step], SIDES[::step]
-    evaluation = scorer.score(checkpoint.translator.to(scorer.device), source, target)
-    run = checkpoint.provenance
-    settings = {
-        "mammostyle": version("mammostyle"),
-        "phantom": bool(run and run.phantom) or is_phantom([*source.records, *target.records]),
-        "model": run.config["model"] if run else {"name": "official"},
-        "seed": run.config["seed"] if run else None,
-        "step": checkpoint.step,
-        "direction": checkpoint.direction,
-        "split": split,
-        "split_seed": config["split_seed"],
-        "source": _describe(config, sides[0], source),
-        "target": _describe(config, sides[1], target),
-        "metrics": asdict(scorer.settings),
-        "encoders": {e.name: {"size": e.size, "checksum": e.checksum} for e in scorer.encoders},
-    }
-    scorecard = Scorecard(settings, evaluation.arms)
+    domains: Mapping[str, Parts],
+    split: Split,
+) -> Results:
+    order = 1 if checkpoint.direction == "forward" else -1
+    start, end = SIDES[::order]
+    source, target = open_patches(config, domains, [split])[split][::order]
+    keys = parse(RunKeys, config)
+    trial = Trial(
+        source,
+        target,
+        real=open_floor(config, end, domains[end]["train"], source),
+        lesions=lesion_patches(
+            domains[start][split],
+            preprocessing(config, start),
+            seed=keys.split_seed,
+            workers=keys.workers or -1,
+        ),
+        cohorts=[
+            cohort(role, part, domains[side][part])
+            for role, side in zip(SIDES, (start, end), strict=True)
+            for part in SPLITS
+        ],
+        settings={
+            **_training(checkpoint),
+            "direction": checkpoint.direction,
+            "split": split,
+            "split_seed": keys.split_seed,
+            "source": describe_domain(config, start),
+            "target": describe_domain(config, end),
+        },
+        warnings=_flattery(checkpoint, scorer),
+    )
+    translator = checkpoint.translator.to(scorer.batches.device)
+    return assess(translator, trial, scorer, parse(ScoringKeys, config).verdict)
+
+
+def publish(results: Results, config: Config) -> None:
+    """Save the results and their report, and print the gist."""
     folder = parse(RunKeys, config).output_dir
-    _write_per_image(folder / "per_image.csv", source, evaluation)
-    scorecard.save(folder / "scores.json")
-    Console().print(summary_table(scorecard))
-    print(f"Results are in {folder.resolve()}")
-    return scorecard
+    results.save(folder)
+    write_report(
+        results, folder / "report.html", shareable=parse(ScoringKeys, config).report.shareable
+    )
+    for warning in results.analysis.warnings:
+        log.info("Note: %s", warning)
+    console = Console()
+    for part in summary(results):
+        console.print(part)
+    print(f"\nResults and report.html are in {folder.resolve()}")
 
 
-def _describe(config: Config, side: str, patches: Patches) -> dict[str, Any]:
+def describe_domain(config: Config, side: str) -> dict[str, Any]:
+    layout = config[side]["layout"]
     return {
-        "layout": config[side]["layout"],
-        "patches": len(patches),
-        "people": len(set(patches.people)),
+        "layout": layout,
+        "name": Path(config[side]["root"]).name if layout == "folder" else layout,
+        "where": config[side]["where"],
         "preprocessing": asdict(preprocessing(config, side)),
     }
 
 
-def _write_per_image(path: Path, source: Patches, evaluation: Evaluation) -> None:
-    scores = {name: values.tolist() for name, values in evaluation.per_image.items()}
-    rows = [
-        {"file": record.file, "person": record.person, "row": row, "column": column}
-        | {name: values[index] for name, values in scores.items()}
-        for index, (record, (row, column)) in enumerate(
-            zip(source.records, source.origins, strict=True)
-        )
-    ]
-    write_csv(path, rows, list(rows[0]))
+def _training(checkpoint: Checkpoint) -> dict[str, Any]:
+    if checkpoint.card is None:
+        return {"model": {"name": "official"}}
+    known = {"phantom": checkpoint.phantom, "model": checkpoint.card.model, "step": checkpoint.step}
+    if checkpoint.provenance is None:
+        return known
+    run = checkpoint.provenance.config
+    data = {key: run["data"][key] for key in ("patches", "batch_size", "pairing", "augmentation")}
+    return {
+        **known,
+        "experiment": run.get("experiment"),
+        "seed": run["seed"],
+        "training": {
+            **data,
+            "max_steps": run["trainer"]["max_steps"],
+            "selection": run["selection"],
+        },
+    }
+
+
+def _flattery(checkpoint: Checkpoint, scorer: Scorer) -> list[str]:
+    if checkpoint.provenance is None:
+        return ["The model's file does not say whom it trained on; these people may be among them."]
+    run = checkpoint.provenance.config
+    chooser = run["selection"]["encoder"] or run["encoders"][0]
+    if run["selection"]["checkpoint"] == "best" and any(e.name == chooser for e in scorer.encoders):
+        return [f"{chooser} also chose best.ckpt, so another encoder is the fairer judge of style."]
+    return []

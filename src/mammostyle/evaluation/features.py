@@ -1,43 +1,44 @@
-"""Encoder features of whole sets of patches, extracted once."""
+"""Encoder features of whole sets of images, extracted once."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, distributed
 
 from mammostyle.atomic import atomic_path
 from mammostyle.digest import digest
+from mammostyle.evaluation.batches import Batches
 from mammostyle.networks.encoders import Encoder
-from mammostyle.patches.store import Patches
-from mammostyle.progress import progress
-
-
-def batches(
-    patches: Patches, size: int, device: torch.device, description: str
-) -> Iterator[tuple[range, Tensor]]:
-    """The indices and the pixels of each batch."""
-    for start in progress(range(0, len(patches), size), description):
-        indices = range(start, min(start + size, len(patches)))
-        yield indices, torch.from_numpy(patches.read(indices)).to(device)
+from mammostyle.patches.image_set import ImageSet
 
 
 @dataclass(frozen=True)
 class FeatureCache:
-    """Keeps the features of untranslated patches, which every run on the same split shares."""
+    """Keeps the features of untranslated images, which every run on the same split shares."""
 
     folder: Path
-    batch_size: int
-    device: torch.device
+    batches: Batches
 
-    def features(self, encoder: Encoder, patches: Patches) -> Tensor:
-        key = digest(patches.key, encoder.name, encoder.size, encoder.checksum)
+    def features(self, encoder: Encoder, images: ImageSet) -> Tensor:
+        key = digest(images.key, encoder.name, encoder.size, encoder.checksum)
         file = self.folder / f"{key}.npy"
-        if not file.exists():
-            parts = batches(patches, self.batch_size, self.device, f"{encoder.name} features")
-            features = torch.cat([encoder(images).cpu() for _, images in parts])
-            with atomic_path(file) as draft:
-                np.save(draft, features.numpy())
-        return torch.from_numpy(np.load(file))
+        if _on_every_rank(file.exists()):
+            return torch.from_numpy(np.load(file))
+        parts = self.batches.map(
+            lambda _, pixels: encoder(pixels).tolist(), images, f"{encoder.name} features"
+        )
+        features = np.concatenate(parts, dtype=np.float32)
+        with atomic_path(file) as draft:
+            np.save(draft, features)
+        return torch.from_numpy(features)
+
+
+def _on_every_rank(condition: bool) -> bool:
+    """Another job may fill the cache between two ranks' looks, and they must act alike."""
+    if not (distributed.is_available() and distributed.is_initialized()):
+        return condition
+    answers = [False] * distributed.get_world_size()
+    distributed.all_gather_object(answers, condition)
+    return all(answers)

@@ -1,52 +1,44 @@
-"""Scoring a translator beside the untranslated baseline, for validation and test alike."""
+"""Measuring one arm, for validation and test alike."""
 
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal
 
+import numpy as np
+import pandas as pd
 import torch
-from pydantic import Field, PositiveInt
+from numpy.typing import NDArray
 from torch import Tensor
 
 from mammostyle.errors import UserError
-from mammostyle.evaluation.features import FeatureCache, batches
+from mammostyle.evaluation import content
+from mammostyle.evaluation.batches import Batches
+from mammostyle.evaluation.features import FeatureCache
+from mammostyle.evaluation.intervals import Estimate, Sample
 from mammostyle.evaluation.scorecard import Arms, Score
-from mammostyle.metrics import frechet_distance, kernel_distance, mse, psnr, ssim, standardise
+from mammostyle.evaluation.settings import MetricSettings
+from mammostyle.evaluation.style import distances
+from mammostyle.metrics import load_dists
 from mammostyle.networks.encoders import Encoder
-from mammostyle.patches.store import Patches
-from mammostyle.translator import Translator, identity
+from mammostyle.patches.image_set import ImageSet
+from mammostyle.translator import Origins, Seeds, Translator, identity
+
+Features = Mapping[str, Tensor]
+"""`[N, D]` by encoder."""
 
 
-@dataclass(frozen=True)
-class KernelSettings:
-    subsets: PositiveInt = 50
-    subset_size: Annotated[int, Field(ge=2)] = 100
-
-
-@dataclass(frozen=True)
-class MetricSettings:
-    batch_size: PositiveInt = 16
-    normalise_outputs: bool = False
-    """Stretch each translation to [0, 1] first, as the paper does. It hides brightness errors."""
-    ssim_window: Literal["uniform", "gaussian"] = "uniform"
-    kid: KernelSettings = field(default_factory=KernelSettings)
-
-
-@dataclass(frozen=True)
-class Evaluation:
-    arms: Arms
-    per_image: dict[str, Tensor]
-    """Each content score of each translated patch."""
-
-
-def distance_names(encoder: str) -> tuple[str, str]:
-    """What an encoder's Fréchet and kernel distances are called."""
-    return ("fid", "kid") if encoder == "inception" else (f"fd_{encoder}", f"kd_{encoder}")
+@dataclass(frozen=True, eq=False)
+class Measured:
+    table: pd.DataFrame
+    """A row for each image."""
+    features: Features
+    undefined: Mapping[str, str]
+    """Why a column is empty."""
 
 
 class Scorer:
+    """Holds the pretrained networks, so that missing weights show before any long work."""
+
     def __init__(
         self,
         encoders: Sequence[Encoder],
@@ -55,70 +47,86 @@ class Scorer:
         device: torch.device,
     ) -> None:
         self.encoders = [encoder.to(device) for encoder in encoders]
+        self.dists = load_dists(settings.dists_weights).to(device) if settings.dists else None
         self.settings = settings
-        self.device = device
-        self.cache = FeatureCache(cache_dir / "features", settings.batch_size, device)
+        self.batches = Batches(settings.batch_size, device)
+        self.cache = FeatureCache(cache_dir / "features", self.batches)
 
-    def check_count(self, count: int, key: str) -> None:
-        """Refuse, before any work, a number of patches that could not be scored."""
+    def check_count(self, count: int, subject: str) -> None:
+        """Refuse, before any work, a number of images that could not be scored."""
         if self.encoders and count < self.settings.kid.subset_size:
             raise UserError(
-                f"{key}={count} is less than metrics.kid.subset_size="
-                f"{self.settings.kid.subset_size}. Raise the first or lower the second."
+                f"{subject} is less than metrics.kid.subset_size={self.settings.kid.subset_size}. "
+                f"Score more images, or set metrics.kid.subset_size={max(count, 2)}."
             )
 
-    @torch.no_grad()
-    def score(self, translator: Translator, source: Patches, target: Patches) -> Evaluation:
-        content: dict[str, list[Tensor]] = defaultdict(list)
-        unchanged: dict[str, list[Tensor]] = defaultdict(list)
-        features: dict[str, list[Tensor]] = defaultdict(list)
-        for indices, images in batches(source, self.settings.batch_size, self.device, "Scoring"):
+    def as_scored(self, translator: Translator) -> Translator:
+        """`translator`, with its outputs stretched to [0, 1] if the settings ask for that."""
+
+        def stretched(images: Tensor, *, seeds: Seeds = None, origins: Origins = None) -> Tensor:
+            translated = translator(images, seeds=seeds, origins=origins)
+            low, high = translated.amin((2, 3), keepdim=True), translated.amax((2, 3), keepdim=True)
+            return (translated - low) / (high - low).clamp_min(torch.finfo(translated.dtype).tiny)
+
+        return stretched if self.settings.normalise_outputs else translator
+
+    def validate(self, translator: Translator, source: ImageSet, target: ImageSet) -> Arms:
+        """The quick scores of the translated and untranslated arms, without intervals."""
+        arms = {}
+        measures = content.quick_measures(self.settings)
+        for arm, each in (("translated", self.as_scored(translator)), ("untranslated", identity)):
+            measured = self.measure(each, source, measures, self.encoders)
+            estimates = content.summarise(measured.table, source.people)
+            # As one person, a sample is spared the work of leaving each of them out.
+            estimates |= self.style(measured.features, [""] * len(source), target)
+            arms[arm] = {name: Score(estimate.value) for name, estimate in estimates.items()}
+        return arms
+
+    def measure(
+        self,
+        translator: Translator,
+        source: ImageSet,
+        measures: content.Measures,
+        encoders: Sequence[Encoder],
+        *,
+        probe: bool = False,
+    ) -> Measured:
+        """Translate each image once, seeded by its index, and keep only numbers."""
+        extracting = [] if translator is identity else encoders
+
+        def work(
+            indices: range, images: Tensor
+        ) -> tuple[content.Columns, dict[str, str], list[NDArray[np.float32]]]:
             translated = translator(images, seeds=indices)
-            if self.settings.normalise_outputs:
-                translated = _stretch(translated)
-            for name, values in self._content(images, translated).items():
-                content[name].append(values.cpu())
-            for name, values in self._content(images, identity(images)).items():
-                unchanged[name].append(values.cpu())
-            for encoder in self.encoders:
-                features[encoder.name].append(encoder(translated).cpu())
+            columns, undefined = content.measure(measures, images, translated)
+            if probe:
+                planted, reason = content.probe(translator, images, translated, indices)
+                columns, undefined = columns | planted, undefined | reason
+            return columns, undefined, [e(translated).cpu().numpy().copy() for e in extracting]
 
-        per_image = {name: torch.cat(parts) for name, parts in content.items()}
-        arms = {
-            "translated": {name: _mean(values) for name, values in per_image.items()},
-            "untranslated": {name: _mean(torch.cat(parts)) for name, parts in unchanged.items()},
+        columns, reasons, parts = zip(*self.batches.map(work, source, "Scoring"), strict=True)
+        features = {
+            encoder.name: torch.from_numpy(np.concatenate([part[index] for part in parts]))
+            if extracting
+            else self.cache.features(encoder, source)
+            for index, encoder in enumerate(encoders)
         }
+        table = pd.DataFrame(
+            {name: [v for each in columns for v in each[name]] for name in columns[0]}
+        )
+        return Measured(table, features, {k: v for each in reasons for k, v in each.items()})
+
+    def features(self, images: ImageSet) -> Features:
+        return {encoder.name: self.cache.features(encoder, images) for encoder in self.encoders}
+
+    def style(
+        self, features: Features, people: Sequence[str], target: ImageSet
+    ) -> dict[str, Estimate]:
+        theirs = self.features(target)
+        found: dict[str, Estimate] = {}
         for encoder in self.encoders:
-            real = self.cache.features(encoder, target)
-            arms["translated"] |= self._style(encoder, torch.cat(features[encoder.name]), real)
-            arms["untranslated"] |= self._style(encoder, self.cache.features(encoder, source), real)
-        return Evaluation(arms, per_image)
-
-    def _content(self, source: Tensor, translated: Tensor) -> dict[str, Tensor]:
-        return {
-            "mse": mse(source, translated),
-            "psnr": psnr(source, translated),
-            "ssim": ssim(source, translated, window=self.settings.ssim_window),
-        }
-
-    def _style(self, encoder: Encoder, features: Tensor, real: Tensor) -> dict[str, Score]:
-        if encoder.standardise:
-            features, real = standardise(features, real)
-        kid = self.settings.kid
-        estimate = kernel_distance(features, real, subsets=kid.subsets, subset_size=kid.subset_size)
-        frechet, kernel = distance_names(encoder.name)
-        return {
-            frechet: Score(frechet_distance(features, real)),
-            kernel: Score(estimate.mean),
-            f"{kernel}_std": Score(estimate.std),
-        }
-
-
-def _mean(values: Tensor) -> Score:
-    # An unchanged image has infinite PSNR, which would swallow the others.
-    return Score(float(values[values.isfinite()].mean()))
-
-
-def _stretch(images: Tensor) -> Tensor:
-    low, high = images.amin((2, 3), keepdim=True), images.amax((2, 3), keepdim=True)
-    return (images - low) / (high - low).clamp_min(torch.finfo(images.dtype).tiny)
+            ours = Sample(features[encoder.name], people)
+            found |= distances(
+                encoder, ours, Sample(theirs[encoder.name], target.people), self.settings
+            )
+        return found

@@ -1,0 +1,118 @@
+"""Finding the data and the settings of a checkpoint's run again."""
+
+import logging
+from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import asdict
+from itertools import product
+from pathlib import Path
+
+from mammostyle.checkpoints.format import Provenance
+from mammostyle.checkpoints.loading import Checkpoint
+from mammostyle.checkpoints.release import ModelCard
+from mammostyle.cli.config import Config, Request, anchored, assign, flatten
+from mammostyle.cli.inputs import SIDES, Parts, RunKeys, open_domain, preprocessing
+from mammostyle.datasets.record import Record
+from mammostyle.datasets.splits import split_domains
+from mammostyle.errors import UserError
+from mammostyle.settings import parse
+
+log = logging.getLogger(__name__)
+
+# What is taken from a checkpoint's run, and the groups by which the user replaces it.
+_INHERITED = {
+    "source": {"task", "domain@source"},
+    "target": {"task", "domain@target"},
+    "data": {"data", "experiment"},
+    "metrics": {"metrics", "experiment"},
+    "encoders": {"metrics", "experiment"},
+    "encoder": {"experiment"},
+    "verdict": set(),
+    "report": set(),
+    "model": set(),
+    "phantoms": set(),
+    "data_dir": set(),
+    "cache_dir": set(),
+    "seed": set(),
+    "split_seed": set(),
+}
+# When the user moves a folder, the paths inside it follow.
+_FOLLOWERS = {"cache_dir": {"phantoms.dir", "data_dir"}, "data_dir": {"source.root", "target.root"}}
+
+
+def open_run_domains(config: Config, trained: Provenance | None) -> dict[str, Parts]:
+    """People whom the run knew keep their split, whatever has been added to the folders since."""
+    records = [open_domain(config, side).records for side in SIDES]
+    if trained:
+        _check_direction(trained, records[0])
+    known = trained.split.find if trained else None
+    parts = split_domains(records, parse(RunKeys, config).split_seed, known)
+    return dict(zip(SIDES, parts, strict=True))
+
+
+def _check_direction(trained: Provenance, source: Sequence[Record]) -> None:
+    if trained.split.count_images(source, "target") > trained.split.count_images(source, "source"):
+        raise UserError(
+            "The source images are the ones this checkpoint has as its target. Keep the run's "
+            "source and target, and add direction=backward."
+        )
+
+
+def inherit(request: Request, checkpoint: Checkpoint) -> Config:
+    """The settings of a checkpoint's run, except for those that the user names."""
+    if checkpoint.card is None:
+        log.warning(
+            "An official file says neither whom it trained on nor how its images were prepared. "
+            "Give it people it has not seen, and the `data` settings of its training."
+        )
+        return anchored(request.config)
+    if checkpoint.provenance:
+        config = _from_run(request, checkpoint.provenance)
+    else:
+        log.warning("An exported translator does not say whom it trained on. Give it other people.")
+        config = _from_card(request, checkpoint.card)
+    changed = [
+        f"data.{key}={value}"
+        for side in SIDES
+        for key, value in asdict(getattr(checkpoint.card, side)).items()
+        if getattr(preprocessing(config, side), key) != value
+    ]
+    if changed:
+        listed = " ".join(dict.fromkeys(changed))
+        log.warning("The model was trained with other preprocessing: %s.", listed)
+    return config
+
+
+def _from_card(request: Request, card: ModelCard) -> Config:
+    config = anchored(request.config)
+    config["model"] = card.model
+    if not _INHERITED["data"] & request.named:
+        for key, value in asdict(card.source).items():
+            if f"data.{key}" not in request.named:
+                config["data"][key] = value
+        for side in SIDES:
+            if not {"data.mask", f"{side}.mask"} & request.named:
+                config[side]["mask"] = getattr(card, side).mask
+    return config
+
+
+def _from_run(request: Request, trained: Provenance) -> Config:
+    composed, config = anchored(request.config), anchored(request.config)
+    run = trained.config
+    for key, value in flatten(deepcopy(run)):
+        if key.endswith(".factory"):
+            continue  # It names code to run, which a checkpoint must not choose.
+        section = key.partition(".")[0]
+        named = any(f"{key}.".startswith(f"{name}.") for name in request.named)
+        keeps_filter = value == {} and any(name.startswith(key) for name in request.named)
+        if section in _INHERITED and not (
+            named or keeps_filter or _INHERITED[section] & request.named
+        ):
+            assign(config, key, value)
+    config["model"] = run["model"]
+    for base, dependents in _FOLLOWERS.items():
+        values = dict(flatten(config))
+        for key, former in product(dependents - request.named, (run[base], composed[base])):
+            if values[key] is not None and Path(values[key]).is_relative_to(former):
+                assign(config, key, str(Path(config[base], Path(values[key]).relative_to(former))))
+    return config

@@ -1,0 +1,236 @@
+"""The whole evaluation of one translator: four arms, their intervals, the lesions and a verdict."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from importlib.metadata import version
+from typing import Any
+
+import pandas as pd
+import torch
+from torch import Tensor
+
+from mammostyle.evaluation import breakdown, content, side_studies
+from mammostyle.evaluation.examples import examples
+from mammostyle.evaluation.histogram import HistogramMatching
+from mammostyle.evaluation.intervals import Estimate, Sample, gap_closed, interval
+from mammostyle.evaluation.marked import measure_marked
+from mammostyle.evaluation.results import Analysis, Cohort, Results
+from mammostyle.evaluation.scorecard import Score, Scorecard
+from mammostyle.evaluation.scoring import Measured, Scorer
+from mammostyle.evaluation.style import comparable, distance_names
+from mammostyle.evaluation.verdict import Thresholds, judge
+from mammostyle.patches.annotated import LesionPatch
+from mammostyle.patches.files import marked_lesions
+from mammostyle.patches.image_set import ImageSet
+from mammostyle.translator import Origins, Seeds, Translator, identity
+
+Estimates = dict[str, dict[str, Estimate]]
+
+_SUBSET_SIZES = (10, 25, 50, 100, 250, 500, 1000)
+_NO_PROBE = "Planting lesions needs the translator itself, not only its outputs."
+_NO_FLOOR = "There are no other real target images, as many as those scored, to give the floor."
+_NO_GAP = "The untranslated images are already as near to the target as other real ones."
+_INFINITE = "Every translation is identical to its source, so it is infinite."
+_NO_VALUE = "These images give it no value: they are constant, too few, or hold nothing to measure."
+
+
+@dataclass(frozen=True)
+class StoredOutputs:
+    """Another tool's translations, as a Translator that is asked for them by index."""
+
+    images: ImageSet
+
+    def __call__(self, images: Tensor, *, seeds: Seeds = None, origins: Origins = None) -> Tensor:
+        assert seeds is not None
+        return torch.from_numpy(self.images.read(seeds)).to(images)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """The images on which a translator is judged."""
+
+    source: ImageSet
+    target: ImageSet | None = None
+    real: ImageSet | None = None
+    """Target images of other people, as many as `source`: the best style to be hoped for."""
+    lesions: Sequence[LesionPatch] = ()
+    """For a live translator. Stored outputs are measured where the source's records mark one."""
+    cohorts: Sequence[Cohort] = ()
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """What `scores.json` should say about the model and the data."""
+    warnings: Sequence[str] = ()
+
+
+def assess(translator: Translator, trial: Trial, scorer: Scorer, limits: Thresholds) -> Results:
+    source, target = trial.source, trial.target
+    # First, since it reads every image and so finds a bad one before the long work.
+    described = _described(trial)
+    live = not isinstance(translator, StoredOutputs)
+    encoders = scorer.encoders if target else []
+    translators = {"translated": scorer.as_scored(translator), "untranslated": identity}
+    if target:
+        translators["histogram_matched"] = HistogramMatching.fit(source, trial.real or target)
+    measures = content.all_measures(scorer.settings, scorer.dists)
+    measured = {
+        arm: scorer.measure(each, source, measures, encoders, probe=live or arm != "translated")
+        for arm, each in translators.items()
+    }
+    ours = measured["translated"]
+
+    estimates = {arm: content.summarise(m.table, source.people) for arm, m in measured.items()}
+    frechets = [distance_names(encoder.name)[0] for encoder in encoders]
+    if target:
+        for arm, each in measured.items():
+            estimates[arm] |= scorer.style(each.features, source.people, target)
+        if trial.real:
+            estimates["real"] = scorer.style(scorer.features(trial.real), trial.real.people, target)
+    differences = {
+        arm: {
+            name: interval(estimates["translated"][name] - score) for name, score in scores.items()
+        }
+        for arm, scores in estimates.items()
+        if arm != "translated"
+    }
+    reasons = {**ours.undefined, **_add_gaps(estimates, frechets)}
+    if not live:
+        reasons |= dict.fromkeys(("lesion_retention_median", "lesion_retention_p5"), _NO_PROBE)
+    if scorer.dists is None:
+        estimates["translated"]["dists"] = Estimate(float("nan"))
+        reasons["dists"] = "It needs VGG16's weights: set metrics.dists=true."
+    arms = {arm: {k: interval(v) for k, v in scores.items()} for arm, scores in estimates.items()}
+
+    lesions = enumerate(trial.lesions) if live else marked_lesions(source)
+    annotated, worst = measure_marked(translators["translated"], lesions, scorer.batches.device)
+    for group in annotated:
+        arms["translated"]["annotated_retention_median"] = group.median
+        arms["translated"]["annotated_retention_p5"] = group.p5
+    undefined = _why_undefined(arms["translated"], reasons)
+    samples = _samples(ours, trial, scorer)
+    shown = [*examples(translators["translated"], source, ours.table, scorer), *worst]
+    kernels = {f"{distance_names(name)[1]}_between_people": pair for name, pair in samples.items()}
+    analysis = Analysis(
+        verdict=judge(arms["translated"], frechets, undefined, limits),
+        differences=differences,
+        groups=list(breakdown.groups(ours.table, source, kernels)),
+        lesions=[*breakdown.planted_groups(ours.table, source.people), *annotated],
+        cohorts=list(trial.cohorts),
+        examples=[example for example, _ in shown],
+        side_studies=_side_studies(samples) if scorer.settings.side_studies else {},
+        warnings=[*trial.warnings, *_warnings(ours, source, scorer)],
+    )
+    scorecard = Scorecard(_settings(trial, scorer, undefined) | described, arms)
+    return Results(scorecard, analysis, _identified(ours.table, source), [p for _, p in shown])
+
+
+def _add_gaps(estimates: Estimates, frechets: Sequence[str]) -> dict[str, str]:
+    """Give each translating arm its share of the gap closed, and return why any is undefined."""
+    undefined = {}
+    for name in frechets:
+        before, floor = estimates["untranslated"][name], estimates.get("real", {}).get(name)
+        for arm in ("translated", "histogram_matched"):
+            share = gap_closed(estimates[arm][name], before, floor or before)
+            estimates[arm][f"gap_closed_{name}"] = share
+        if not floor or floor.value >= before.value:
+            undefined[f"gap_closed_{name}"] = _NO_GAP if floor else _NO_FLOOR
+    return undefined
+
+
+def _samples(ours: Measured, trial: Trial, scorer: Scorer) -> dict[str, tuple[Sample, Sample]]:
+    if not trial.target:
+        return {}
+    theirs = scorer.features(trial.target)
+    return {
+        encoder.name: comparable(
+            encoder,
+            Sample(ours.features[encoder.name], trial.source.people),
+            Sample(theirs[encoder.name], trial.target.people),
+        )
+        for encoder in scorer.encoders
+    }
+
+
+def _why_undefined(scores: Mapping[str, Score], reasons: Mapping[str, str]) -> dict[str, str]:
+    """A reason for each score that has no value, and for no other."""
+    usual = dict.fromkeys(("psnr", "psnr_cropped", "psnr_registered"), _INFINITE)
+    known = {**usual, **reasons}
+    return {
+        name: known.get(content.COLUMN_OF.get(name, name)) or known.get(name, _NO_VALUE)
+        for name, score in scores.items()
+        if score.value is None
+    }
+
+
+def _side_studies(samples: Mapping[str, tuple[Sample, Sample]]) -> dict[str, list[dict[str, Any]]]:
+    studies: dict[str, list[dict[str, Any]]] = {"kid_by_subset_size": [], "fid_by_precision": []}
+    for name, (ours, theirs) in samples.items():
+        pair = ours.features, theirs.features
+        for study, rows in (
+            ("kid_by_subset_size", side_studies.kid_by_subset_size(*pair, _SUBSET_SIZES)),
+            ("fid_by_precision", side_studies.fid_by_precision(*pair)),
+        ):
+            studies[study] += [{"encoder": name, **row} for row in rows]
+    return studies
+
+
+def _warnings(ours: Measured, source: ImageSet, scorer: Scorer) -> list[str]:
+    table, crop = ours.table, scorer.settings.registration.crop
+    beyond = int((table[["shift_rows", "shift_columns"]].abs() > crop).any(axis=1).sum())
+    flat = 0 if "polarity" in ours.undefined else int(table.polarity.isna().sum())
+    partial = [name for name in ours.undefined if name in table and table[name].notna().any()]
+    nameless = sum(record.person is None for record in source.records)
+    found = {
+        f"{beyond} images are shifted by more than the {crop} px crop, so their registered "
+        "scores include a mirrored strip.": beyond,
+        f"{flat} images or their translations are constant, and have no shift or polarity.": flat,
+        f"Some images are too small for {', '.join(partial)}, and are left out there.": partial,
+        f"{nameless} images have no known person, so each file counts as one. If a person has "
+        "several, the intervals are too narrow: add a person column to labels.csv.": nameless,
+        "Each translation was stretched to [0, 1] before scoring, which hides errors of "
+        "brightness.": scorer.settings.normalise_outputs,
+    }
+    return [warning for warning, applies in found.items() if applies]
+
+
+def _identified(table: pd.DataFrame, source: ImageSet) -> pd.DataFrame:
+    traits = ("file", "person", *breakdown.TRAITS, "label")
+    names = pd.DataFrame({t: [getattr(record, t) for record in source.records] for t in traits})
+    return pd.concat(
+        [names, pd.DataFrame(source.origins, columns=["row", "column"]), table], axis=1
+    )
+
+
+def _described(trial: Trial) -> dict[str, Any]:
+    given = {"source": trial.source, "target": trial.target, "real": trial.real}
+    sets = {name: images for name, images in given.items() if images}
+    phantom = any(record.phantom for images in sets.values() for record in images.records)
+    return {"phantom": phantom or trial.settings.get("phantom", False)} | {
+        name: {
+            **trial.settings.get(name, {}),
+            "patches": len(images),
+            "people": len(set(images.people)),
+            "sample": _pixel_digest(images),
+        }
+        for name, images in sets.items()
+    }
+
+
+def _pixel_digest(images: ImageSet) -> str:
+    """Equal for the same pixels in the same order, whether they lie in a store or in files."""
+    running = hashlib.sha256()
+    for index in range(len(images)):
+        pixels = images.read([index]).astype("<f4")
+        running.update(repr(pixels.shape).encode() + pixels.tobytes())
+    return running.hexdigest()[:32]
+
+
+def _settings(trial: Trial, scorer: Scorer, undefined: Mapping[str, str]) -> dict[str, Any]:
+    metrics = asdict(scorer.settings)
+    metrics["dists_weights"] = scorer.dists.checksum if scorer.dists else None
+    return {
+        "mammostyle": version("mammostyle"),
+        **trial.settings,
+        "metrics": metrics,
+        "encoders": {e.name: {"size": e.size, "checksum": e.checksum} for e in scorer.encoders},
+        "undefined": dict(undefined),
+    }

@@ -1,0 +1,63 @@
+"""Scores by subgroup and by lesion size, and who the images show."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from mammostyle.datasets.record import Record
+from mammostyle.datasets.splits import identity
+from mammostyle.evaluation.content import summarise
+from mammostyle.evaluation.intervals import Sample, interval, kernel_estimate, quantile_estimate
+from mammostyle.evaluation.results import Cohort, Group, LesionGroup
+from mammostyle.patches.image_set import ImageSet
+
+TRAITS = ("density", "view", "scanner")
+_GROUP_SCORES = ("ssim", "psnr", "shift_px", "lesion_retention_p5", "dense_fraction_change")
+
+
+def cohort(domain: str, split: str, records: Sequence[Record]) -> Cohort:
+    counts = {
+        trait: dict(sorted(Counter(getattr(each, trait) or "unknown" for each in records).items()))
+        for trait in (*TRAITS, "label")
+    }
+    return Cohort(domain, split, len(set(map(identity, records))), len(records), counts)
+
+
+def groups(
+    table: pd.DataFrame, source: ImageSet, samples: Mapping[str, tuple[Sample, Sample]]
+) -> Iterator[Group]:
+    """`samples` holds the translated and the target's features, under their distance's name.
+
+    Groups differ in size, so their style is told by the kernel distance, which size does not bias.
+    """
+    everyone = source.people
+    for trait in TRAITS:
+        values = np.array([getattr(record, trait) or "" for record in source.records])
+        for value in filter(None, np.unique(values).tolist()):
+            members = np.flatnonzero(values == value).tolist()
+            people = [everyone[index] for index in members]
+            content = summarise(table.iloc[members], people)
+            estimates = {name: content[name] for name in _GROUP_SCORES}
+            for name, (ours, target) in samples.items():
+                if len(members) > 1:
+                    estimates[name] = kernel_estimate(
+                        Sample(ours.features[members], people), target
+                    )
+            scores = {name: interval(estimate) for name, estimate in estimates.items()}
+            yield Group(trait, value, len(members), len(set(people)), scores)
+
+
+def planted_groups(table: pd.DataFrame, people: Sequence[str]) -> Iterator[LesionGroup]:
+    if "lesion_retention" in table:
+        for (kind, size), rows in table.groupby(["lesion_kind", "lesion_size_px"]):
+            who = [people[index] for index in rows.index]
+            yield lesion_group(kind, int(size), rows.lesion_retention.tolist(), who)
+
+
+def lesion_group(
+    kind: str, size_px: int | None, retention: Sequence[float], people: Sequence[str]
+) -> LesionGroup:
+    median, p5 = (interval(quantile_estimate(retention, people, q)) for q in (0.5, 0.05))
+    return LesionGroup(kind, size_px, int(np.isfinite(retention).sum()), median, p5)

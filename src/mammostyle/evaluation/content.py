@@ -1,0 +1,144 @@
+"""Everything that is measured on one image and its translation."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+
+import pandas as pd
+import torch
+from torch import Tensor
+
+from mammostyle import metrics
+from mammostyle.evaluation.density import dense_fraction
+from mammostyle.evaluation.intervals import Estimate, mean_estimate, quantile_estimate
+from mammostyle.evaluation.lesions import ADDED_CONTRAST, added_structures, plant, retention
+from mammostyle.evaluation.settings import MetricSettings
+from mammostyle.translator import Translator
+
+Columns = dict[str, list[object]]
+"""Plain lists: small tensors kept between large ones fragment the heap, and memory then grows."""
+
+PairScore = Callable[[Tensor, Tensor], Tensor]
+Measure = Callable[[Tensor, Tensor], Sequence[Tensor]]
+Measures = Mapping[tuple[str, ...], Measure]
+"""Functions of a batch of sources and their translations, by the columns that they fill."""
+
+_LOCATIONS = ("shift_rows", "shift_columns", "added_row", "added_column", "added_contrast")
+_LESION = ("lesion_kind", "lesion_size_px", "lesion_contrast", "lesion_row", "lesion_column")
+COLUMN_OF = {
+    "inverted_share": "polarity",
+    "added_spot_share": "added_contrast",
+    "lesion_retention_median": "lesion_retention",
+    "lesion_retention_p5": "lesion_retention",
+}
+"""The column behind each score that is not named after its own."""
+
+
+def quick_measures(settings: MetricSettings) -> Measures:
+    """Those that validation can afford."""
+    ssim = partial(metrics.ssim, window=settings.ssim_window)
+    return _single({"mse": metrics.mse, "psnr": metrics.psnr, "ssim": ssim})
+
+
+def all_measures(settings: MetricSettings, dists: PairScore | None) -> Measures:
+    ssim = partial(metrics.ssim, window=settings.ssim_window)
+
+    def registered(source: Tensor, translated: Tensor) -> list[Tensor]:
+        how = settings.registration
+        found = metrics.register(source, translated, resampling=how.resampling, crop=how.crop)
+        pairs = [(found.source, found.before), (found.source, found.after)]
+        scores = [score(*pair) for score in (ssim, metrics.psnr) for pair in pairs]
+        return [*scores, found.sharpness_kept, found.shift.norm(dim=1), *found.shift.T]
+
+    def density(source: Tensor, translated: Tensor) -> list[Tensor]:
+        before, after = dense_fraction(source, translated)
+        return [after, after - before]
+
+    def added(source: Tensor, translated: Tensor) -> list[Tensor]:
+        spots = added_structures(source, translated)
+        return [spots.contrast, spots.row, spots.column]
+
+    similarities: dict[str, PairScore] = {
+        "fsim": metrics.fsim,
+        "cw_ssim": metrics.cw_ssim,
+        "cw_ssim_fine": partial(metrics.cw_ssim, level=2, orientations=16),
+        "cw_ssim_1d": metrics.cw_ssim_1d,
+        **({"dists": dists} if dists else {}),
+        "polarity": metrics.polarity,
+    }
+    after_crop = ("ssim_cropped", "ssim_registered", "psnr_cropped", "psnr_registered")
+    return {
+        **quick_measures(settings),
+        **_single(similarities),
+        (*after_crop, "sharpness_kept", "shift_px", "shift_rows", "shift_columns"): registered,
+        ("dense_fraction", "dense_fraction_change"): density,
+        ("added_contrast", "added_row", "added_column"): added,
+    }
+
+
+def _single(scores: Mapping[str, PairScore]) -> Measures:
+    def listed(score: PairScore) -> Measure:
+        return lambda source, translated: [score(source, translated)]
+
+    return {(name,): listed(score) for name, score in scores.items()}
+
+
+def measure(
+    measures: Measures, source: Tensor, translated: Tensor
+) -> tuple[Columns, dict[str, str]]:
+    """The columns of one batch, and why any of them is NaN throughout."""
+    columns: Columns = {}
+    undefined: dict[str, str] = {}
+    for names, function in measures.items():
+        try:
+            values = function(source, translated)
+        except metrics.TooSmall as error:
+            values = [torch.full((len(source),), math.nan)] * len(names)
+            undefined |= dict.fromkeys(names, str(error))
+        columns |= {name: each.tolist() for name, each in zip(names, values, strict=True)}
+    return columns, undefined
+
+
+def probe(
+    translator: Translator, source: Tensor, translated: Tensor, seeds: range
+) -> tuple[Columns, dict[str, str]]:
+    """Plant a lesion in each image, translate it again, and see how much of it is left."""
+    columns: Columns = {name: [None] * len(source) for name in _LESION}
+    columns["lesion_retention"] = [math.nan] * len(source)
+    try:
+        planting = plant(source, seeds)
+        if any(planting.lesions):
+            again = translator(planting.images, seeds=seeds)
+            columns["lesion_retention"] = retention(planting, source, translated, again).tolist()
+    except metrics.TooSmall as error:
+        return columns, {"lesion_retention": str(error)}
+    for name in _LESION:
+        trait = name.removeprefix("lesion_")
+        columns[name] = [lesion and getattr(lesion, trait) for lesion in planting.lesions]
+    return columns, {}
+
+
+def summarise(table: pd.DataFrame, people: Sequence[str]) -> dict[str, Estimate]:
+    """Each score of a set, from the columns of its images. Most are means of the finite values."""
+
+    def share(condition: pd.Series, column: str) -> Estimate:
+        return mean_estimate(
+            condition.astype(float).where(table[column].notna()).to_numpy(), people
+        )
+
+    scores = {
+        name: mean_estimate(table[name].to_numpy(), people)
+        for name in table
+        if name not in (*_LOCATIONS, *_LESION, "lesion_retention")
+    }
+    # Their PSNR is infinite, and left out of its mean.
+    scores["identical_share"] = share(table.mse == 0, "mse")
+    if "shift_px" in table:
+        # A few featureless patches have arbitrary shifts, which would dominate a mean.
+        scores["shift_px"] = quantile_estimate(table.shift_px.to_numpy(), people, 0.5)
+        scores["inverted_share"] = share(table.polarity < 0, "polarity")
+        scores["added_spot_share"] = share(table.added_contrast > ADDED_CONTRAST, "added_contrast")
+        kept = table.get("lesion_retention", table.mse * math.nan).to_numpy()
+        scores["lesion_retention_median"] = quantile_estimate(kept, people, 0.5)
+        scores["lesion_retention_p5"] = quantile_estimate(kept, people, 0.05)
+    return scores

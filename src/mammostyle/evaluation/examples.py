@@ -1,0 +1,75 @@
+"""The typical and the worst images, translated once more for the report's galleries."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from mammostyle.evaluation.lesions import ADDED_CONTRAST, plant
+from mammostyle.evaluation.results import Example, Gallery
+from mammostyle.evaluation.scoring import Scorer
+from mammostyle.metrics import register
+from mammostyle.patches.image_set import ImageSet
+from mammostyle.translator import Translator
+
+Shown = tuple[Example, NDArray[np.float32]]
+
+PER_GALLERY = 4
+_LARGEST_SIDE = 512
+_SCORES: dict[Gallery, Sequence[str]] = {
+    "typical": ("ssim", "psnr"),
+    "worst": ("ssim", "psnr"),
+    "shifted": ("shift_rows", "shift_columns", "ssim_cropped", "ssim_registered"),
+    "planted": ("lesion_size_px", "lesion_contrast", "lesion_retention"),
+    "added": ("added_contrast",),
+}
+_MARKS = {"planted": ["lesion_row", "lesion_column"], "added": ["added_row", "added_column"]}
+
+
+def examples(
+    translator: Translator, source: ImageSet, table: pd.DataFrame, scorer: Scorer
+) -> Iterator[Shown]:
+    # By gallery, a value for each image that is lowest for those to show.
+    ranks: dict[Gallery, pd.Series] = {
+        "typical": (table.ssim - table.ssim.median()).abs(),
+        "worst": table.ssim,
+        "shifted": (table.shift_px - table.shift_px.median()).abs(),
+        "planted": table.get("lesion_retention", table.ssim[:0]),
+        "added": -table.added_contrast[table.added_contrast > ADDED_CONTRAST],
+    }
+    for gallery, rank in ranks.items():
+        for index in rank.dropna().nsmallest(PER_GALLERY).index:
+            seeds = range(index, index + 1)
+            before = scorer.batches.read(source, seeds)
+            if gallery == "planted":
+                before = plant(before, seeds).images
+            pictures = [before, translator(before, seeds=seeds)]
+            if gallery == "shifted":
+                how = scorer.settings.registration
+                found = register(*pictures, resampling=how.resampling, crop=how.crop)
+                pictures = [found.source, found.before, found.after]
+            row = table.loc[index]
+            mark = row[_MARKS[gallery]].astype(int).tolist() if gallery in _MARKS else None
+            scores = {name: float(row[name]) for name in _SCORES[gallery]}
+            yield show(gallery, source.records[index].file, scores, pictures, mark)
+
+
+def show(
+    gallery: Gallery,
+    file: str,
+    scores: dict[str, float],
+    pictures: Sequence[Tensor],
+    mark: Sequence[int] | None,
+) -> Shown:
+    """A large image is cropped about `mark` or its centre, since shrinking would hide its grain."""
+    stack = torch.cat(list(pictures))[:, 0].float().cpu().numpy()
+    sides = np.array(stack.shape[1:])
+    centre = np.array(mark or sides // 2)
+    top, left = np.clip(centre - _LARGEST_SIDE // 2, 0, np.maximum(sides - _LARGEST_SIDE, 0))
+    moved = (int(mark[0] - top), int(mark[1] - left)) if mark else None
+    cropped = stack[:, top : top + _LARGEST_SIDE, left : left + _LARGEST_SIDE].copy()
+    finite = {name: value if np.isfinite(value) else None for name, value in scores.items()}
+    return Example(gallery, file, finite, moved), cropped

@@ -1,0 +1,115 @@
+"""Everything that an evaluation saves, and from which alone a report is made."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from mammostyle.atomic import atomic_path, write_text
+from mammostyle.datasets.spreadsheet import read_table, write_csv
+from mammostyle.errors import UserError
+from mammostyle.evaluation.scorecard import Score, Scorecard
+from mammostyle.evaluation.verdict import Finding
+from mammostyle.settings import parse
+
+FORMAT = 1
+TEXT_COLUMNS = ("file", "person", "view", "density", "scanner", "label", "lesion_kind")
+
+Gallery = Literal["typical", "worst", "shifted", "planted", "annotated", "added"]
+
+
+@dataclass(frozen=True)
+class Group:
+    """The scores of those test images that share one density, view or scanner."""
+
+    by: str
+    value: str
+    images: int
+    people: int
+    scores: dict[str, Score]
+
+
+@dataclass(frozen=True)
+class LesionGroup:
+    kind: str
+    """`mass` or `calcifications` if planted, otherwise `annotated`."""
+    size_px: int | None
+    count: int
+    median: Score
+    p5: Score
+
+
+@dataclass(frozen=True)
+class Cohort:
+    domain: str
+    split: str
+    people: int
+    images: int
+    counts: dict[str, dict[str, int]]
+    """Images by each value of `density`, `view`, `scanner` and `label`."""
+
+
+@dataclass(frozen=True)
+class Example:
+    gallery: Gallery
+    file: str
+    """An identifier, unlike the rest."""
+    scores: dict[str, float | None]
+    mark: tuple[int, int] | None = None
+    """The row and column of the lesion or spot, in the pictures."""
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """What `analysis.json` holds."""
+
+    verdict: dict[str, Finding]
+    differences: dict[str, dict[str, Score]]
+    """The translated arm's scores less another arm's, paired by person."""
+    groups: list[Group]
+    lesions: list[LesionGroup]
+    cohorts: list[Cohort]
+    examples: list[Example]
+    side_studies: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
+    """`kid_by_subset_size` and `fid_by_precision`, if they were asked for."""
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, eq=False)
+class Results:
+    scorecard: Scorecard
+    analysis: Analysis
+    per_image: pd.DataFrame
+    """A row for each image of the translated arm."""
+    pictures: list[NDArray[np.float32]]
+    """`[K, H, W]` for each example: source, translation and, if `shifted`, that registered."""
+
+    def save(self, folder: Path) -> None:
+        """`scores.json` comes last, so that it marks a complete evaluation."""
+        cells = self.per_image.astype(object).where(self.per_image.notna(), None)
+        write_csv(folder / "per_image.csv", cells.to_dict("records"), list(cells))
+        with atomic_path(folder / "examples.npz") as draft:
+            np.savez_compressed(draft, *self.pictures)
+        analysis = {"format": FORMAT, **asdict(self.analysis)}
+        write_text(folder / "analysis.json", json.dumps(analysis, indent=1, allow_nan=False))
+        self.scorecard.save(folder / "scores.json")
+
+    @classmethod
+    def load(cls, folder: Path) -> "Results":
+        scorecard = Scorecard.load(folder / "scores.json")
+        content = json.loads((folder / "analysis.json").read_text(encoding="utf-8"))
+        if content["format"] > FORMAT:
+            raise UserError(f"{folder} has format {content['format']}. Upgrade mammostyle.")
+        table = pd.DataFrame([row.cells for row in read_table(folder / "per_image.csv")])
+        table = table.where(table != "", None)
+        for name in table.columns.difference(TEXT_COLUMNS):
+            # pandas' own parser can miss a float's last digit.
+            numbers = table[name].astype(object).astype(float)
+            table[name] = numbers.astype(int) if name in ("row", "column") else numbers
+        with np.load(folder / "examples.npz") as arrays:
+            pictures = [arrays[name] for name in arrays.files]
+        return cls(scorecard, parse(Analysis, content, "analysis.json"), table, pictures)

@@ -1,0 +1,36 @@
+"""The `metrics` keys."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field, NonNegativeInt, PositiveInt
+
+from mammostyle.metrics.frechet import Precision
+from mammostyle.metrics.registration import Resampling
+
+
+@dataclass(frozen=True)
+class KernelSettings:
+    subsets: PositiveInt = 50
+    subset_size: Annotated[int, Field(ge=2)] = 100
+
+
+@dataclass(frozen=True)
+class RegistrationSettings:
+    resampling: Resampling = "fourier"
+    crop: NonNegativeInt = 5
+
+
+@dataclass(frozen=True)
+class MetricSettings:
+    batch_size: PositiveInt = 16
+    normalise_outputs: bool = False
+    """Stretch each translation to [0, 1] first, as the paper does. It hides brightness errors."""
+    ssim_window: Literal["uniform", "gaussian"] = "uniform"
+    dists: bool = False
+    dists_weights: Path | None = None
+    registration: RegistrationSettings = field(default_factory=RegistrationSettings)
+    fid_precision: Precision = "float64"
+    kid: KernelSettings = field(default_factory=KernelSettings)
+    side_studies: bool = False

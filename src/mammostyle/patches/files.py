@@ -1,0 +1,162 @@
+"""Image files that are scored as they are, with no preprocessing."""
+
+import logging
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mammostyle.datasets.record import Domain, Record
+from mammostyle.datasets.splits import identity
+from mammostyle.digest import digest
+from mammostyle.errors import UserError
+from mammostyle.imaging.header import UnusableImage, read_header
+from mammostyle.imaging.read import read_lesion_mask, read_mammogram
+from mammostyle.patches.annotated import LesionPatch
+from mammostyle.patches.image_set import ImageSet
+
+log = logging.getLogger(__name__)
+
+_SUFFIXES = {".dcm", ".dicom", ".png", ".tif", ".tiff", ".jpg", ".jpeg"}
+_RANGE_SAMPLE = 32
+
+
+@dataclass(frozen=True)
+class ImageFiles:
+    records: Sequence[Record]
+    shapes: Sequence[tuple[int, int]]
+    data_range: float | None
+    """The stored value that is white, in files that can hold it; otherwise their largest is."""
+
+    @classmethod
+    def open(cls, records: Sequence[Record], data_range: float | None) -> "ImageFiles":
+        files = cls(records, [read_header(record.path).shape for record in records], data_range)
+        files._check_range()
+        return files
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    @property
+    def key(self) -> str:
+        states = [(each.fingerprint, each.path.stat().st_mtime_ns) for each in self.records]
+        return digest(states, self.data_range)
+
+    @property
+    def origins(self) -> list[tuple[int, int]]:
+        return [(0, 0)] * len(self)
+
+    @property
+    def people(self) -> list[str]:
+        return [identity(record) for record in self.records]
+
+    def read(self, indices: Sequence[int]) -> NDArray[np.float32]:
+        return np.stack([self._pixels(self.records[index]) for index in indices])[:, None]
+
+    def _pixels(self, record: Record) -> NDArray[np.float32]:
+        image = read_mammogram(record.path)
+        largest = 2**image.header.bits - 1
+        if self.data_range is None or image.header.bits > 16 or self.data_range >= largest:
+            return image.pixels
+        stored = np.rint(image.pixels * largest)
+        if stored.max() > self.data_range:
+            raise UserError(
+                f"{record.path} holds the value {stored.max():.0f}, above "
+                f"data_range={self.data_range:g}. Give the value that means white in every folder."
+            )
+        return np.asarray(stored / self.data_range, np.float32)
+
+    def _check_range(self) -> None:
+        """12-bit data scored over 16 bits is nearly black, and any translation looks perfect."""
+        if self.data_range is not None:
+            return
+        sample = self.records[:: max(1, len(self) // _RANGE_SAMPLE)]
+        images = (read_mammogram(record.path) for record in sample)
+        ends = [(each.pixels.min(), each.pixels.max()) for each in images if each.header.bits == 16]
+        if not ends:
+            return
+        low, high = (round(65535 * float(end)) for end in (np.min(ends), np.max(ends)))
+        if 0 < high < 2**14:
+            raise UserError(
+                f"16-bit files such as {sample[0].path} reach only {high} of 65535, so they "
+                "probably hold fewer bits. Say which value is white: "
+                f"data_range={2 ** max(8, high.bit_length()) - 1}, or data_range=65535 if they are "
+                "really that dark."
+            )
+        # Signed or inverted storage moves the same narrow band away from black.
+        if 0 < high - low < 2**12:
+            raise UserError(
+                f"16-bit files such as {sample[0].path} span only {low} to {high} of 65535, so "
+                "they probably hold fewer bits. Save them over the full range, or set "
+                "data_range=65535 if they are really that flat."
+            )
+
+
+def marked_lesions(images: ImageSet) -> Iterator[tuple[int, LesionPatch]]:
+    """Each mask and box of whole, unprepared images, with its image's index."""
+    for index, record in enumerate(images.records):
+        if record.masks or record.boxes:
+            pixels = images.read([index])[0, 0]
+            for mask in _outlines(record, pixels.shape):
+                yield index, LesionPatch(record, (0, 0), pixels, mask)
+
+
+def _outlines(record: Record, shape: tuple[int, ...]) -> Iterator[NDArray[np.bool_]]:
+    for path in record.masks:
+        try:
+            yield read_lesion_mask(path, shape)
+        except UnusableImage as error:
+            log.warning("Left out of the lesion check: %s", error)
+    for x, y, width, height in record.boxes:
+        box = np.zeros(shape, dtype=bool)
+        box[int(y) : math.ceil(y + height), int(x) : math.ceil(x + width)] = True
+        yield box
+
+
+def pair_files(
+    source: Domain, translated: Domain, data_range: float | None
+) -> tuple[ImageFiles, ImageFiles]:
+    """Each source with its translation, which has the same relative path but for the extension."""
+    sources, translations = _by_stem(source), _by_stem(translated)
+    if missing := sorted(sources.keys() - translations.keys()):
+        # Leaving out the images on which a tool failed would flatter it.
+        reasons = {_stem(each.file): f" ({each.reason})" for each in translated.skipped}
+        raise UserError(
+            f"{len(missing)} of {len(sources)} images in source.root have no usable partner in "
+            f"translated.root={translated.root}, such as {sources[missing[0]].file}"
+            f"{reasons.get(missing[0], '')}. Images pair by relative path without extension; that "
+            f"folder holds, for one, {translated.records[0].file}."
+        )
+    if spare := translations.keys() - sources.keys():
+        log.warning("%d translated images have no source, such as %s.", len(spare), min(spare))
+    before = ImageFiles.open(list(sources.values()), data_range)
+    after = ImageFiles.open([translations[stem] for stem in sources], data_range)
+    for record, one, other in zip(after.records, before.shapes, after.shapes, strict=True):
+        if one != other:
+            raise UserError(
+                f"{record.path} is {other[0]}×{other[1]}, but its source is {one[0]}×{one[1]}. "
+                "They are compared pixel by pixel: save translations at their source's size."
+            )
+    return before, after
+
+
+def _stem(file: str) -> str:
+    path = PurePosixPath(file)
+    return str(path.with_suffix("")) if path.suffix.lower() in _SUFFIXES else file
+
+
+def _by_stem(domain: Domain) -> dict[str, Record]:
+    found = defaultdict(list)
+    for record in domain.records:
+        found[_stem(record.file)].append(record)
+    for first, *others in found.values():
+        if others:
+            raise UserError(
+                f"{first.path} and {others[0].path} differ only in their extension, so it is "
+                "unclear which to pair. Remove one."
+            )
+    return {stem: record for stem, (record,) in found.items()}
