@@ -66,8 +66,10 @@ def read_checkpoint(path: Path, direction: Direction = "forward") -> Checkpoint:
         translator = model.translator(direction)
     elif release.KEY in entries:
         provenance, card = None, ModelCard.from_entry(content, path)
-        translator = _empty_model(card).translator(direction)
-        translator.load_state_dict(content[direction], assign=True)
+        model = _empty_model(card)
+        model.translator(direction).load_state_dict(content[direction], assign=True)
+        # A second view: the first made its own tables on the meta device.
+        translator = model.translator(direction)
     else:
         provenance, card, translator = None, None, official_translator(content, path)
         if direction != "forward":

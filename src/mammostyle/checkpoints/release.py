@@ -45,7 +45,7 @@ class ModelCard:
 
 def write_release(path: Path, card: ModelCard, translators: Mapping[Direction, nn.Module]) -> None:
     # Cloned, since torch would save the whole storage of which a tensor is a view.
-    weights = {
+    weights: dict[str, Any] = {
         direction: {name: tensor.clone() for name, tensor in translator.state_dict().items()}
         for direction, translator in translators.items()
     }
