@@ -1,0 +1,184 @@
+"""How each score responds to changes whose truth is known. Prints the tables of docs/audit.md.
+
+python benchmarks/metric_audit.py
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import torch
+from scipy import ndimage
+from skimage.exposure import equalize_hist
+from torch import Tensor
+
+from mammostyle.datasets.phantoms import SCANNERS, grow_anatomy, render
+from mammostyle.evaluation import content
+from mammostyle.evaluation.intervals import Sample, gap_closed, interval, quantile_estimate
+from mammostyle.evaluation.lesions import annotated_retention
+from mammostyle.evaluation.scorecard import Score
+from mammostyle.evaluation.settings import KernelSettings, MetricSettings
+from mammostyle.evaluation.style import distances
+from mammostyle.evaluation.verdict import Thresholds, judge
+from mammostyle.networks.encoders import Encoder, load_encoder
+from mammostyle.translator import Origins, Seeds, Translator, identity
+
+PEOPLE, SIDE, LONG_SIDE = 40, 96, 512
+SETTINGS = MetricSettings(kid=KernelSettings(subset_size=50))
+MEASURES = content.all_measures(SETTINGS, None)
+JUDGED = {"mse", "polarity", "ssim_registered", "added_contrast"}
+ROWS = """mse psnr ssim fsim cw_ssim cw_ssim_fine cw_ssim_1d ssim_registered psnr_registered
+    shift_px inverted_share dense_fraction_change added_spot_share lesion_retention_p5
+    annotated_retention_median fd_texture kd_texture gap_closed_fd_texture fd_resnet18 kd_resnet18
+    gap_closed_fd_resnet18""".split()  # noqa: SIM905
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """A patch around each person's mass, and one around their calcifications."""
+
+    people: list[str]
+    masks: Tensor
+    images: dict[str, Tensor]
+    healthy: dict[str, Tensor]
+    """By scanner, the same tissue and grain without the lesions."""
+
+
+@cache
+def cohort(number: int, *, twins: bool = False) -> Cohort:
+    people, masks = [], []
+    images, healthy = ({name: [] for name in SCANNERS} for _ in range(2))
+    for person in range(number * PEOPLE, (number + 1) * PEOPLE):
+        anatomy = grow_anatomy(person, long_side=LONG_SIDE)
+        windows = []
+        for lesion in anatomy.lesions:
+            centre = np.argwhere(lesion.mask).mean(axis=0).astype(int)
+            top, left = np.clip(centre - SIDE // 2, 0, np.subtract(lesion.mask.shape, SIDE))
+            windows.append(np.s_[top : top + SIDE, left : left + SIDE])
+            masks.append(lesion.mask[windows[-1]])
+            people.append(str(person))
+        versions = [(images, anatomy)]
+        if twins:
+            versions.append((healthy, grow_anatomy(person, long_side=LONG_SIDE, findings=())))
+        for (patches, version), (index, name) in product(versions, enumerate(SCANNERS)):
+            whole = render(version, SCANNERS[name], seed=len(SCANNERS) * person + index)
+            patches[name] += [whole[window] for window in windows]
+    stacked = ({k: batch(v) for k, v in each.items() if v} for each in (images, healthy))
+    return Cohort(people, batch(masks).bool(), *stacked)
+
+
+def batch(planes: Sequence[np.ndarray]) -> Tensor:
+    return torch.tensor(np.array(planes), dtype=torch.float32)[:, None]
+
+
+def equalised(images: Tensor) -> Tensor:
+    return batch([equalize_hist(x, mask=x > 0) * (x > 0) for x in images[:, 0].numpy()])
+
+
+def shift(images: Tensor, *, seeds: Seeds = None, origins: Origins = None) -> Tensor:
+    return torch.nn.functional.pad(images, (2, 0, 0, 0), mode="reflect")[..., :-2]
+
+
+def blur(images: Tensor, *, seeds: Seeds = None, origins: Origins = None) -> Tensor:
+    return torch.from_numpy(ndimage.gaussian_filter(images.numpy(), 1.5, axes=(2, 3)))
+
+
+def invert(images: Tensor, *, seeds: Seeds = None, origins: Origins = None) -> Tensor:
+    return 1 - images
+
+
+def content_scores(
+    source: Tensor, changed: Tensor, measures: content.Measures, change: Translator | None = None
+) -> dict[str, Score]:
+    ours = cohort(0, twins=True)
+    columns, _ = content.measure(measures, source, changed)
+    if change:
+        columns |= content.probe(change, source, changed, range(len(source)))[0]
+    estimates = content.summarise(pd.DataFrame(columns), ours.people)
+    kept = annotated_retention(source, changed, ours.masks)
+    estimates["annotated_retention_median"] = quantile_estimate(kept, ours.people, 0.5)
+    return {name: interval(estimate) for name, estimate in estimates.items()}
+
+
+def style_scores(
+    encoder: Encoder, arms: Mapping[str, Tensor], target: Tensor, real: Tensor
+) -> dict[str, dict[str, Score]]:
+    """The first of `arms` is the untranslated one."""
+
+    def sample(images: Tensor, number: int) -> Sample:
+        features = torch.cat([encoder(part) for part in images.split(8)])
+        return Sample(features, [f"{number} {index // 2}" for index in range(len(images))])
+
+    theirs, name = sample(target, 1), f"fd_{encoder.name}"
+    floor = distances(encoder, sample(real, 2), theirs, SETTINGS)[name]
+    found = {arm: distances(encoder, sample(x, 0), theirs, SETTINGS) for arm, x in arms.items()}
+    before = next(iter(found.values()))[name]
+    for each in found.values():
+        each[f"gap_closed_{name}"] = gap_closed(each[name], before, floor)
+    return {arm: {k: interval(v) for k, v in each.items()} for arm, each in found.items()}
+
+
+def outcomes(scores: Mapping[str, Score], frechets: Sequence[str]) -> dict[str, str]:
+    findings = judge(scores, frechets, {}, Thresholds())
+    return {topic: finding.outcome for topic, finding in findings.items()}
+
+
+def print_table(heading: str, columns: Mapping[str, Mapping[str, str]]) -> None:
+    print(f"\n| {heading} | {' | '.join(columns)} |\n|{'---|' * (len(columns) + 1)}")
+    for row in next(iter(columns.values())):
+        print(f"| {row} | {' | '.join(cells[row] for cells in columns.values())} |")
+
+
+def cell(score: Score) -> str:
+    return "–" if score.value is None else f"{round(score.value, 5) + 0:.3g}"
+
+
+def audit_scores(encoders: Sequence[Encoder]) -> None:
+    ours = cohort(0, twins=True)
+    source = ours.images["vdm"]
+    changes = {"None": identity, "Shift": shift, "Blur": blur, "Inversion": invert}
+    arms = {name: change(source) for name, change in changes.items()}
+    arms |= {"Scanner": ours.images["cbis"], "Erased": ours.healthy["vdm"]}
+    scores = {arm: content_scores(source, x, MEASURES, changes.get(arm)) for arm, x in arms.items()}
+    for encoder in encoders:
+        references = (cohort(number).images["cbis"] for number in (1, 2))
+        for arm, found in style_scores(encoder, arms, *references).items():
+            scores[arm] |= found
+    frechets = [f"fd_{encoder.name}" for encoder in encoders]
+    print(f"A lesion's mask covers {ours.masks.float().mean():.1%} of its patch, on average.")
+    columns = {
+        arm: {f"`{row}`": cell(each[row]) for row in ROWS} | outcomes(each, frechets)
+        for arm, each in scores.items()
+    }
+    print_table("Score", columns)
+
+
+def audit_thresholds(texture: Encoder) -> None:
+    ours = cohort(0, twins=True)
+    measures = {names: each for names, each in MEASURES.items() if JUDGED & set(names)}
+    shown = ("gap_closed_fd_texture", "ssim_registered", "shift_px", "added_spot_share")
+    columns = {}
+    pairs = [("vdm", "cbis"), ("cbis", "vdm"), ("vdm", "cmmd")]
+    for (kind, prepare), (start, end) in product([("", identity), (", eq.", equalised)], pairs):
+        source, changed = prepare(ours.images[start]), prepare(ours.images[end])
+        scores = content_scores(source, changed, measures)
+        references = (prepare(cohort(number).images[end]) for number in (1, 2))
+        scores |= style_scores(texture, {"before": source, "after": changed}, *references)["after"]
+        # No translator exists to plant into, but the healthy twins isolate each lesion exactly.
+        before, after = source - prepare(ours.healthy[start]), changed - prepare(ours.healthy[end])
+        before, after = before * ours.masks, after * ours.masks
+        kept = (before * after).sum((1, 2, 3)) / before.square().sum((1, 2, 3))
+        scores["lesion_retention_p5"] = interval(quantile_estimate(kept, ours.people, 0.05))
+        cells = {f"`{row}`": cell(scores[row]) for row in (*shown, "lesion_retention_p5")}
+        columns[f"{start} → {end}{kind}"] = cells | outcomes(scores, ["fd_texture"])
+    print_table("Score", columns)
+
+
+if __name__ == "__main__":
+    torch.set_grad_enabled(False)
+    both = [load_encoder("texture"), load_encoder("resnet18")]
+    audit_scores(both)
+    audit_thresholds(both[0])
