@@ -6,7 +6,7 @@ from typing import Any
 
 
 def dotted(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    leaves = {}
+    leaves: dict[str, Any] = {}
     for name, value in settings.items():
         if isinstance(value, Mapping):
             leaves |= dotted(value, f"{prefix}{name}.")

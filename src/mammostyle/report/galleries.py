@@ -88,7 +88,7 @@ def _difference(change: NDArray[np.float32]) -> str:
 
 
 def _levels(pixels: NDArray[np.floating], top: int) -> NDArray[np.uint8]:
-    return np.rint(pixels.clip(0, 1) * top).astype(np.uint8)
+    return np.asarray(np.rint(pixels.clip(0, 1) * top), dtype=np.uint8)
 
 
 def _uri(image: Image.Image) -> str:

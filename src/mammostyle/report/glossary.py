@@ -65,7 +65,7 @@ REGISTRATION = {
 
 
 def style_terms(encoders: Iterable[str]) -> dict[str, Term]:
-    terms = {}
+    terms: dict[str, Term] = {}
     for encoder in encoders:
         fd, kd = distance_names(encoder)
         frechet, kernel = f"Fréchet distance ({encoder})", f"Kernel distance ({encoder})"
