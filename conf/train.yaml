@@ -11,6 +11,7 @@ defaults:
   - logger: csv
   - task: folders
   - experiment: null
+  - sweep: null
   # An experiment's size for one model.
   - optional preset: ${experiment}_${model}
 
@@ -21,6 +22,8 @@ workers: null # processes that decode images; null is one per core
 
 seed: 0 # weights, batches and noise
 split_seed: 0 # who is in which split, and which patches are drawn
+
+test: true # score the test people after training; searches turn it off
 
 selection:
   encoder: null # whose Fréchet distance chooses best.ckpt; null is the first of `encoders`

@@ -1,3 +1,6 @@
 name: wandb
 project: mammostyle
-mode: offline # or online
+entity: null
+group: null # a sweep's jobs get one of their own
+mode: online # without a key or a connection it logs offline anyway
+share_patient_data: false # true also uploads pictures, paths and file names

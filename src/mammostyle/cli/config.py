@@ -3,15 +3,20 @@
 import argparse
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any, cast
 
 from hydra import compose, initialize_config_dir
+from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import IntervalSweep
 from hydra.errors import HydraException
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
+from yaml import YAMLError
 
 from mammostyle.cli.overrides import check_choice, is_path, key_of, protect, quote, suggest
 from mammostyle.errors import UserError
@@ -31,6 +36,11 @@ class Request:
     named: frozenset[str]
     """The keys and groups on the command line."""
     show_config: bool = False
+    overrides: Sequence[str] = ()
+    """As Hydra should get them."""
+    conf: Path = CONF
+    sweeper: Config = field(default_factory=dict)
+    """Hydra's sweeper, if this is a multirun. `config` is then that of its first job."""
 
     @classmethod
     def parse(cls, verb: str, arguments: Sequence[str], conf: Path | None = None) -> "Request":
@@ -38,16 +48,23 @@ class Request:
         parser.add_argument("overrides", nargs="*")
         parser.add_argument("--cfg", "-c", choices=["job"])
         parser.add_argument("--config-dir", "-cd", type=Path)
+        parser.set_defaults(multirun=False, saved=None)
+        if verb == "train":
+            parser.add_argument("--multirun", "-m", action="store_true")
+            parser.add_argument("--from", dest="saved", type=Path)
         flags = parser.parse_intermixed_args(arguments)
-        overrides = [protect(override) for override in flags.overrides]
-        search = (
-            [f"hydra.searchpath=[{quote(str(flags.config_dir.resolve()))}]"]
-            if flags.config_dir
-            else []
-        )
+        named = frozenset(map(key_of, flags.overrides))
+        multirun = flags.multirun or "sweep" in named
+        if multirun and (flags.saved or verb != "train"):
+            raise UserError("Only `train` sweeps, and it does so from overrides, not with --from.")
+        overrides = [protect(override, sweeping=multirun) for override in flags.overrides]
+        if flags.config_dir:
+            overrides.insert(0, f"hydra.searchpath=[{quote(str(flags.config_dir.resolve()))}]")
         with initialize_config_dir(str(conf or CONF), version_base="1.3"):
-            config = _compose(verb, search, overrides)
-        return cls(config, frozenset(map(key_of, overrides)), flags.cfg is not None)
+            name = _remember(flags.saved) if flags.saved else verb
+            config, sweeper = _compose(name, overrides, multirun)
+        named |= {"output_dir"} if flags.saved else set()
+        return cls(config, named, flags.cfg is not None, overrides, conf or CONF, sweeper)
 
     def yaml(self) -> str:
         return OmegaConf.to_yaml(self.config)
@@ -78,28 +95,61 @@ def anchored(config: Config) -> Config:
     return copy
 
 
-def _compose(verb: str, search: list[str], overrides: Sequence[str]) -> Config:
-    def resolve(chosen: Sequence[str]) -> Config:
-        composed = compose(verb, [*search, *chosen])
-        return cast(Config, OmegaConf.to_container(composed, resolve=True))
+def _remember(saved: Path) -> str:
+    """Offer a run's `config.yaml` to Hydra as a primary config, and return its name."""
+    try:
+        ConfigStore.instance().store("saved", OmegaConf.load(saved))
+    except (YAMLError, UnicodeDecodeError):
+        raise UserError(f"--from {saved} is not YAML. Give a run's config.yaml.") from None
+    return "saved"
+
+
+def _compose(name: str, overrides: Sequence[str], multirun: bool) -> tuple[Config, Config]:
+    """The job's configuration, and the sweeper's in a multirun."""
+    search = [each for each in overrides if key_of(each) == "hydra.searchpath"]
+
+    def resolve(chosen: Sequence[str]) -> tuple[Config, Config]:
+        composed = compose(name, [*search, *chosen], return_hydra_config=True)
+        sweeper = OmegaConf.to_container(composed.hydra.sweeper) if multirun else {}
+        job = OmegaConf.masked_copy(composed, [str(key) for key in composed if key != "hydra"])
+        return cast(Config, OmegaConf.to_container(job, resolve=True)), cast(Config, sweeper)
 
     def options(group: str) -> list[str]:
         loader = GlobalHydra.instance().config_loader()
-        return loader.get_group_options(group, config_name=verb, overrides=search)
+        return loader.get_group_options(group, config_name=name, overrides=search)
 
     try:
-        choices = [override for override in overrides if _is_choice(override, options)]
-        known = resolve(choices)
-        for override in overrides:
+        swept = [_values(each) if multirun else [each] for each in overrides if each not in search]
+        for each in chain.from_iterable(swept):
+            _is_choice(each, options)
+        first = [values[0] for values in swept]
+        choices = [override for override in first if _is_choice(override, options)]
+        known, _ = resolve(choices)
+        for override in first:
+            key = key_of(override)
             # A new key of the user's own is harmless, but one in our sections would be ignored.
-            is_own = override.startswith("+") and key_of(override).partition(".")[0] not in known
-            if override not in choices and not is_own and ".where" not in key_of(override):
+            is_own = override.startswith("+") and key.partition(".")[0] not in known
+            is_hydras = multirun and key.startswith("hydra.")
+            if not (override in choices or is_own or is_hydras or ".where" in key):
                 _check_key(override, known, options("domain"))
-        return resolve(overrides)
+        return resolve(first)
     except (HydraException, OmegaConfBaseException) as error:
         cause = f" {error.__cause__}" if error.__cause__ else ""
-        lines = f"{error}{cause}".splitlines()
-        raise UserError(f"Cannot apply {' '.join(overrides)}: {lines[0]}") from None
+        reason = f"{error}{cause}".splitlines()[0]
+        if "hydra/sweeper/optuna" in reason or "submitit" in reason:
+            reason += ". Sweep plugins are an extra: pip install '.[sweep]'."
+        raise UserError(f"Cannot apply {' '.join(overrides)}: {reason}") from None
+
+
+def _values(override: str) -> list[str]:
+    """One override for each value of a sweep; an interval stands for its lower end."""
+    parsed = OverridesParser.create().parse_override(override)
+    key = override.partition("=")[0]
+    if parsed.is_interval_sweep():
+        return [f"{key}={cast(IntervalSweep, parsed.value()).start}"]
+    if parsed.is_discrete_sweep():
+        return [f"{key}={value}" for value in parsed.sweep_string_iterator()]
+    return [override]
 
 
 def _is_choice(override: str, options_of: Callable[[str], list[str]]) -> bool:

@@ -40,4 +40,4 @@ def _run(verb: str, arguments: Sequence[str], conf: Path | None) -> None:
     if request.show_config:
         print(request.yaml(), end="")
     else:
-        import_module(f"mammostyle.cli.{verb}").run(request)
+        import_module(f"mammostyle.cli.{'sweep' if request.sweeper else verb}").run(request)

@@ -20,7 +20,7 @@ def key_of(override: str) -> str:
     return override.partition("=")[0].lstrip("+~")
 
 
-def protect(override: str) -> str:
+def protect(override: str, *, sweeping: bool = False) -> str:
     """Quote paths and filters: Hydra rejects `Site A (2021)` and reads `2021_01` as 202101."""
     written_key, separator, value = override.partition("=")
     key = key_of(override)
@@ -34,7 +34,9 @@ def protect(override: str) -> str:
         written_key = f"++{key}"
     if value == "null" or (len(value) > 1 and value[0] == value[-1] and value[0] in "'\""):
         return f"{written_key}={value}"
-    if is_path(key):
+    if sweeping and key.endswith(".root") and "," in value:
+        value = ",".join(protect(f"{key}={each}").partition("=")[2] for each in value.split(","))
+    elif is_path(key):
         if not value:
             raise UserError(f"{key} is empty. Give a path.")
         value = quote(str(Path(value).expanduser()) if value.startswith("~/") else value)

@@ -1,127 +1,156 @@
 """`mammostyle train`"""
 
+import json
 import logging
 import math
-from collections.abc import Sequence
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
-import torch
+from filelock import FileLock, Timeout
+from lightning.pytorch import Callback
 
+from mammostyle.atomic import write_text
 from mammostyle.checkpoints.format import HashedSplit, Provenance
 from mammostyle.checkpoints.loading import read_checkpoint
-from mammostyle.cli.config import Config, Request, anchored
-from mammostyle.cli.inputs import (
-    SIDES,
-    RunKeys,
-    Sampling,
-    is_phantom,
-    open_domain,
-    open_patches,
-    preprocessing,
-)
-from mammostyle.cli.outputs import check_unused, save_config
-from mammostyle.cli.testing import build_scorer, publish, score_checkpoint
-from mammostyle.datasets.record import Record
-from mammostyle.datasets.splits import SPLITS, require_people, split_domains
+from mammostyle.cli.config import Config, Request, flatten
+from mammostyle.cli.inputs import RunKeys, is_phantom
+from mammostyle.cli.outputs import save_config
+from mammostyle.cli.overrides import is_path
+from mammostyle.cli.plan import Plan, make_plan, settled
+from mammostyle.cli.resume import FormerRun
+from mammostyle.cli.testing import publish, score_checkpoint
 from mammostyle.errors import UserError
-from mammostyle.evaluation.selection import Selection
-from mammostyle.models import build_model
-from mammostyle.patches.datamodule import Loading, PatchDataModule
+from mammostyle.progress import silence
 from mammostyle.settings import parse
 from mammostyle.training.alignment import AlignmentWatch
-from mammostyle.training.cadence import log_scalars
-from mammostyle.training.divergence import DivergenceGuard
+from mammostyle.training.divergence import Diverged, DivergenceGuard
 from mammostyle.training.hardware import Hardware
-from mammostyle.training.loggers import Dashboard, open_loggers
+from mammostyle.training.loggers import Dashboard, Logs, open_logs
 from mammostyle.training.losses import LossLog
 from mammostyle.training.pictures import SamplePictures
 from mammostyle.training.seeding import StepSeeding
+from mammostyle.training.stopping import LastCheckpoint, Stopped
 from mammostyle.training.trainer import Schedule, build_trainer
 from mammostyle.training.validation import Validation
 
 log = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True)
+class _Keys:
+    test: bool
+    trainer: Hardware
+    logger: Dashboard
+
+
 def run(request: Request) -> None:
-    config = request.config
-    keys = parse(RunKeys, config)
-    hardware = parse(Hardware, config["trainer"], "trainer")
-    schedule = parse(Schedule, config["trainer"], "trainer")
-    loading = parse(Loading, config["data"], "data")
-    dashboard = parse(Dashboard, config["logger"], "logger")
-    check_unused(keys.output_dir, ["checkpoints", "scores.json"])
-    torch.manual_seed(keys.seed)
-    model = build_model(config["model"])
-    model.check_patch_size(preprocessing(config, "source").patch_size)
+    hardware = parse(_Keys, request.config).trainer
+    config = settled(request.config, hardware)
+    if "output_dir" not in request.named and (job := os.environ.get("SLURM_JOB_ID")):
+        # A requeued job must find its folder again, so that cannot be named by the time.
+        config["output_dir"] = str(Path(config["output_dir"]).with_name(f"slurm_{job}"))
+    if not hardware.is_first:
+        logging.getLogger("mammostyle").setLevel(logging.ERROR)
+        silence()
+    # Only the first rank reports a stop: launchers kill it as soon as another exits non-zero.
+    try:
+        _train(config, hardware)
+    except Stopped as stop:
+        sys.exit(stop.exit_status if hardware.is_first else 0)
+    except Diverged:
+        if hardware.is_first:
+            raise
 
-    records = [open_domain(config, side).records for side in SIDES]
-    _check_distinct(*records)
-    domains = dict(zip(SIDES, split_domains(records, keys.split_seed), strict=True))
-    for side, parts in domains.items():
-        require_people(parts, side)
-    scorer = build_scorer(config, hardware.device)
-    selection = _selection(config)
-    counts = parse(Sampling, config["data"], "data").patches
-    for split in SPLITS[1:]:
-        scorer.check_count(counts[split], f"data.patches.{split}={counts[split]}")
-    patches = open_patches(config, domains, SPLITS)
-    for split, pair in patches.items():
-        people = [len(set(each.people)) for each in pair]
-        log.info(
-            "%s: %d patches each, of %d source and %d target people", split, counts[split], *people
-        )
 
-    source, target = patches["train"]
-    data = PatchDataModule(source, target, loading, keys.seed)
-    steps = schedule.max_steps or data.steps(model.settings.epochs, hardware.devices)
-    interval = schedule.val_check_interval or max(steps // 20, min(steps, 100))
-    checkpoints = keys.output_dir / "checkpoints"
-    held_out = (patches["validation"][0], patches["validation"][1])
-    callbacks = [
+def _train(config: Config, hardware: Hardware) -> None:
+    keys, folder = parse(_Keys, config), parse(RunKeys, config).output_dir
+    former = FormerRun.find(folder)
+    if former:
+        former.check(config, pending=True)
+    plan = make_plan(config, hardware, tested=keys.test)
+    config["trainer"]["max_steps"] = plan.steps
+    if former:
+        former.check(config)
+        former.check_samples(plan.samples)
+        if former.step == plan.steps and former.is_finished(tested=keys.test):
+            log.info("The run in %s is finished, and is left as it is.", folder)
+            return
+        log.info("Carrying on from step %d", former.step)
+
+    phantom = any(is_phantom(part) for parts in plan.domains.values() for part in parts.values())
+    provenance = Provenance(config, HashedSplit.of(plan.domains), phantom)
+    log.info(
+        "Training %s for %d steps on %d × %s (%s); writing to %s",
+        *(config["model"]["name"], plan.steps, hardware.ranks, hardware.device.type),
+        *(hardware.lightning_precision, folder),
+    )
+    with ExitStack() as stack:
+        logs = Logs()
+        if hardware.is_first:
+            stack.enter_context(_claimed(folder))
+            if former and former.step < plan.steps and former.is_finished(tested=False):
+                former.set_aside()
+            save_config(config, folder)
+            shown = _for_dashboards(config, keys.logger) | {"phantom": phantom}
+            logs = stack.enter_context(
+                open_logs(keys.logger, folder, shown, former.step if former else 0)
+            )
+        validation, callbacks = _callbacks(config, plan, logs)
+        trainer = build_trainer(hardware, plan.steps, callbacks, logs.loggers, provenance)
+        last = folder / "checkpoints" / "last.ckpt" if former else None
+        trainer.fit(hardware.arrange(plan.model), plan.data, ckpt_path=last, weights_only=True)
+        if hardware.is_first:
+            write_text(folder / "validation.json", json.dumps(validation.outcome(), indent=1))
+        if keys.test:
+            # Ranks that started in different seconds have different default folders.
+            chosen = trainer.strategy.broadcast(last or folder / "checkpoints" / "last.ckpt")
+            checkpoint = read_checkpoint(chosen.with_stem(plan.selection.checkpoint))
+            log.info("Scoring %s.ckpt, from step %d", plan.selection.checkpoint, checkpoint.step)
+            results = score_checkpoint(config, checkpoint, plan.scorer, plan.domains, "test")
+            if hardware.is_first:
+                publish(results, config)
+                logs.results(results, plan.steps)
+
+
+def _callbacks(config: Config, plan: Plan, logs: Logs) -> tuple[Validation, list[Callback]]:
+    keys, schedule = parse(RunKeys, config), parse(Schedule, config["trainer"], "trainer")
+    interval = schedule.val_check_interval or max(plan.steps // 20, min(plan.steps, 100))
+    folder = keys.output_dir / "checkpoints"
+    guard = DivergenceGuard(math.gcd(interval, schedule.log_every_n_steps), folder / "last.ckpt")
+    validation = Validation(interval, plan.scorer, plan.held_out, plan.selection, folder)
+    return validation, [
         StepSeeding(keys.seed),
         LossLog(schedule.log_every_n_steps),
-        DivergenceGuard(math.gcd(interval, schedule.log_every_n_steps), checkpoints / "last.ckpt"),
-        AlignmentWatch(interval, held_out),
-        SamplePictures(interval, held_out, keys.output_dir / "samples"),
-        Validation(interval, scorer, held_out, selection, checkpoints),
+        guard,
+        AlignmentWatch(interval, plan.held_out),
+        SamplePictures(interval, plan.held_out, keys.output_dir / "samples", logs),
+        validation,
+        LastCheckpoint(interval, schedule.checkpoint_minutes, guard, plan.samples),
     ]
-    phantom = any(map(is_phantom, records))
-    provenance = Provenance(anchored(config), HashedSplit.of(domains), phantom)
-    save_config(provenance.config, keys.output_dir)
-    log.info(
-        "Training %s for %d steps on %s (%s); writing to %s",
-        config["model"]["name"],
-        steps,
-        hardware.device,
-        hardware.lightning_precision,
-        keys.output_dir,
-    )
-    with open_loggers(dashboard, keys.output_dir) as loggers:
-        trainer = build_trainer(hardware, steps, callbacks, loggers, provenance)
-        trainer.fit(hardware.arrange(model), datamodule=data)
-        checkpoint = read_checkpoint(checkpoints / f"{selection.checkpoint}.ckpt")
-        log.info("Scoring %s.ckpt, from step %d", selection.checkpoint, checkpoint.step)
-        results = score_checkpoint(config, checkpoint, scorer, domains, "test")
-        publish(results, config)
-        log_scalars(trainer, results.scorecard.scalars("test"))
 
 
-def _check_distinct(source: Sequence[Record], target: Sequence[Record]) -> None:
-    ours, theirs = ({record.fingerprint for record in side} for side in (source, target))
-    if ours == theirs:
-        raise UserError(
-            f"source and target are the same {len(ours)} images. Give two folders, or tell two "
-            "scanners apart with source.where.scanner and target.where.scanner."
-        )
-    if ours & theirs:
-        log.warning("%d images are in both source and target.", len(ours & theirs))
+@contextmanager
+def _claimed(folder: Path) -> Iterator[None]:
+    try:
+        claim = FileLock(folder / ".lock").acquire(timeout=0)
+    except Timeout:
+        raise UserError(f"Another job is running in output_dir={folder}. Name another.") from None
+    with claim:
+        # What a killed job was writing; a checkpoint's draft can be gigabytes.
+        for draft in folder.glob("checkpoints/.draft-*"):
+            draft.unlink()
+        yield
 
 
-def _selection(config: Config) -> Selection:
-    encoders = config["encoders"]
-    chosen = config["selection"]["encoder"] or next(iter(encoders), None)
-    if chosen not in encoders:
-        raise UserError(
-            f"Checkpoints are chosen by the style distance of selection.encoder={chosen}, which "
-            f"must be one of encoders={encoders}. Add it there; texture needs no weights."
-        )
-    return parse(Selection, {**config["selection"], "encoder": chosen}, "selection")
+def _for_dashboards(config: Config, dashboard: Dashboard) -> dict[str, Any]:
+    """Paths and filters can name people and hospitals."""
+    return {
+        key: value
+        for key, value in flatten(config)
+        if dashboard.share_patient_data or not (is_path(key) or ".where" in key or "factory" in key)
+    }

@@ -10,6 +10,11 @@ VERBS = {
           mammostyle train task=vdm_to_cbis data_dir=/data  public datasets, as downloaded
           mammostyle train source.root=A target.root=B      your own two folders
           mammostyle train source.root=A target.root=B experiment=small  the same on a CPU
+          mammostyle train --multirun task=vdm_to_cbis seed=0,1,2 trainer=a100
+          mammostyle train task=vdm_to_cbis sweep=cyclegan  an Optuna search
+
+        The same command with the same output_dir carries on from where it stopped.
+        `--from RUN/config.yaml` takes every setting from an earlier run.
 
         Groups: experiment, task, domain@source, data, model, metrics, trainer, logger
         Keys:   output_dir, cache_dir, seed, split_seed, encoders, trainer.max_steps, ...""",
@@ -27,6 +32,14 @@ VERBS = {
           mammostyle inspect source.root=A
           mammostyle inspect domain@source=cbis data_dir=/data data=paper
           mammostyle inspect source.root=A source.where.view=CC output_dir=check""",
+    "translate": """\
+        Write a translated copy of a dataset, with its labels, masks and boxes.
+
+          mammostyle translate checkpoint=C source.root=A output_dir=T  again, to carry on
+          mammostyle translate checkpoint=C domain@source=cbis direction=backward
+          mammostyle translate checkpoint=C source.root=A format=dicom pseudonyms=true
+          mammostyle translate checkpoint=C source.root=A variants=3 strength=0.5
+          mammostyle translate checkpoint=C source.root=A trainer.devices=4""",
     "compare": """\
         Set the scores of many runs side by side, as the paper's tables II to V.
 

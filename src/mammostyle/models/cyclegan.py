@@ -1,6 +1,7 @@
 """CycleGAN (Zhu et al. 2017), on one channel, with the official implementation's defaults."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
@@ -9,7 +10,7 @@ from torch.nn.functional import l1_loss, mse_loss
 
 from mammostyle.errors import UserError
 from mammostyle.models.base import Losses, ModelSettings, TranslationModel, frozen
-from mammostyle.models.image_pool import ImagePool
+from mammostyle.models.image_pool import ImagePool, gather_pools
 from mammostyle.models.network_translator import GeneratorTranslator
 from mammostyle.networks.cyclegan import PatchGAN, ResnetGenerator
 from mammostyle.settings import Decay
@@ -95,6 +96,13 @@ class CycleGAN(TranslationModel[CycleGANSettings]):
             "identity": identity,
             "discriminators": discriminators,
         }
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        if "optimizer_states" in checkpoint:
+            checkpoint["pools"] = gather_pools([self.source_pool, self.target_pool])
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self.source_pool.images, self.target_pool.images = checkpoint["pools"][self.global_rank]
 
     def translator(self, direction: Direction = "forward") -> GeneratorTranslator:
         return GeneratorTranslator(self.to_target if direction == "forward" else self.to_source)

@@ -1,7 +1,9 @@
 """The history of generated images that steadies a discriminator (Shrivastava et al. 2017)."""
 
+from collections.abc import Sequence
+
 import torch
-from torch import Tensor
+from torch import Tensor, distributed
 
 
 class ImagePool:
@@ -24,3 +26,13 @@ class ImagePool:
         slot = int(torch.randint(self.capacity, ()))
         older, self.images[slot] = self.images[slot], fake.clone()
         return older.to(fake)
+
+
+def gather_pools(pools: Sequence[ImagePool]) -> list[list[list[Tensor]]]:
+    """The images of each pool of each rank, since ranks differ. All must call this together."""
+    ours = [[image.cpu() for image in pool.images] for pool in pools]
+    if not (distributed.is_available() and distributed.is_initialized()):
+        return [ours]
+    everyones = [ours] * distributed.get_world_size()
+    distributed.all_gather_object(everyones, ours)
+    return everyones

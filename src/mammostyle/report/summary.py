@@ -13,7 +13,7 @@ _CONTENT = ("ssim", "psnr", "shift_px", "lesion_retention_p5")
 _COLOURS = {"pass": "green", "fail": "red", "inconclusive": "yellow"}
 
 
-def summary(results: Results) -> Iterator[Table | Text]:
+def summary(results: Results) -> Iterator[Table]:
     settings, arms = results.scorecard.settings, results.scorecard.arms
     scored = settings["source"]
     table = Table(
@@ -29,6 +29,7 @@ def summary(results: Results) -> Iterator[Table | Text]:
             values = [arm[name].value if name in arm else None for arm in arms.values()]
             table.add_row(name, *("-" if value is None else f"{value:.4g}" for value in values))
     yield table
+    verdict = Table(box=None, show_header=False)
     for topic, finding in results.analysis.verdict.items():
-        outcome = (f"{finding.outcome:<13}", _COLOURS[finding.outcome])
-        yield Text.assemble(f"{topic:<9}", outcome, finding.summary)
+        verdict.add_row(topic, Text(finding.outcome, _COLOURS[finding.outcome]), finding.summary)
+    yield verdict

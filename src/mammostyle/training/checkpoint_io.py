@@ -9,6 +9,7 @@ from lightning.pytorch.plugins.io import TorchCheckpointIO
 
 from mammostyle.atomic import atomic_path
 from mammostyle.checkpoints.format import Provenance
+from mammostyle.errors import UserError
 
 
 class AtomicCheckpointIO(TorchCheckpointIO):
@@ -24,5 +25,11 @@ class AtomicCheckpointIO(TorchCheckpointIO):
     def save_checkpoint(
         self, checkpoint: dict[str, Any], path: str | os.PathLike[str], storage_options: Any = None
     ) -> None:
-        with atomic_path(Path(path)) as draft:
-            torch.save(checkpoint | self.provenance.entry(), draft)
+        try:
+            with atomic_path(Path(path)) as draft:
+                torch.save(checkpoint | self.provenance.entry(), draft)
+        except (OSError, RuntimeError) as error:  # torch reports a full disk as a RuntimeError.
+            raise UserError(
+                f"{path} could not be written ({error}); the disk may be full. Any earlier "
+                "checkpoint is intact, and the same command carries on from it."
+            ) from None

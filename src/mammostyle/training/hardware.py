@@ -1,9 +1,18 @@
-"""The device, and the precision and memory format that suit it."""
+"""The devices, who launches their processes, and the precision and layout that suit them."""
 
+import os
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, TypeVar
 
 import torch
+from lightning.pytorch.plugins.environments import (
+    ClusterEnvironment,
+    LightningEnvironment,
+    SLURMEnvironment,
+    TorchElasticEnvironment,
+)
+from pydantic import PositiveInt
 
 from mammostyle.errors import UserError
 
@@ -13,17 +22,57 @@ ModuleT = TypeVar("ModuleT", bound=torch.nn.Module)
 @dataclass(frozen=True)
 class Hardware:
     accelerator: Literal["auto", "cpu", "gpu", "cuda"] = "auto"
-    devices: Literal[1] = 1
+    devices: PositiveInt | Literal["auto"] = 1
+    """On each node. Under torchrun or srun, there is one for each process that they start."""
+    num_nodes: PositiveInt = 1
     precision: Literal["auto", 32, "32-true", "bf16-mixed"] = "auto"
     """There is no fp16: its gradient scaler follows only one of a model's optimisers."""
     memory_format: Literal["auto", "contiguous", "channels_last"] = "auto"
+    benchmark: bool = False
+    """Let cuDNN time its kernels and keep the fastest."""
+
+    @cached_property
+    def cluster(self) -> ClusterEnvironment:
+        if TorchElasticEnvironment.detect():
+            return TorchElasticEnvironment()
+        # A job of one task, as the submitit launcher makes, starts its other ranks itself.
+        if "SLURM_STEP_ID" in os.environ and int(os.environ.get("SLURM_NTASKS", 1)) > 1:
+            return SLURMEnvironment(auto_requeue=False)
+        return LightningEnvironment()
+
+    @property
+    def is_first(self) -> bool:
+        """Whether this is rank zero, which Lightning knows only once training has begun."""
+        return self.cluster.local_rank() == self.cluster.node_rank() == 0
+
+    @property
+    def nodes(self) -> int:
+        if isinstance(self.cluster, TorchElasticEnvironment):
+            return self.cluster.world_size() // int(os.environ["LOCAL_WORLD_SIZE"])
+        if isinstance(self.cluster, SLURMEnvironment):
+            return int(os.environ["SLURM_NNODES"])
+        return self.num_nodes
+
+    @property
+    def ranks(self) -> int:
+        if not isinstance(self.cluster, LightningEnvironment):
+            return self.cluster.world_size()
+        on_gpu = self.device.type == "cuda"
+        if self.devices == "auto":
+            return self.nodes * (torch.cuda.device_count() if on_gpu else 2)
+        if on_gpu and self.devices > torch.cuda.device_count():
+            raise UserError(
+                f"trainer.devices={self.devices}, but torch finds {torch.cuda.device_count()}."
+            )
+        return self.nodes * self.devices
 
     @property
     def device(self) -> torch.device:
+        """This process's."""
         if self.accelerator == "cpu":
             return torch.device("cpu")
         if torch.cuda.is_available():
-            return torch.device("cuda")
+            return torch.device("cuda", self.cluster.local_rank())
         if self.accelerator != "auto":
             raise UserError(
                 f"trainer.accelerator={self.accelerator}, but torch finds no CUDA device. "

@@ -1,36 +1,86 @@
-"""Where losses and scores are logged: always to `metrics.csv`, and to a dashboard on request."""
+"""Where a run is logged: always to `metrics.csv`, and to a dashboard on request."""
 
-import logging
-import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-from lightning.pytorch.loggers import CSVLogger, Logger, WandbLogger
+import numpy as np
+import pandas as pd
+from lightning.pytorch.loggers import CSVLogger, Logger, TensorBoardLogger
+from PIL import Image
 
-log = logging.getLogger(__name__)
+from mammostyle.errors import UserError
+from mammostyle.evaluation.results import Results
+from mammostyle.training.wandb_run import WandbRun, WandbSettings
 
 
 @dataclass(frozen=True)
-class Dashboard:
-    name: Literal["csv", "wandb"] = "csv"
-    project: str = "mammostyle"
-    mode: Literal["offline", "online"] = "offline"
+class Dashboard(WandbSettings):
+    name: Literal["csv", "wandb", "tensorboard"] = "csv"
+
+    def __post_init__(self) -> None:
+        if self.name == "tensorboard" and not find_spec("tensorboard"):
+            raise UserError("logger=tensorboard needs an extra: pip install '.[tensorboard]'.")
+
+
+@dataclass(frozen=True)
+class Logs:
+    """With no arguments, it logs nothing, as every rank but the first should."""
+
+    loggers: tuple[Logger, ...] = ()
+    wandb: WandbRun | None = None
+
+    def picture(self, picture: Image.Image, step: int) -> None:
+        for logger in self.loggers:
+            if isinstance(logger, TensorBoardLogger):
+                logger.experiment.add_image("samples", np.array(picture), step, dataformats="HW")
+        if self.wandb:
+            self.wandb.picture(picture, step)
+
+    def results(self, results: Results, step: int) -> None:
+        for logger in self.loggers:
+            logger.log_metrics(results.scorecard.scalars("test"), step=step)
+        if self.wandb:
+            self.wandb.results(results)
 
 
 @contextmanager
-def open_loggers(dashboard: Dashboard, folder: Path) -> Iterator[list[Logger]]:
-    table = CSVLogger(folder, name="", version="")
-    if dashboard.name == "csv":
-        yield [table]
-        return
-    # wandb reports its own errors over the network, even offline, unless told before the import.
-    os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
-    import wandb
-
+def open_logs(
+    dashboard: Dashboard, folder: Path, config: Mapping[str, Any], first_step: int
+) -> Iterator[Logs]:
+    """`config` is flat, and has nothing in it that `dashboard` may not see."""
+    loggers: list[Logger] = [_table(folder, first_step)]
+    wandb = WandbRun(dashboard, folder, config) if dashboard.name == "wandb" else None
+    if wandb:
+        loggers.append(wandb.logger)
+    if dashboard.name == "tensorboard":
+        loggers.append(
+            TensorBoardLogger(
+                folder, "", "tensorboard", default_hp_metric=False, purge_step=first_step + 1
+            )
+        )
+    finished = False
     try:
-        yield [table, WandbLogger(save_dir=folder, project=dashboard.project, mode=dashboard.mode)]
+        yield Logs(tuple(loggers), wandb)
+        finished = True
     finally:
-        wandb.finish()
+        for logger in loggers:
+            logger.finalize("success" if finished else "failed")
+        if wandb:
+            wandb.close(finished)
+
+
+def _table(folder: Path, first_step: int) -> CSVLogger:
+    """Lightning deletes an earlier table, so its rows up to the resumed step are logged again."""
+    file = folder / "metrics.csv"
+    resumed = first_step and file.exists() and file.stat().st_size
+    rows = pd.read_csv(file, float_precision="round_trip").to_dict("records") if resumed else []
+    table = CSVLogger(folder, name="", version="", flush_logs_every_n_steps=10**9)
+    for row in rows:
+        if (step := row.pop("step")) <= first_step:
+            table.log_metrics({name: v for name, v in row.items() if not np.isnan(v)}, int(step))
+    table.save()
+    return table

@@ -11,6 +11,7 @@ from mammostyle.models.base import TranslationModel
 from mammostyle.patches.store import Patches
 from mammostyle.report.samples import sample_sheet
 from mammostyle.training.cadence import Periodic
+from mammostyle.training.loggers import Logs
 
 _COLUMNS = 8
 
@@ -18,11 +19,14 @@ _COLUMNS = 8
 class SamplePictures(Periodic):
     """Draws the same validation patches and their translations into `folder`."""
 
-    def __init__(self, interval: int, patches: tuple[Patches, Patches], folder: Path) -> None:
+    def __init__(
+        self, interval: int, patches: tuple[Patches, Patches], folder: Path, logs: Logs
+    ) -> None:
         super().__init__(interval)
         self.source, self.target = (each.spread(_COLUMNS) for each in patches)
         self.phantom = any(record.phantom for each in patches for record in each.records)
         self.folder = folder
+        self.logs = logs
 
     def run(self, trainer: Trainer, model: TranslationModel[Any]) -> None:
         if not trainer.is_global_zero:
@@ -39,3 +43,4 @@ class SamplePictures(Periodic):
         )
         with atomic_path(self.folder / f"step_{trainer.global_step:07d}.png") as draft:
             sheet.save(draft)
+        self.logs.picture(sheet, trainer.global_step)

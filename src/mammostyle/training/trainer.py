@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from lightning.pytorch import Callback, Trainer
 from lightning.pytorch.loggers import Logger
-from pydantic import PositiveInt
+from lightning.pytorch.strategies import DDPStrategy
+from pydantic import PositiveFloat, PositiveInt
 
 from mammostyle.checkpoints.format import Provenance
 from mammostyle.training.checkpoint_io import AtomicCheckpointIO
@@ -14,13 +15,14 @@ from mammostyle.training.hardware import Hardware
 
 @dataclass(frozen=True)
 class Schedule:
-    """All in batches."""
+    """In batches, unless a name says otherwise."""
 
     max_steps: PositiveInt | None = None
     """None trains for the model's epochs."""
     val_check_interval: PositiveInt | None = None
     """None validates 20 times, or every 100 batches if that is less often."""
     log_every_n_steps: PositiveInt = 50
+    checkpoint_minutes: PositiveFloat = 30
 
 
 def build_trainer(
@@ -30,15 +32,20 @@ def build_trainer(
     loggers: Sequence[Logger],
     provenance: Provenance,
 ) -> Trainer:
+    # Each optimiser's backward pass leaves the other's weights unused; buffers are constants.
+    shared = DDPStrategy(find_unused_parameters=True, broadcast_buffers=False)
     return Trainer(
         accelerator=hardware.device.type,
-        devices=hardware.devices,
+        devices=hardware.ranks // hardware.nodes,
+        num_nodes=hardware.nodes,
+        strategy=shared if hardware.ranks > 1 else "auto",
         precision=hardware.lightning_precision,
+        benchmark=hardware.benchmark,
         max_steps=steps,
         max_epochs=-1,
         callbacks=list(callbacks),
         logger=loggers,
-        plugins=[AtomicCheckpointIO(provenance)],
+        plugins=[AtomicCheckpointIO(provenance), hardware.cluster],
         use_distributed_sampler=False,
         # Lightning's bar and checkpoints assume epochs; our callbacks go by steps.
         enable_checkpointing=False,

@@ -1,7 +1,6 @@
 """Scores on the validation people, and the checkpoints that they choose."""
 
 import logging
-import math
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +18,7 @@ log = logging.getLogger(__name__)
 
 
 class Validation(Periodic):
-    """Logs style and content beside the baseline, and writes `best.ckpt` and `last.ckpt`."""
+    """Logs style and content beside the baseline, and writes `best.ckpt`."""
 
     def __init__(
         self,
@@ -34,7 +33,7 @@ class Validation(Periodic):
         self.source, self.target = patches
         self.selection = selection
         self.folder = folder
-        self.best = math.inf
+        self.history: list[dict[str, Any]] = []
 
     def run(self, trainer: Trainer, model: TranslationModel[Any]) -> None:
         arms = self.scorer.validate(model.translator(), self.source, self.target)
@@ -42,11 +41,10 @@ class Validation(Periodic):
         values = Scorecard({}, arms).scalars("validation")
         log_scalars(trainer, {**values, "validation/objective": objective})
 
-        improved = objective < self.best
+        improved = all(objective < earlier["objective"] for earlier in self.history)
+        self.history.append({"step": trainer.global_step, "objective": objective, "scores": values})
         if improved:
-            self.best = objective
             trainer.save_checkpoint(self.folder / "best.ckpt", weights_only=True)
-        trainer.save_checkpoint(self.folder / "last.ckpt", weights_only=False)
 
         distance, _ = distance_names(self.selection.encoder)
         log.info(
@@ -60,8 +58,13 @@ class Validation(Periodic):
             ", the best so far" if improved else "",
         )
 
+    def outcome(self) -> dict[str, Any]:
+        """What `validation.json` holds: the validation of the checkpoint that is selected."""
+        best = min(self.history, key=lambda each: each["objective"])
+        return {"format": 1, **(best if self.selection.checkpoint == "best" else self.history[-1])}
+
     def state_dict(self) -> dict[str, Any]:
-        return {"best": self.best}
+        return {"history": self.history}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        self.best = state_dict["best"]
+        self.history = state_dict["history"]

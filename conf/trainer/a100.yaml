@@ -1,0 +1,6 @@
+defaults:
+  - ddp
+
+accelerator: gpu
+precision: bf16-mixed
+benchmark: true

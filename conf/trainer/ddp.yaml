@@ -1,0 +1,4 @@
+defaults:
+  - default
+
+devices: auto

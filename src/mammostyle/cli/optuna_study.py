@@ -1,0 +1,31 @@
+"""Carrying on with an Optuna study that was stopped."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from mammostyle.cli.overrides import quote
+
+
+def continue_study(folder: Path, sweeper: Mapping[str, Any]) -> list[str]:
+    """The overrides with which Hydra's sweeper runs only those trials that are still to do.
+
+    Left alone, it would run `n_trials` more, and forget the trials that were interrupted.
+    """
+    import optuna
+    from optuna.trial import TrialState
+
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    storage = sweeper["storage"] or f"sqlite:///{folder / 'study.db'}"
+    name = sweeper["study_name"] or "mammostyle"
+    study = optuna.create_study(storage, study_name=name, direction="minimize", load_if_exists=True)
+    for trial in study.get_trials(states=(TrialState.RUNNING,)):
+        study.tell(trial.number, state=TrialState.FAIL)
+        # The same settings lead to the same folder, and so to the trial's checkpoint.
+        study.enqueue_trial(trial.params)
+    done = len(study.get_trials(states=(TrialState.COMPLETE,)))
+    return [
+        f"hydra.sweeper.storage={quote(storage)}",
+        f"hydra.sweeper.study_name={quote(name)}",
+        f"hydra.sweeper.n_trials={max(0, sweeper['n_trials'] - done)}",
+    ]

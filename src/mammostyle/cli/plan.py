@@ -1,0 +1,119 @@
+"""Everything that a training run needs, checked and gathered before it starts."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from mammostyle.cli.config import Config, anchored
+from mammostyle.cli.inputs import (
+    SIDES,
+    Parts,
+    RunKeys,
+    Sampling,
+    open_domain,
+    open_patches,
+    preprocessing,
+)
+from mammostyle.cli.testing import build_scorer
+from mammostyle.datasets.record import Record
+from mammostyle.datasets.splits import SPLITS, require_people, split_domains
+from mammostyle.digest import digest
+from mammostyle.errors import UserError
+from mammostyle.evaluation.scoring import Scorer
+from mammostyle.evaluation.selection import Selection
+from mammostyle.models import build_model
+from mammostyle.models.base import TranslationModel
+from mammostyle.patches.datamodule import Loading, PatchDataModule
+from mammostyle.patches.store import Patches
+from mammostyle.settings import parse
+from mammostyle.training.hardware import Hardware
+from mammostyle.training.trainer import Schedule
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Plan:
+    model: TranslationModel[Any]
+    domains: Mapping[str, Parts]
+    data: PatchDataModule
+    held_out: tuple[Patches, Patches]
+    scorer: Scorer
+    selection: Selection
+    steps: int
+
+    @property
+    def samples(self) -> str:
+        """Identifies the patches that train and choose the model, and the encoders."""
+        draws = (self.data.stream.source, self.data.stream.target, *self.held_out)
+        places = [([record.fingerprint for record in each.records], each.origins) for each in draws]
+        return digest(places, [encoder.checksum for encoder in self.scorer.encoders])
+
+
+def settled(config: Config, hardware: Hardware) -> Config:
+    """With absolute paths, and with what `auto` means on this machine."""
+    trainer = {
+        "accelerator": hardware.device.type,
+        "devices": hardware.ranks // hardware.nodes,
+        "num_nodes": hardware.nodes,
+        "precision": hardware.lightning_precision,
+    }
+    return anchored(config | {"trainer": config["trainer"] | trainer})
+
+
+def make_plan(config: Config, hardware: Hardware, *, tested: bool) -> Plan:
+    """The cheap checks come first. Unless the run is `tested`, no test image is decoded."""
+    keys = parse(RunKeys, config)
+    schedule = parse(Schedule, config["trainer"], "trainer")
+    loading = parse(Loading, config["data"], "data")
+    counts = parse(Sampling, config["data"], "data").patches
+    torch.manual_seed(keys.seed)
+    model = build_model(config["model"])
+    model.check_patch_size(preprocessing(config, "source").patch_size)
+
+    records = [open_domain(config, side).records for side in SIDES]
+    _check_distinct(*records)
+    domains = dict(zip(SIDES, split_domains(records, keys.split_seed), strict=True))
+    for side, parts in domains.items():
+        require_people(parts, side)
+    scorer = build_scorer(config, hardware.device)
+    selection = _selection(config)
+    splits = SPLITS if tested else SPLITS[:2]
+    for split in splits[1:]:
+        scorer.check_count(counts[split], f"data.patches.{split}={counts[split]}")
+
+    patches = open_patches(config, domains, splits)
+    for split, pair in patches.items():
+        people = [len(set(each.people)) for each in pair]
+        log.info(
+            "%s: %d patches each, of %d source and %d target people", split, counts[split], *people
+        )
+    (source, target), (held_source, held_target) = patches["train"], patches["validation"]
+    data = PatchDataModule(source, target, loading, keys.seed)
+    steps = schedule.max_steps or data.steps(model.settings.epochs, hardware.ranks)
+    return Plan(model, domains, data, (held_source, held_target), scorer, selection, steps)
+
+
+def _check_distinct(source: Sequence[Record], target: Sequence[Record]) -> None:
+    ours, theirs = ({record.fingerprint for record in side} for side in (source, target))
+    if ours == theirs:
+        raise UserError(
+            f"source and target are the same {len(ours)} images. Give two folders, or tell two "
+            "scanners apart with source.where.scanner and target.where.scanner."
+        )
+    if ours & theirs:
+        log.warning("%d images are in both source and target.", len(ours & theirs))
+
+
+def _selection(config: Config) -> Selection:
+    encoders = config["encoders"]
+    chosen = config["selection"]["encoder"] or next(iter(encoders), None)
+    if chosen not in encoders:
+        raise UserError(
+            f"Checkpoints are chosen by the style distance of selection.encoder={chosen}, which "
+            f"must be one of encoders={encoders}. Add it there; texture needs no weights."
+        )
+    return parse(Selection, {**config["selection"], "encoder": chosen}, "selection")

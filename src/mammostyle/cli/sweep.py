@@ -1,0 +1,129 @@
+"""`mammostyle train --multirun`: Hydra chooses and launches the jobs, each a process of its own.
+
+Run inside Hydra's process, every extra DDP rank would start the whole sweep again.
+"""
+
+import json
+import logging
+import math
+import signal
+import subprocess
+import sys
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import cast
+
+import hydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from omegaconf import DictConfig, OmegaConf
+
+from mammostyle.atomic import write_text
+from mammostyle.cli.config import Config, Request, anchored
+from mammostyle.cli.optuna_study import continue_study
+from mammostyle.cli.overrides import key_of, quote
+from mammostyle.cli.ranking import Job, print_ranking
+from mammostyle.digest import digest
+from mammostyle.errors import UserError
+
+log = logging.getLogger(__name__)
+
+# A grid over these is a set of experiments. Over anything else it is a search.
+_EXPERIMENTAL = {"task", "model", "seed", "split_seed", "source.root", "target.root"}
+
+
+def run(request: Request) -> None:
+    folder = Path(request.config["output_dir"]).absolute()
+    parsed = OverridesParser.create().parse_overrides(list(request.overrides))
+    swept = {each.get_key_element().lstrip("+") for each in parsed if each.is_sweep_override()}
+    overrides = [each for each in request.overrides if key_of(each) != "output_dir"]
+    overrides += [
+        f"output_dir={quote(str(folder))}",
+        f"hydra.sweep.dir={quote(str(folder))}",
+        "hydra.sweep.subdir=.",
+        "hydra.output_subdir=null",
+        "hydra/job_logging=none",
+        "hydra/hydra_logging=none",
+    ]
+    folder.mkdir(parents=True, exist_ok=True)
+    is_study = "OptunaSweeper" in request.sweeper["_target_"]
+    if is_study:
+        if request.config["test"] and "test" in request.named:
+            raise UserError(
+                "Trials never score test people. Omit test=true, and evaluate the best."
+            )
+        overrides += continue_study(folder, request.sweeper)
+    if "test" not in request.named and (is_study or swept - _EXPERIMENTAL):
+        log.info("This sweep searches among settings, so its jobs leave the test people alone.")
+        overrides.append("test=false")
+
+    if "hydra.sweeper.n_trials=0" not in overrides:
+        # Hydra takes a multirun's arguments from nowhere else.
+        former, sys.argv = sys.argv, [sys.argv[0], "--multirun", *overrides]
+        try:
+            hydra.main(str(request.conf), "train", version_base="1.3")(run_job)()
+        finally:
+            sys.argv = former
+    jobs = Job.load_all(folder)
+    print_ranking(jobs, folder)
+    failed = [job for job in jobs if job.objective is None]
+    if len(failed) == len(jobs) or (failed and not is_study):
+        raise UserError(
+            f"{len(failed)} of {len(jobs)} jobs failed. The same command tries them again."
+        )
+
+
+def run_job(composed: DictConfig) -> float:
+    """Train in a fresh process, and return the objective; infinity lets a study go on."""
+    state = HydraConfig.get()
+    config = cast(Config, OmegaConf.to_container(composed, resolve=True))
+    sweep = Path(config["output_dir"])
+    overrides = [each for each in state.overrides.task if key_of(each) != "output_dir"]
+    # A continued study numbers its jobs from 0 again, so its trials are named by their settings.
+    is_study = "OptunaSweeper" in state.sweeper._target_
+    folder = sweep / (f"trial_{digest(sorted(overrides))[:8]}" if is_study else str(state.job.num))
+    config["output_dir"] = str(folder)
+    if "group" in config["logger"]:
+        config["logger"]["group"] = config["logger"]["group"] or f"sweep-{digest(str(sweep))[:8]}"
+    write_text(folder / "job.yaml", OmegaConf.to_yaml(anchored(config)))
+
+    log.info("Job %s: %s", folder.name, " ".join(overrides))
+    command = [sys.executable, "-m", "mammostyle", "train", "--from", str(folder / "job.yaml")]
+    with (folder / "job.log").open("a") as output:
+        process = subprocess.Popen(command, stdout=output, stderr=subprocess.STDOUT)
+    with _forwarding_stops(process):
+        status = process.wait()
+
+    if status == 0:
+        outcome = json.loads((folder / "validation.json").read_text(encoding="utf-8"))
+        job = Job(folder.name, overrides, outcome["objective"], outcome["scores"])
+    else:
+        job = Job(folder.name, overrides, failure=_failure(folder / "job.log", status))
+        log.warning("Job %s failed: %s", folder.name, job.failure)
+    # A job that was refused must not replace the record of the one that owns the folder.
+    if status == 0 or not (folder / "validation.json").exists():
+        job.save(sweep)
+    else:
+        raise UserError(f"Job {folder.name} was refused; see {folder / 'job.log'}.")
+    return math.inf if job.objective is None else job.objective
+
+
+@contextmanager
+def _forwarding_stops(process: subprocess.Popen[bytes]) -> Iterator[None]:
+    """However the sweep ends, its job is first asked to save and is waited for."""
+    former = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, former)
+        process.terminate()
+        process.wait()
+
+
+def _failure(output: Path, status: int) -> str:
+    with output.open(encoding="utf-8", errors="replace") as file:
+        lines = [line.strip() for line in deque(file, 30)]
+    errors = [line for line in lines if "Error" in line]
+    return errors[-1].removeprefix("Error: ") if errors else f"exit status {status}"

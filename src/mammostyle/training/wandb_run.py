@@ -1,0 +1,105 @@
+"""One wandb run for each job. Pictures and identifiers reach it only if the user says so."""
+
+import logging
+import os
+import secrets
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from lightning.pytorch.loggers import WandbLogger
+from PIL import Image
+
+from mammostyle.atomic import write_text
+from mammostyle.evaluation.results import Results
+from mammostyle.report.page import write_report
+
+log = logging.getLogger(__name__)
+
+_STEP = "trainer/global_step"
+_CONNECT_SECONDS = 30
+_FINISH_SECONDS = 300
+
+
+@dataclass(frozen=True)
+class WandbSettings:
+    project: str = "mammostyle"
+    entity: str | None = None
+    group: str | None = None
+    mode: Literal["online", "offline"] = "online"
+    share_patient_data: bool = False
+
+
+class WandbRun:
+    def __init__(self, settings: WandbSettings, folder: Path, config: Mapping[str, Any]) -> None:
+        # wandb reports its errors over the network, even offline, unless told before the import.
+        os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
+        import wandb
+
+        self.wandb = wandb
+        self.settings = settings
+        self.folder = folder
+        online = settings.mode == "online" and os.environ.get("WANDB_MODE", "online") == "online"
+        try:
+            online = online and wandb.login(prompt=False, verify=False)
+            self.run = self._start("online" if online else "offline", config)
+        except wandb.Error as error:
+            log.warning("wandb cannot be reached, so it logs offline: %s", error)
+            wandb.teardown()
+            self.run = self._start("offline", config)
+        self.run.define_metric("*", step_metric=_STEP)
+        self.logger = WandbLogger(experiment=self.run)
+
+    def _start(self, mode: Literal["online", "offline"], config: Mapping[str, Any]) -> Any:
+        name = self.folder / "wandb" / "run_id"
+        if not name.exists():
+            write_text(name, secrets.token_hex(8))
+        return self.wandb.init(
+            id=name.read_text(encoding="utf-8"),
+            resume="allow" if mode == "online" else None,
+            mode=mode,
+            dir=self.folder,
+            project=self.settings.project,
+            entity=self.settings.entity,
+            group=self.settings.group,
+            config=dict(config),
+            # By default wandb takes the terminal's text and the command line, which name files.
+            settings=self.wandb.Settings(
+                console="off",
+                x_disable_meta=True,
+                disable_git=True,
+                save_code=False,
+                silent=True,
+                init_timeout=_CONNECT_SECONDS,
+                finish_timeout=_FINISH_SECONDS,
+            ),
+        )
+
+    def picture(self, picture: Image.Image, step: int) -> None:
+        if self.settings.share_patient_data:
+            self.run.log({"samples": self.wandb.Image(picture), _STEP: step})
+
+    def results(self, results: Results) -> None:
+        rows = [
+            [arm, name, score.value, score.low, score.high]
+            for arm, scores in results.scorecard.arms.items()
+            for name, score in scores.items()
+        ]
+        page = self.folder / "wandb" / "report.html"
+        write_report(results, page, shareable=not self.settings.share_patient_data)
+        table = self.wandb.Table(columns=["arm", "score", "value", "low", "high"], data=rows)
+        report = self.wandb.Html(page.read_text(encoding="utf-8"), inject=False)
+        self.run.log({"scores": table, "report": report})
+        self.run.summary["phantom"] = results.scorecard.settings["phantom"]
+
+    def close(self, finished: bool) -> None:
+        offline, url = self.run.offline, None if self.run.offline else self.run.url
+        self.run.finish(exit_code=0 if finished else 1)
+        parts = f"{shlex.quote(str(self.folder / 'wandb'))}/offline-run-*"
+        log.info(
+            f"wandb logged offline. To upload: wandb login, then wandb sync {parts}"
+            if offline
+            else f"wandb run: {url}"
+        )
