@@ -25,6 +25,6 @@ def parse(kind: type[T], values: Mapping[str, object], key: str = "") -> T:
         faults = [
             f"{'.'.join(map(str, [key, *fault['loc']])).lstrip('.')}"
             f"{'' if fault['type'] == 'missing' else '=' + repr(fault['input'])}: {fault['msg']}."
-            for fault in error.errors()
+            for fault in error.errors()[:10]
         ]
         raise UserError("\n".join(faults)) from None

@@ -95,5 +95,5 @@ def test_an_official_file_has_one_direction(tmp_path):
 def test_an_official_file_is_scored_with_a_warning(tmp_path, cache, capsys):
     folders = [f"output_dir={tmp_path / 'out'}", f"cache_dir={cache}"]
     main(["evaluate", f"checkpoint={saved(tmp_path, narrow())}", *TINY_DATA, *folders])
-    assert scores(tmp_path / "out")["settings"]["model"] == {"name": "official"}
+    assert scores(tmp_path / "out")["settings"]["model"]["name"] == "official"
     assert "people it has not seen" in capsys.readouterr().err

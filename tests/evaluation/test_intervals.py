@@ -19,6 +19,7 @@ from mammostyle.evaluation.intervals import (
     kernel_estimate,
     mean_estimate,
     quantile_estimate,
+    share_estimate,
 )
 from mammostyle.evaluation.scorecard import Score
 from mammostyle.metrics.clip_mmd import clip_mmd
@@ -181,3 +182,21 @@ def test_coverage_of_distances(design, trials):
     coverage = STUDY["distance_coverage"](STUDY["DESIGNS"][design], trials)
     assert min(coverage.values()) >= 0.8
     assert np.mean([*coverage.values()]) > 0.92
+
+
+def test_a_share_of_none_keeps_an_upper_limit_near_the_rule_of_three():
+    people = [f"p{index // 10}" for index in range(1000)]
+    score = interval(share_estimate(np.zeros(1000), people))
+    assert (score.value, score.low) == (0, 0)
+    assert score.high == pytest.approx(1 - 0.025 ** (1 / 1000), rel=0.05)
+
+
+def test_shares_are_covered_when_people_differ():
+    random = np.random.default_rng(0)
+    people = np.repeat(np.arange(12), 50)
+    covered = 0
+    for _ in range(300):
+        hits = random.random(600) < random.beta(2, 18, 12)[people]
+        score = interval(share_estimate(hits, people.astype(str).tolist()))
+        covered += score.low <= 0.1 <= score.high
+    assert covered / 300 > 0.9

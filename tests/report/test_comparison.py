@@ -63,12 +63,13 @@ def as_the_paper(model, task):
     data = {
         key: config["data"][key] for key in ("patches", "batch_size", "pairing", "augmentation")
     }
+    steps = config["model"]["epochs"] * 1500
     settings = dotted(
         {
             "experiment": "paper",
-            "step": config["model"]["epochs"] * 1500,
+            "step": steps,
             "metrics": config["metrics"],
-            "training": {**data, "max_steps": None, "selection": config["selection"]},
+            "training": {**data, "max_steps": steps, "ranks": 1, "selection": config["selection"]},
             **{
                 side: {
                     "layout": config[side]["layout"],
@@ -192,7 +193,7 @@ def test_a_replications_overrides_are_listed(add, markdown):
     changes = {"model.blocks": 2, "training.max_steps": 9, "source.where": {"view": "CC"}}
     add("short", as_the_paper("cyclegan", "vdm_to_cbis") | changes)
     assert (
-        "Overridden in short: model.blocks=2 instead of 9; training.max_steps=9 instead of null; "
+        "Overridden in short: model.blocks=2 instead of 9; training.max_steps=9 instead of 300000; "
         "source.where.view=CC."
     ) in markdown()
 

@@ -22,7 +22,9 @@ from mammostyle.evaluation.scoring import Scorer
 from mammostyle.evaluation.settings import MetricSettings
 from mammostyle.evaluation.verdict import Thresholds
 from mammostyle.networks.encoders import ENCODERS, Encoder, load_custom_encoder, load_encoder
+from mammostyle.networks.encoders.weights import weights_checksum
 from mammostyle.patches.annotated import lesion_patches
+from mammostyle.patches.store import Patches
 from mammostyle.report.page import write_report
 from mammostyle.report.summary import summary
 from mammostyle.settings import parse
@@ -98,7 +100,7 @@ def score_checkpoint(
             "source": describe_domain(config, start),
             "target": describe_domain(config, end),
         },
-        warnings=_flattery(checkpoint, scorer),
+        warnings=[*_flattery(checkpoint, scorer), *_strangers(checkpoint, start, source)],
     )
     translator = checkpoint.translator.to(scorer.batches.device)
     return assess(translator, trial, scorer, parse(ScoringKeys, config).verdict)
@@ -131,12 +133,12 @@ def describe_domain(config: Config, side: str) -> dict[str, Any]:
 
 def _training(checkpoint: Checkpoint) -> dict[str, Any]:
     if checkpoint.card is None:
-        return {"model": {"name": "official"}}
+        return {"model": {"name": "official", "weights": _checksum(checkpoint)}}
     known = {"phantom": checkpoint.phantom, "model": checkpoint.card.model, "step": checkpoint.step}
     if checkpoint.provenance is None:
-        return known
+        return known | {"model": {**checkpoint.card.model, "weights": _checksum(checkpoint)}}
     run = checkpoint.provenance.config
-    data = {key: run["data"][key] for key in ("patches", "batch_size", "pairing", "augmentation")}
+    data = {key: value for key, value in run["data"].items() if key != "num_workers"}
     return {
         **known,
         "experiment": run.get("experiment"),
@@ -144,9 +146,23 @@ def _training(checkpoint: Checkpoint) -> dict[str, Any]:
         "training": {
             **data,
             "max_steps": run["trainer"]["max_steps"],
+            "ranks": run["trainer"]["devices"] * run["trainer"].get("num_nodes", 1),
+            "precision": run["trainer"]["precision"],
             "selection": run["selection"],
         },
     }
+
+
+def _strangers(checkpoint: Checkpoint, side: str, source: Patches) -> list[str]:
+    run = checkpoint.provenance
+    if run and not run.split.count_images(source.records, side):
+        return ["None of these source images was in the folder that the model's run used."]
+    return []
+
+
+def _checksum(checkpoint: Checkpoint) -> str:
+    """Tells apart files that say nothing of their training."""
+    return weights_checksum(checkpoint.translator)[:12]
 
 
 def _flattery(checkpoint: Checkpoint, scorer: Scorer) -> list[str]:

@@ -17,9 +17,15 @@ TRAITS = ("density", "view", "scanner")
 _GROUP_SCORES = ("ssim", "psnr", "shift_px", "lesion_retention_p5", "dense_fraction_change")
 
 
+def _value(record: Record, trait: str) -> str:
+    value: str = getattr(record, trait) or ""
+    # BI-RADS' fifth edition renamed the density categories 1 to 4 as A to D.
+    return dict(zip("1234", "ABCD", strict=True)).get(value, value) if trait == "density" else value
+
+
 def cohort(domain: str, split: str, records: Sequence[Record]) -> Cohort:
     counts = {
-        trait: dict(sorted(Counter(getattr(each, trait) or "unknown" for each in records).items()))
+        trait: dict(sorted(Counter(_value(each, trait) or "unknown" for each in records).items()))
         for trait in (*TRAITS, "label")
     }
     return Cohort(domain, split, len(set(map(identity, records))), len(records), counts)
@@ -34,7 +40,7 @@ def groups(
     """
     everyone = source.people
     for trait in TRAITS:
-        values = np.array([getattr(record, trait) or "" for record in source.records])
+        values = np.array([_value(record, trait) for record in source.records])
         for value in filter(None, np.unique(values).tolist()):
             members = np.flatnonzero(values == value).tolist()
             people = [everyone[index] for index in members]

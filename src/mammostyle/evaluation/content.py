@@ -10,7 +10,12 @@ from torch import Tensor
 
 from mammostyle import metrics
 from mammostyle.evaluation.density import dense_fraction
-from mammostyle.evaluation.intervals import Estimate, mean_estimate, quantile_estimate
+from mammostyle.evaluation.intervals import (
+    Estimate,
+    mean_estimate,
+    quantile_estimate,
+    share_estimate,
+)
 from mammostyle.evaluation.lesions import ADDED_CONTRAST, added_structures, plant, retention
 from mammostyle.evaluation.settings import MetricSettings
 from mammostyle.translator import Translator
@@ -122,7 +127,7 @@ def summarise(table: pd.DataFrame, people: Sequence[str]) -> dict[str, Estimate]
     """Each score of a set, from the columns of its images. Most are means of the finite values."""
 
     def share(condition: pd.Series, column: str) -> Estimate:
-        return mean_estimate(
+        return share_estimate(
             condition.astype(float).where(table[column].notna()).to_numpy(), people
         )
 

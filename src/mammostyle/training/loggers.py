@@ -1,5 +1,6 @@
 """Where a run is logged: always to `metrics.csv`, and to a dashboard on request."""
 
+import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -8,10 +9,10 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-import pandas as pd
 from lightning.pytorch.loggers import CSVLogger, Logger, TensorBoardLogger
 from PIL import Image
 
+from mammostyle.datasets.spreadsheet import read_table
 from mammostyle.errors import UserError
 from mammostyle.evaluation.results import Results
 from mammostyle.training.wandb_run import WandbRun, WandbSettings
@@ -77,10 +78,11 @@ def _table(folder: Path, first_step: int) -> CSVLogger:
     """Lightning deletes an earlier table, so its rows up to the resumed step are logged again."""
     file = folder / "metrics.csv"
     resumed = first_step and file.exists() and file.stat().st_size
-    rows = pd.read_csv(file, float_precision="round_trip").to_dict("records") if resumed else []
+    rows = read_table(file) if resumed else []
     table = CSVLogger(folder, name="", version="", flush_logs_every_n_steps=10**9)
     for row in rows:
-        if (step := row.pop("step")) <= first_step:
-            table.log_metrics({name: v for name, v in row.items() if not np.isnan(v)}, int(step))
+        values = {name: float(cell) for name, cell in row.cells.items() if cell}
+        if values.get("step", math.inf) <= first_step:
+            table.log_metrics(values, int(values["step"]))
     table.save()
     return table

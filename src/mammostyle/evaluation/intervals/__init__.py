@@ -11,7 +11,11 @@ from mammostyle.evaluation.intervals.distances import (
     kernel_estimate,
 )
 from mammostyle.evaluation.intervals.estimate import MIN_PEOPLE, Estimate, gap_closed, interval
-from mammostyle.evaluation.intervals.summaries import mean_estimate, quantile_estimate
+from mammostyle.evaluation.intervals.summaries import (
+    mean_estimate,
+    quantile_estimate,
+    share_estimate,
+)
 
 __all__ = [
     "MIN_PEOPLE",
@@ -24,4 +28,5 @@ __all__ = [
     "kernel_estimate",
     "mean_estimate",
     "quantile_estimate",
+    "share_estimate",
 ]

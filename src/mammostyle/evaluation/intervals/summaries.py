@@ -26,8 +26,8 @@ EXTREME = 1e-6
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Quantile(Estimate):
-    """A quantile's interval is lopsided, so it brings its own limits."""
+class _Lopsided(Estimate):
+    """A quantile or a share, whose interval is not symmetric and so brings its own limits."""
 
     limits: tuple[float, float]
 
@@ -46,6 +46,15 @@ def mean_estimate(values: Tensor | ArrayLike, people: Sequence[str]) -> Estimate
     return jackknife(mean, people, shifts)
 
 
+def share_estimate(hits: Tensor | ArrayLike, people: Sequence[str]) -> Estimate:
+    """The share of ones among zeros and ones. Seeing none does not give an interval of no width."""
+    share = mean_estimate(hits, people)
+    if not share.freedom:
+        return share
+    limits = _share_limits(share.value, _finite(hits, people)[0], share)
+    return _Lopsided(share.value, share.contributions, share.freedom, limits=limits)
+
+
 def quantile_estimate(values: Tensor | ArrayLike, people: Sequence[str], q: float) -> Estimate:
     """The `q` quantile of the finite `values`, interpolated linearly.
 
@@ -60,16 +69,22 @@ def quantile_estimate(values: Tensor | ArrayLike, people: Sequence[str], q: floa
         return Estimate(value)
     below = (1 + np.sign(value - scores)) / 2
     share = mean_estimate(below, people)
-    # Clopper–Pearson limits at the effective number of images (Korn and Graubard, 1998).
-    count = float(len(scores))
-    if share.standard_error > 0:
-        count = min(count, below.var() / share.standard_error**2)
-    count *= (ndtri(TAIL) / stdtrit(share.freedom, TAIL)) ** 2
-    lowest = max(betaincinv(q * count, (1 - q) * count + 1, TAIL), EXTREME)
-    highest = min(betaincinv(q * count + 1, (1 - q) * count, 1 - TAIL), 1 - EXTREME)
+    lowest, highest = np.clip(_share_limits(q, below, share), EXTREME, 1 - EXTREME)
     low, high = _values_at(scores, np.array([lowest, highest]))
     linear = combine(value, [(-(high - low) / (highest - lowest), share)])
-    return _Quantile(value, linear.contributions, linear.freedom, limits=(low, high))
+    return _Lopsided(value, linear.contributions, linear.freedom, limits=(low, high))
+
+
+def _share_limits(p: float, hits: NDArray[np.float64], share: Estimate) -> tuple[float, float]:
+    """Clopper–Pearson limits at the effective number of images (Korn and Graubard, 1998)."""
+    count = float(len(hits))
+    if share.standard_error > 0:
+        count = min(count, hits.var() / share.standard_error**2)
+    count *= (ndtri(TAIL) / stdtrit(share.freedom, TAIL)) ** 2
+    return (
+        betaincinv(p * count, (1 - p) * count + 1, TAIL) if p > 0 else 0.0,
+        betaincinv(p * count + 1, (1 - p) * count, 1 - TAIL) if p < 1 else 1.0,
+    )
 
 
 def _values_at(scores: NDArray[np.float64], shares: NDArray[np.float64]) -> tuple[float, float]:

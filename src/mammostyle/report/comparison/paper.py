@@ -1,4 +1,4 @@
-"""What Ahmed, Thomas and Bench (2025, arXiv 2501.17570) found, and how a run departs from it."""
+"""What Ahmed, Thomas and Bench (2025, arXiv 2502.02475) found, and how a run departs from it."""
 
 from dataclasses import asdict
 from typing import Any
@@ -114,7 +114,8 @@ def _protocol(run: Run) -> dict[str, Any]:
     training = {
         "patches": {"train": _TRAINING_PATCHES},
         "batch_size": 1,
-        "max_steps": None,
+        "max_steps": model["epochs"] * _TRAINING_PATCHES,
+        "ranks": 1,
         "selection": {"checkpoint": "last"},
         **_TRAINING[run.model],
     }

@@ -69,7 +69,7 @@ def notes(comparison: Comparison) -> list[str]:
     replications = [run for run in comparison.runs if paper.replicates(run)]
     if replications:
         found.append(
-            "Values marked (paper) are from Ahmed, Thomas and Bench (2025), arXiv 2501.17570."
+            "Values marked (paper) are from Ahmed, Thomas and Bench (2025), arXiv 2502.02475."
         )
         found += [f"Departure from the paper: {text}" for text in paper.DEPARTURES]
     overridden: dict[str, list[str]] = {}
