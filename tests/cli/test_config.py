@@ -19,7 +19,7 @@ REPOSITORY = CONF.parent
 OPTIONS = [
     f"{'domain@source' if file.parent.name == 'domain' else file.parent.name}={file.stem}"
     for file in sorted(CONF.glob("*/*.yaml"))
-    if file.parent.name not in ("encoder", "preset")
+    if file.parent.name not in ("encoder", "preset", "hydra")
 ]
 
 

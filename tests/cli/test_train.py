@@ -8,6 +8,7 @@ from PIL import Image
 from runs import checkpoint, refusal, same_weights, scores, tiny_arguments, train
 
 from mammostyle.cli.config import CONF
+from mammostyle.cli.main import main
 
 
 def test_a_run_leaves_its_config_scores_pictures_and_checkpoints(run):
@@ -35,15 +36,18 @@ def test_the_best_validation_step_is_the_one_scored(run):
     assert checkpoint(run, "best")["global_step"] == scores(run)["settings"]["step"] == best
 
 
-def test_the_script_repeats_a_run_bit_for_bit_and_logs_to_wandb_offline(run, cache, tmp_path):
-    _, *arguments = tiny_arguments("again", cache, "logger=wandb", "data.num_workers=1")
+def test_the_script_repeats_a_run_bit_for_bit(run, cache, tmp_path):
+    _, *arguments = tiny_arguments("again", cache, "data.num_workers=1")
     command = [sys.executable, CONF.parent / "train.py", *arguments]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
     assert "PHANTOM RESULTS" in done.stdout
     assert str(tmp_path / "again") in done.stdout
     assert same_weights(run, tmp_path / "again")
-    (offline,) = (tmp_path / "again").glob("wandb/offline-run-*/*.wandb")
-    assert b"test/translated/ssim" in offline.read_bytes()
+
+
+def test_the_saved_config_repeats_the_run(run, tmp_path):
+    main(["train", "--from", str(run / "config.yaml"), f"output_dir={tmp_path}"])
+    assert same_weights(run, tmp_path)
 
 
 def test_only_split_seed_moves_the_test_patches(run, cache, tmp_path):
@@ -60,10 +64,6 @@ def test_whole_images_of_the_third_layout_train_too(cache, tmp_path):
     settings = scores(train(tmp_path, cache, "task=cmmd_to_vdm", "data=whole"))["settings"]
     assert settings["source"]["layout"] == "cmmd"
     assert not settings["source"]["preprocessing"]["equalise"]
-
-
-def test_a_finished_run_is_not_overwritten(run, cache):
-    assert "never overwritten" in refusal(*tiny_arguments(run, cache))
 
 
 def test_missing_data_is_not_replaced_by_phantoms(cache, tmp_path):

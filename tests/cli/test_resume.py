@@ -1,0 +1,110 @@
+import shutil
+
+import pytest
+import torch
+from filelock import FileLock
+from omegaconf import OmegaConf
+from runs import checkpoint, refusal, same_weights, scores, tiny_arguments, train
+
+from mammostyle import load_translator
+from mammostyle.models.cyclegan import CycleGAN
+
+
+@pytest.fixture
+def copy(run, tmp_path):
+    return shutil.copytree(run, tmp_path / "run")
+
+
+def contents(folder):
+    return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}
+
+
+def test_a_finished_run_is_left_as_it_is(copy, cache, capsys):
+    before = contents(copy)
+    train(copy, cache, "data.num_workers=2", "trainer.log_every_n_steps=1")
+    assert "is finished" in capsys.readouterr().err
+    assert contents(copy) == before
+
+
+def test_other_settings_are_refused_by_name(copy, cache):
+    before = contents(copy)
+    message = refusal(*tiny_arguments(copy, cache, "seed=3", "model.lr=0.5", "trainer=ddp"))
+    for line in ("seed: was 0, now 3", "model.lr: was 0.001, now 0.5", "devices: was 1, now 2"):
+        assert line in message
+    assert "max_steps: was 6, now 5" in refusal(*tiny_arguments(copy, cache, "trainer.max_steps=5"))
+    assert contents(copy) == before
+
+
+def test_data_may_move_but_not_change(copy, cache, tmp_path, capsys):
+    moved = shutil.copytree(OmegaConf.load(copy / "config.yaml").data_dir, tmp_path / "moved")
+    train(copy, cache, f"data_dir={moved}")
+    assert "is finished" in capsys.readouterr().err
+    for study in sorted(moved.glob("vdm/images/*"))[:3]:
+        shutil.rmtree(study)
+    assert "have changed" in refusal(*tiny_arguments(copy, cache, f"data_dir={moved}"))
+
+
+def test_a_longer_schedule_carries_on_and_keeps_the_finished_run(run, copy, cache):
+    train(copy, cache, "trainer.max_steps=8")
+    assert checkpoint(copy)["global_step"] == 8
+    assert scores(copy)["settings"]["training"]["max_steps"] == 8
+    assert same_weights(copy / "finished_at_step_6", run)
+    assert scores(copy / "finished_at_step_6") == scores(run)
+
+
+def test_a_run_that_died_while_scoring_only_scores(run, copy, cache):
+    (copy / "scores.json").unlink()
+    train(copy, cache)
+    assert same_weights(copy, run)
+    assert scores(copy)["arms"] == scores(run)["arms"]
+
+
+def test_a_full_disk_leaves_the_previous_checkpoint(run, cache, tmp_path, monkeypatch):
+    save = torch.save
+
+    def fill_disk(content, path):
+        if content["global_step"] == 6:
+            path.write_bytes(b"half of a checkpoint")
+            raise RuntimeError("unexpected pos 64 vs 0")
+        save(content, path)
+
+    monkeypatch.setattr(torch, "save", fill_disk)
+    assert "disk may be full" in refusal(*tiny_arguments(tmp_path, cache))
+    assert {file.name for file in (tmp_path / "checkpoints").iterdir()} == {
+        "best.ckpt",
+        "last.ckpt",
+    }
+    assert checkpoint(tmp_path)["global_step"] == 4
+    assert load_translator(tmp_path / "checkpoints/last.ckpt")(torch.rand(1, 1, 32, 32)).any()
+    monkeypatch.undo()
+    assert same_weights(train(tmp_path, cache), run)
+
+
+def test_checkpoints_are_also_saved_by_time(cache, tmp_path, monkeypatch):
+    learn = CycleGAN.learn
+
+    def crash(self, source, target):
+        if self.global_step == 3:
+            raise MemoryError
+        return learn(self, source, target)
+
+    monkeypatch.setattr(CycleGAN, "learn", crash)
+    with pytest.raises(MemoryError):
+        train(tmp_path, cache, "trainer.checkpoint_minutes=1e-6")
+    assert checkpoint(tmp_path)["global_step"] == 3
+
+
+def test_an_epoch_is_as_many_images_on_any_number_of_ranks(cache, tmp_path):
+    from mammostyle.cli.config import Request
+    from mammostyle.cli.plan import make_plan
+    from mammostyle.training.hardware import Hardware
+
+    _, *overrides = tiny_arguments(tmp_path, cache, "trainer.max_steps=null", "model.epochs=10")
+    config = Request.parse("train", overrides).config
+    steps = [make_plan(config, Hardware("cpu", n), tested=False).steps for n in (1, 2, 3)]
+    assert steps == [60, 30, 20]  # 10 epochs of 24 pairs, in batches of 4
+
+
+def test_two_jobs_cannot_share_a_folder(cache, tmp_path):
+    with FileLock(tmp_path / ".lock"):
+        assert "Another job" in refusal(*tiny_arguments(tmp_path, cache))

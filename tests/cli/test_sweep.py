@@ -1,0 +1,90 @@
+import json
+import signal
+import sys
+from collections import Counter
+
+import pandas as pd
+import pytest
+from omegaconf import OmegaConf
+from processes import TRAIN_PY, launch, spied
+from runs import checkpoint, refusal, tiny_arguments
+
+
+def sweep(tmp_path, cache, *overrides):
+    _, *arguments = tiny_arguments(tmp_path / "sweep (1)", cache, *overrides)
+    return [*TRAIN_PY, "--multirun", *arguments]
+
+
+def ranking(tmp_path):
+    return pd.read_csv(tmp_path / "sweep (1)/ranking.csv", dtype={"job": str})
+
+
+@pytest.mark.parametrize("model", ["cyclegan", "syndiff"])
+def test_a_stopped_two_rank_study_continues_with_each_rank_on_its_trial(model, cache, tmp_path):
+    command = sweep(tmp_path, cache, f"sweep={model}", "trainer=ddp", "hydra.sweeper.n_trials=2")
+    launch(command, tmp_path / "spy", 128 + signal.SIGTERM, SPY_SIGNAL="SIGTERM 2")
+    (stopped,) = (tmp_path / "sweep (1)").glob("trial_*")
+    assert checkpoint(stopped)["global_step"] == 3
+    output = launch(command, tmp_path / "spy")
+
+    trials = list((tmp_path / "sweep (1)").glob("trial_*"))
+    assert "Carrying on from step 3" in (stopped / "job.log").read_text()
+    rates = [OmegaConf.load(trial / "job.yaml").model.lr for trial in trials]
+    assert len(set(rates)) == 2
+    seen = Counter((each["settings"]["lr"], each["rank"]) for each in spied(tmp_path / "spy"))
+    assert seen == {(rate, rank): 1 for rate in rates for rank in (0, 1)}
+    assert not list(tmp_path.rglob("scores.json"))
+
+    table = ranking(tmp_path)
+    assert table.objective.is_monotonic_increasing
+    best = tmp_path / "sweep (1)" / table.job[0]
+    logged = pd.read_csv(best / "metrics.csv")["validation/objective"].min()
+    assert table.objective[0] == pytest.approx(logged)
+    assert (
+        f"model.lr={OmegaConf.load(best / 'job.yaml').model.lr}"
+        in output.split("Best overrides")[1]
+    )
+    assert "Job" not in launch(command, tmp_path / "spy")
+
+
+def test_submitit_runs_a_two_rank_grid_of_models_and_scores_them(cache, tmp_path):
+    launcher = ["hydra/launcher=submitit_local", "hydra.launcher.timeout_min=15"]
+    launch(
+        sweep(tmp_path, cache, *launcher, "trainer=ddp", "model=cyclegan,syndiff"), tmp_path / "spy"
+    )
+    seen = Counter(
+        (each["settings"]["cycle_weight"], each["rank"]) for each in spied(tmp_path / "spy")
+    )
+    assert seen == {(weight, rank): 1 for weight in (10, 1000) for rank in (0, 1)}
+    for job, model in enumerate(("cyclegan", "syndiff")):
+        card = json.loads((tmp_path / f"sweep (1)/{job}/scores.json").read_text())
+        assert card["settings"]["model"]["name"] == model
+
+
+def test_a_study_outlives_trials_that_diverge_or_crash(cache, tmp_path):
+    (tmp_path / "conf/sweep").mkdir(parents=True)
+    (tmp_path / "conf/sweep/ours.yaml").write_text(
+        "# @package _global_\n"
+        "defaults: [override /hydra/sweeper: optuna, override /hydra/sweeper/sampler: grid]\n"
+        "hydra: {sweeper: {n_trials: 3, n_jobs: 1, params: {model.lr: 'choice(1e38,-1,0.001)'}}}\n"
+    )
+    command = sweep(tmp_path, cache, "sweep=ours", "--config-dir", str(tmp_path / "conf"))
+    launch([sys.executable, "-m", "mammostyle", "train", *command[2:]], tmp_path / "spy")
+    table = ranking(tmp_path).set_index("overrides")
+    assert table.index[0] == "model.lr=0.001"
+    assert "diverged" in table.failure["model.lr=1e+38"]
+    assert "greater than 0" in table.failure["model.lr=-1"]
+
+
+def test_a_grid_over_settings_leaves_the_test_people_alone(cache, tmp_path):
+    output = launch(sweep(tmp_path, cache, "model.width=0,4"), tmp_path / "spy", status=1)
+    assert "1 of 2 jobs failed" in output
+    assert list(ranking(tmp_path).job) == ["1", "0"]
+    assert not list(tmp_path.rglob("scores.json"))
+
+
+def test_slips_are_caught_before_any_job(tmp_path):
+    folder = f"output_dir={tmp_path}"
+    assert "model=syndiff" in refusal("train", "-m", "model=cyclegan,syndif", folder)
+    assert "model.lr" in refusal("train", "-m", "model.lrr=1,2", folder)
+    assert "never score test" in refusal("train", "sweep=cyclegan", "test=true", folder)
