@@ -1,6 +1,6 @@
 """Shift and inversion of demo-sized SynDiff, with and without the remedy.
 
-python benchmarks/syndiff_remedy.py OUTPUT_DIR --seeds 4 --jobs 2
+python benchmarks/syndiff_remedy.py OUTPUT_DIR --seeds 3 --jobs 2
 """
 
 import argparse
@@ -21,7 +21,16 @@ def measure(folder: Path, remedy: bool, seed: int) -> str:
     overrides = ["experiment=demo", "model=syndiff", f"model.remedy={remedy}", f"seed={seed}"]
     places = [f"output_dir={run}", f"cache_dir={folder / 'cache'}", "trainer.accelerator=cpu"]
     subprocess.run(
-        [sys.executable, "-m", "mammostyle", "train", *overrides, *places, "workers=1"],
+        [
+            sys.executable,
+            "-m",
+            "mammostyle",
+            "train",
+            *overrides,
+            *places,
+            "workers=1",
+            "test=false",
+        ],
         env=os.environ | {"OMP_NUM_THREADS": "1"},
         stdout=subprocess.DEVNULL,
         check=True,
@@ -38,7 +47,7 @@ def measure(folder: Path, remedy: bool, seed: int) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("output_dir", type=Path)
-    parser.add_argument("--seeds", type=int, default=4)
+    parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--jobs", type=int, default=2)
     options = parser.parse_args()
     cases = product((False, True), range(options.seeds))

@@ -33,10 +33,12 @@ selection:
 verdict:
   min_gap_closed: 0.25
   min_ssim: 0.8
+  min_ssim_p5: 0.4
   max_inverted_share: 0.05
   min_lesion_retention: 0.8
   max_added_spot_share: 0.05
   max_shift_px: 0.5
+  max_shift_px_p95: 1.5
 
 report:
   shareable: false # true leaves every image and identifier out of report.html

@@ -63,6 +63,14 @@ def test_a_truncated_checkpoint_gets_a_message(run, tmp_path, kept):
         mammostyle.load_translator(tmp_path / "cut.ckpt")
 
 
+def test_a_checkpoint_with_tensors_missing_gets_a_message(run, tmp_path):
+    stored = checkpoint(run)
+    del stored["state_dict"]["to_target.model.1.bias"]
+    torch.save(stored, tmp_path / "slim.ckpt")
+    with pytest.raises(mammostyle.UserError, match=r"to_target\.model\.1\.bias"):
+        mammostyle.load_translator(tmp_path / "slim.ckpt")
+
+
 def test_a_newer_format_is_refused(run, tmp_path):
     stored = checkpoint(run)
     stored["mammostyle"]["format"] += 1

@@ -65,6 +65,22 @@ def test_swapped_domains_are_refused(run, tmp_path):
 def test_other_preprocessing_than_the_runs_gets_a_warning(run, tmp_path, capsys):
     evaluate(run, tmp_path, "data.equalise=false")
     assert "other preprocessing: data.equalise=True" in capsys.readouterr().err
+    assert "other preprocessing" in (tmp_path / "report.html").read_text()
+
+
+def test_an_exported_translator_knows_its_direction(run, tmp_path):
+    best = f"checkpoint={run}/checkpoints/best.ckpt"
+    main(["export", best, "what=translator", f"output_dir={tmp_path}"])
+    exported = [f"checkpoint={tmp_path}/translator.pt", f"output_dir={tmp_path}/out"]
+    assert "add direction=backward" in refusal("evaluate", *exported, "task=cbis_to_vdm")
+
+
+def test_stretching_applies_to_the_baseline_too(run, tmp_path):
+    plain = evaluate(run, tmp_path / "a", "data.equalise=false")["arms"]["untranslated"]
+    stretched = evaluate(
+        run, tmp_path / "b", "data.equalise=false", "metrics.normalise_outputs=true"
+    )
+    assert plain["mse"]["value"] == 0 < stretched["arms"]["untranslated"]["mse"]["value"]
 
 
 def test_missing_checkpoints_and_used_folders_are_refused(run):

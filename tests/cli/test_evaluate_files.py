@@ -101,6 +101,21 @@ def test_twelve_bit_data_is_refused_until_its_range_is_given(pair, command, eval
     assert value(evaluate("data_range=4095"), "psnr") == pytest.approx(20, abs=0.03)
 
 
+def test_one_white_marker_does_not_hide_twelve_bit_data(pair, command):
+    marked = IMAGES / 16
+    marked[0, 0, 0] = 1
+    pair(marked, marked)
+    assert "data_range=4095" in refusal(*command())
+
+
+def test_copies_of_the_target_are_no_floor(pair, command, tmp_path):
+    pair(IMAGES, IMAGES)
+    for side in ("target", "real"):
+        write(tmp_path / side, 1 - IMAGES)
+    (tmp_path / "target/labels.csv").write_text("file,person\n0.png,a\n1.png,b\n2.png,c\n")
+    assert "also in target.root" in refusal(*command("metrics.kid.subset_size=2"))
+
+
 def test_twelve_bit_data_at_the_top_of_the_range_is_refused(pair, command):
     pair(1 - IMAGES / 16, 1 - IMAGES / 16)
     assert "probably hold fewer bits" in refusal(*command())

@@ -25,11 +25,14 @@ SETTINGS = MetricSettings(batch_size=24, kid=KernelSettings(3, 8), side_studies=
 def judge(tmp_path_factory):
     cache = tmp_path_factory.mktemp("features")
 
-    def judged(translator, *, style=True, **settings):
-        references = (Images(styled(1), "b"), Images(styled(2), "c")) if style else ()
+    def judged(translator, *, style=True, groups=1, **settings):
+        def images(make, first, name):
+            return Images(torch.cat([make(first + 3 * k) for k in range(groups)]), name)
+
+        references = (images(styled, 1, "b"), images(styled, 2, "c")) if style else ()
         chosen = replace(SETTINGS, **settings)
         scorer = Scorer([load_encoder("texture")], chosen, cache, torch.device("cpu"))
-        return assess(translator, Trial(Images(patches(0)), *references), scorer, Thresholds())
+        return assess(translator, Trial(images(patches, 0, "a"), *references), scorer, Thresholds())
 
     return judged
 
@@ -48,12 +51,17 @@ def values(results, arm):
     return {name: score.value for name, score in scores.items() if score.value is not None}
 
 
-def test_a_sound_translator_passes_all_four(results):
-    assert outcomes(results) == dict.fromkeys(("style", "content", "lesions", "shift"), "pass")
+def test_a_sound_translator_passes_all_four(judge):
+    topics = ("style", "content", "lesions", "shift")
+    assert outcomes(judge(sound, groups=4)) == dict.fromkeys(topics, "pass")
+
+
+def test_two_dozen_images_cannot_show_that_faults_are_rare(results):
+    assert outcomes(results)["content"] == outcomes(results)["lesions"] == "inconclusive"
 
 
 def test_doing_nothing_fails_on_style_alone(judge):
-    idle = judge(identity)
+    idle = judge(identity, groups=4)
     assert outcomes(idle) == {
         "style": "fail",
         "content": "pass",
@@ -65,8 +73,11 @@ def test_doing_nothing_fails_on_style_alone(judge):
 
 
 FAULTS = {
-    "shift": (lambda x: shifted(x, 0, 2), {"shift_px"}),
-    "invert": (lambda x: 1 - x, {"ssim_registered", "inverted_share", "lesion_retention_p5"}),
+    "shift": (lambda x: shifted(x, 0, 2), {"shift_px", "shift_px_p95"}),
+    "invert": (
+        lambda x: 1 - x,
+        {"ssim_registered", "ssim_registered_p5", "inverted_share", "lesion_retention_p5"},
+    ),
     "blur": (lambda x: blurred(x, 1.5), {"lesion_retention_p5"}),
     "erase spots": (lambda x: each(ndimage.grey_opening, x, 5), {"lesion_retention_p5"}),
     "add spots": (lambda x: x + 0.25 * spot(SIDE, 6, 6, 1.2), {"added_spot_share"}),

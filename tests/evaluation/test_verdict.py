@@ -1,9 +1,13 @@
 from dataclasses import asdict
 
+import numpy as np
+import pandas as pd
 import pytest
 from omegaconf import OmegaConf
 
 from mammostyle.cli.config import CONF
+from mammostyle.evaluation.content import summarise
+from mammostyle.evaluation.intervals import interval
 from mammostyle.evaluation.scorecard import Score
 from mammostyle.evaluation.verdict import Thresholds, judge
 
@@ -25,7 +29,20 @@ def finding(topic, distances=(), **scores):
     ],
 )
 def test_the_whole_interval_decides(shift, outcome):
-    assert finding("shift", shift_px=shift).outcome == outcome
+    assert finding("shift", shift_px=shift, shift_px_p95=Score(1, 1, 1)).outcome == outcome
+
+
+def test_a_fault_in_a_tenth_of_the_images_is_not_averaged_away():
+    spoiled = np.arange(1000) % 10 == 0
+    table = pd.DataFrame({"mse": 0.01, "polarity": 1.0, "added_contrast": 0.0}, range(1000))
+    table["shift_px"], table["ssim_registered"] = (
+        np.where(spoiled, 4, 0),
+        np.where(spoiled, 0.05, 1),
+    )
+    estimates = summarise(table, [f"p{index // 20}" for index in range(1000)])
+    scores = {name: interval(estimate) for name, estimate in estimates.items()}
+    for topic in ("shift", "content"):
+        assert [check.outcome for check in finding(topic, **scores).checks][:2] == ["pass", "fail"]
 
 
 def test_style_must_hold_for_every_encoder():

@@ -62,12 +62,12 @@ def read_checkpoint(path: Path, direction: Direction = "forward") -> Checkpoint:
         provenance = Provenance.from_entry(content, path)
         card = ModelCard.of(provenance, content["global_step"])
         model = _empty_model(card)
-        model.load_state_dict(content["state_dict"], assign=True)
+        _fill(model, content.get("state_dict", {}), path)
         translator = model.translator(direction)
     elif release.KEY in entries:
         provenance, card = None, ModelCard.from_entry(content, path)
         model = _empty_model(card)
-        model.translator(direction).load_state_dict(content[direction], assign=True)
+        _fill(model.translator(direction), content.get(direction, {}), path)
         # A second view: the first made its own tables on the meta device.
         translator = model.translator(direction)
     else:
@@ -78,6 +78,17 @@ def read_checkpoint(path: Path, direction: Direction = "forward") -> Checkpoint:
                 "other direction's file instead of direction=backward."
             )
     return Checkpoint(translator.requires_grad_(False).eval(), direction, provenance, card)
+
+
+def _fill(network: torch.nn.Module, weights: dict[str, torch.Tensor], path: Path) -> None:
+    try:
+        network.load_state_dict(weights, assign=True)
+    except RuntimeError as error:
+        raise UserError(
+            f"checkpoint={path} does not hold the tensors that its settings describe: "
+            f"{str(error).splitlines()[1].strip()[:200]}... Give the file as it was written; "
+            "`mammostyle export what=translator` makes a small one."
+        ) from None
 
 
 def _empty_model(card: ModelCard) -> TranslationModel[Any]:

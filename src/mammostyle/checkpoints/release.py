@@ -27,6 +27,8 @@ class ModelCard:
     target: Preprocessing
     phantom: bool
     step: int
+    layouts: tuple[str, str] = ("folder", "folder")
+    """Of the source and the target."""
 
     @classmethod
     def of(cls, provenance: Provenance, step: int) -> "ModelCard":
@@ -35,7 +37,14 @@ class ModelCard:
             parse(Preprocessing, {**data, "mask": run[side]["mask"] or data["mask"]}, "data")
             for side in ("source", "target")
         )
-        return cls(run["model"], source, target, provenance.phantom, step)
+        return cls(
+            run["model"],
+            source,
+            target,
+            provenance.phantom,
+            step,
+            (run["source"]["layout"], run["target"]["layout"]),
+        )
 
     @classmethod
     def from_entry(cls, content: Mapping[str, Any], path: Path) -> "ModelCard":

@@ -9,8 +9,8 @@ from pydantic import Field
 from mammostyle.cli.config import Config
 from mammostyle.cli.inputs import open_domain
 from mammostyle.cli.testing import ScoringKeys, build_scorer
-from mammostyle.datasets.record import Domain
-from mammostyle.datasets.splits import identity
+from mammostyle.datasets.record import Domain, Record
+from mammostyle.datasets.splits import canonical, identity
 from mammostyle.digest import digest
 from mammostyle.errors import UserError
 from mammostyle.evaluation.assessment import StoredOutputs, Trial, assess
@@ -63,10 +63,14 @@ def _describe(domain: Domain) -> dict[str, str]:
     return {"layout": "folder", "name": domain.records[0].extra.get("domain") or domain.root.name}
 
 
+def _names(record: Record) -> set[str]:
+    return {record.fingerprint, canonical(identity(record))}
+
+
 def _floor(real: Domain, source: ImageFiles, target: ImageFiles) -> ImageFiles | None:
     """Distances shrink as samples grow, so the floor is cut to the size of the other arms."""
-    seen = set(target.people)
-    if shared := [each.file for each in real.records if identity(each) in seen]:
+    seen = {name for record in target.records for name in _names(record)}
+    if shared := [record.file for record in real.records if seen & _names(record)]:
         raise UserError(
             f"{len(shared)} images in real.root, such as {shared[0]}, or their people are also in "
             "target.root, which would make the floor too low. Give images of other people."

@@ -71,16 +71,27 @@ def inherit(request: Request, checkpoint: Checkpoint) -> Config:
     else:
         log.warning("An exported translator does not say whom it trained on. Give it other people.")
         config = _from_card(request, checkpoint.card)
-    changed = [
+    layouts = tuple(config[side]["layout"] for side in SIDES)
+    if layouts != checkpoint.card.layouts == layouts[::-1]:
+        raise UserError(
+            f"This model was trained from {layouts[1]} to {layouts[0]}. Keep that source and "
+            "target, and add direction=backward."
+        )
+    for warning in preprocessing_warnings(config, checkpoint):
+        log.warning(warning)
+    return config
+
+
+def preprocessing_warnings(config: Config, checkpoint: Checkpoint) -> list[str]:
+    if checkpoint.card is None:
+        return ["The model's file does not say how its images were prepared, so that may differ."]
+    changed = dict.fromkeys(
         f"data.{key}={value}"
         for side in SIDES
         for key, value in asdict(getattr(checkpoint.card, side)).items()
         if getattr(preprocessing(config, side), key) != value
-    ]
-    if changed:
-        listed = " ".join(dict.fromkeys(changed))
-        log.warning("The model was trained with other preprocessing: %s.", listed)
-    return config
+    )
+    return [f"The model was trained with other preprocessing: {' '.join(changed)}."] * bool(changed)
 
 
 def _from_card(request: Request, card: ModelCard) -> Config:
@@ -101,7 +112,9 @@ def _from_run(request: Request, trained: Provenance) -> Config:
     run = trained.config
     for key, value in flatten(deepcopy(run)):
         if key.endswith(".factory"):
-            continue  # It names code to run, which a checkpoint must not choose.
+            if value and key not in request.named:
+                log.warning("A checkpoint never chooses code to run. Its run had %s=%s", key, value)
+            continue
         section = key.partition(".")[0]
         named = any(f"{key}.".startswith(f"{name}.") for name in request.named)
         keeps_filter = value == {} and any(name.startswith(key) for name in request.named)

@@ -12,6 +12,7 @@ from rich.console import Console
 
 from mammostyle.checkpoints.loading import Checkpoint
 from mammostyle.cli.config import Config
+from mammostyle.cli.inheritance import preprocessing_warnings
 from mammostyle.cli.inputs import SIDES, Parts, RunKeys, open_floor, open_patches, preprocessing
 from mammostyle.cli.overrides import check_choice
 from mammostyle.datasets.splits import SPLITS, Split
@@ -100,7 +101,11 @@ def score_checkpoint(
             "source": describe_domain(config, start),
             "target": describe_domain(config, end),
         },
-        warnings=[*_flattery(checkpoint, scorer), *_strangers(checkpoint, start, source)],
+        warnings=[
+            *_flattery(checkpoint, scorer),
+            *_strangers(checkpoint, start, source),
+            *preprocessing_warnings(config, checkpoint),
+        ],
     )
     translator = checkpoint.translator.to(scorer.batches.device)
     return assess(translator, trial, scorer, parse(ScoringKeys, config).verdict)

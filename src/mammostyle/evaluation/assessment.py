@@ -68,9 +68,11 @@ def assess(translator: Translator, trial: Trial, scorer: Scorer, limits: Thresho
     described = _described(trial)
     live = not isinstance(translator, StoredOutputs)
     encoders = scorer.encoders if target else []
-    translators = {"translated": scorer.as_scored(translator), "untranslated": identity}
+    translators = {"translated": translator, "untranslated": identity}
     if target:
         translators["histogram_matched"] = HistogramMatching.fit(source, trial.real or target)
+    # Every arm alike, or a translator would be credited with what the stretching does.
+    translators = {arm: scorer.as_scored(each) for arm, each in translators.items()}
     measures = content.all_measures(scorer.settings, scorer.dists)
     measured = {
         arm: scorer.measure(each, source, measures, encoders, probe=live or arm != "translated")
@@ -179,14 +181,16 @@ def _warnings(ours: Measured, source: ImageSet, scorer: Scorer) -> list[str]:
     flat = 0 if "polarity" in ours.undefined else int(table.polarity.isna().sum())
     partial = [name for name in ours.undefined if name in table and table[name].notna().any()]
     nameless = sum(record.person is None for record in source.records)
+    same = int((table.mse == 0).sum())
     found = {
+        f"{same} images came back unchanged, and are left out of the mean PSNR.": same,
         f"{beyond} images are shifted by more than the {crop} px crop, so their registered "
         "scores include a mirrored strip.": beyond,
         f"{flat} images or their translations are constant, and have no shift or polarity.": flat,
         f"Some images are too small for {', '.join(partial)}, and are left out there.": partial,
         f"{nameless} images have no known person, so each file counts as one. If a person has "
         "several, the intervals are too narrow: add a person column to labels.csv.": nameless,
-        "Each translation was stretched to [0, 1] before scoring, which hides errors of "
+        "Each arm's images were stretched to [0, 1] before scoring, which hides errors of "
         "brightness.": scorer.settings.normalise_outputs,
     }
     return [warning for warning, applies in found.items() if applies]

@@ -32,6 +32,8 @@ _LOCATIONS = ("shift_rows", "shift_columns", "added_row", "added_column", "added
 _LESION = ("lesion_kind", "lesion_size_px", "lesion_contrast", "lesion_row", "lesion_column")
 COLUMN_OF = {
     "inverted_share": "polarity",
+    "shift_px_p95": "shift_px",
+    "ssim_registered_p5": "ssim_registered",
     "added_spot_share": "added_contrast",
     "lesion_retention_median": "lesion_retention",
     "lesion_retention_p5": "lesion_retention",
@@ -141,6 +143,10 @@ def summarise(table: pd.DataFrame, people: Sequence[str]) -> dict[str, Estimate]
     if "shift_px" in table:
         # A few featureless patches have arbitrary shifts, which would dominate a mean.
         scores["shift_px"] = quantile_estimate(table.shift_px.to_numpy(), people, 0.5)
+        # A fault in a minority of images moves neither a median nor, much, a mean.
+        scores["shift_px_p95"] = quantile_estimate(table.shift_px.to_numpy(), people, 0.95)
+        similarity = table.ssim_registered.to_numpy()
+        scores["ssim_registered_p5"] = quantile_estimate(similarity, people, 0.05)
         scores["inverted_share"] = share(table.polarity < 0, "polarity")
         scores["added_spot_share"] = share(table.added_contrast > ADDED_CONTRAST, "added_contrast")
         kept = table.get("lesion_retention", table.mse * math.nan).to_numpy()

@@ -74,8 +74,8 @@ class Scorer:
         """The quick scores of the translated and untranslated arms, without intervals."""
         arms = {}
         measures = content.quick_measures(self.settings)
-        for arm, each in (("translated", self.as_scored(translator)), ("untranslated", identity)):
-            measured = self.measure(each, source, measures, self.encoders)
+        for arm, each in (("translated", translator), ("untranslated", identity)):
+            measured = self.measure(self.as_scored(each), source, measures, self.encoders)
             estimates = content.summarise(measured.table, source.people)
             # As one person, a sample is spared the work of leaving each of them out.
             estimates |= self.style(measured.features, [""] * len(source), target)

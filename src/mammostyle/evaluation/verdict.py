@@ -21,10 +21,12 @@ class Thresholds:
 
     min_gap_closed: Fraction = 0.25
     min_ssim: Fraction = 0.8
+    min_ssim_p5: Fraction = 0.4
     max_inverted_share: Fraction = MAX_INVERTED_SHARE
     min_lesion_retention: Fraction = 0.8
     max_added_spot_share: Fraction = 0.05
     max_shift_px: NonNegativeFloat = MAX_SHIFT_PX
+    max_shift_px_p95: NonNegativeFloat = 1.5
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,52 @@ class Finding:
     checks: list[Check]
 
 
+# By score: the key of its threshold, what it measures, and what a miss means.
+_CRITERIA = {
+    "gap_closed": (
+        "min_gap_closed",
+        "Share of the gap from untranslated to real images that is closed",
+        "The images came little or no closer to the target's style.",
+    ),
+    "ssim_registered": (
+        "min_ssim",
+        "SSIM to the source, once any shift is undone",
+        "The tissue's structure is changed.",
+    ),
+    "ssim_registered_p5": (
+        "min_ssim_p5",
+        "The same SSIM, as reached by 95% of images",
+        "Some images bear little likeness to their source.",
+    ),
+    "inverted_share": (
+        "max_inverted_share",
+        "Share of images whose intensities are inverted",
+        "Intensities are inverted.",
+    ),
+    "lesion_retention_p5": (
+        "min_lesion_retention",
+        "Contrast kept by 95% of planted lesions",
+        "Planted lesions lose contrast.",
+    ),
+    "annotated_retention_median": (
+        "min_lesion_retention",
+        "Contrast kept by half of the annotated lesions",
+        "Annotated lesions lose contrast.",
+    ),
+    "added_spot_share": (
+        "max_added_spot_share",
+        "Share of images with an added or amplified bright spot",
+        "Bright spots are added or amplified.",
+    ),
+    "shift_px": ("max_shift_px", "Median shift in pixels", "The tissue is shifted."),
+    "shift_px_p95": (
+        "max_shift_px_p95",
+        "Shift that 95% of images stay within",
+        "The tissue is shifted.",
+    ),
+}
+
+
 def judge(
     scores: Mapping[str, Score],
     distances: Sequence[str],
@@ -55,67 +103,31 @@ def judge(
 ) -> dict[str, Finding]:
     """From the translated arm's `scores`. Style must hold for each of the Fréchet `distances`."""
 
-    def check(name: str, meaning: str, rule: Rule, threshold: float) -> Check:
-        score = scores.get(name, Score(None))
+    def check(name: str) -> Check:
+        key, meaning, _ = _criterion(name)
+        rule: Rule = "at least" if key.startswith("min_") else "at most"
+        score, threshold = scores.get(name, Score(None)), getattr(limits, key)
         outcome, reason = _decide(score, rule, threshold)
         reason = undefined.get(name, reason) if score.value is None else reason
         return Check(name, meaning, score, rule, threshold, outcome, reason)
 
-    gap = "Share of the gap from untranslated to real images that is closed"
-    style = [check(f"gap_closed_{d}", gap, "at least", limits.min_gap_closed) for d in distances]
-    content = [
-        check(
-            "ssim_registered",
-            "SSIM to the source, once any shift is undone",
-            "at least",
-            limits.min_ssim,
-        ),
-        check(
-            "inverted_share",
-            "Share of images whose intensities are inverted",
-            "at most",
-            limits.max_inverted_share,
-        ),
-    ]
-    lesions = [
-        check(
-            "lesion_retention_p5",
-            "Contrast kept by 95% of planted lesions",
-            "at least",
-            limits.min_lesion_retention,
-        ),
-        check(
-            "added_spot_share",
-            "Share of images with an added or amplified bright spot",
-            "at most",
-            limits.max_added_spot_share,
-        ),
-    ]
-    planted, annotated = lesions[0].score, scores.get("annotated_retention_median", Score(None))
-    if planted.value is None and annotated.value is not None:
+    style = [check(f"gap_closed_{distance}") for distance in distances]
+    content = [check(name) for name in ("ssim_registered", "ssim_registered_p5", "inverted_share")]
+    lesions = [check("lesion_retention_p5"), check("added_spot_share")]
+    annotated = check("annotated_retention_median")
+    if lesions[0].score.value is None and annotated.score.value is not None:
         # A mean over a mask misses blur, so this can fail a tool but never pass it alone.
-        meaning = "Contrast kept by half of the annotated lesions"
-        lesions.append(
-            check("annotated_retention_median", meaning, "at least", limits.min_lesion_retention)
-        )
-    shift = [check("shift_px", "Median shift in pixels", "at most", limits.max_shift_px)]
+        lesions.append(annotated)
     return {
         "style": _finding(style, "The images moved towards the target's style."),
         "content": _finding(content, "The tissue's structure is kept."),
         "lesions": _finding(lesions, "Planted lesions survive, and few spots appear."),
-        "shift": _finding(shift, "The tissue stays in place."),
+        "shift": _finding([check("shift_px"), check("shift_px_p95")], "The tissue stays in place."),
     }
 
 
-_FAULTS = {
-    "gap_closed": "The images came little or no closer to the target's style.",
-    "ssim_registered": "The tissue's structure is changed.",
-    "inverted_share": "Intensities are inverted.",
-    "lesion_retention_p5": "Planted lesions lose contrast.",
-    "annotated_retention_median": "Annotated lesions lose contrast.",
-    "added_spot_share": "Bright spots are added or amplified.",
-    "shift_px": "The tissue is shifted.",
-}
+def _criterion(name: str) -> tuple[str, str, str]:
+    return _CRITERIA["gap_closed" if name.startswith("gap_closed") else name]
 
 
 def _decide(score: Score, rule: Rule, threshold: float) -> tuple[Outcome, str]:
@@ -145,8 +157,6 @@ def _finding(checks: list[Check], praise: str) -> Finding:
     sentences = {
         "pass": [praise],
         "inconclusive": [check.reason for check in deciding],
-        "fail": [
-            text for c in deciding for name, text in _FAULTS.items() if c.name.startswith(name)
-        ],
+        "fail": [_criterion(check.name)[2] for check in deciding],
     }
     return Finding(outcome, " ".join(dict.fromkeys(sentences[outcome])), checks)

@@ -52,6 +52,13 @@ class SynDiffSettings(ModelSettings):
     remedy: bool = False
     remedy_fade: Annotated[float, Field(gt=0, le=1)] = 0.2
 
+    def __post_init__(self) -> None:
+        if any(level >= len(self.multipliers) for level in self.attention_levels):
+            raise UserError(
+                f"model.attention_levels={list(self.attention_levels)}: model.multipliers gives "
+                f"only levels 0 to {len(self.multipliers) - 1}."
+            )
+
 
 def cosine_rate(first: float, final: float, epoch: int, epochs: int) -> float:
     return final + (first - final) * (1 + math.cos(math.pi * epoch / epochs)) / 2

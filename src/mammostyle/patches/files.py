@@ -76,13 +76,15 @@ class ImageFiles:
             return
         sample = self.records[:: max(1, len(self) // _RANGE_SAMPLE)]
         images = (read_mammogram(record.path) for record in sample)
-        ends = [(each.pixels.min(), each.pixels.max()) for each in images if each.header.bits == 16]
+        # Percentiles, since a burnt-in marker may be white at any depth.
+        ends = [np.percentile(each.pixels, [0, 99]) for each in images if each.header.bits == 16]
         if not ends:
             return
-        low, high = (round(65535 * float(end)) for end in (np.min(ends), np.max(ends)))
+        darkest, brightest = np.transpose(ends)
+        low, high = round(65535 * darkest.min()), round(65535 * np.percentile(brightest, 90))
         if 0 < high < 2**14:
             raise UserError(
-                f"16-bit files such as {sample[0].path} reach only {high} of 65535, so they "
+                f"16-bit files such as {sample[0].path} reach only about {high} of 65535, so they "
                 "probably hold fewer bits. Say which value is white: "
                 f"data_range={2 ** max(8, high.bit_length()) - 1}, or data_range=65535 if they are "
                 "really that dark."

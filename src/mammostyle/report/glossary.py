@@ -54,8 +54,12 @@ LESIONS = {
 }
 REGISTRATION = {
     "shift_px": Term("Shift", "Median distance that the tissue moved, in pixels", "lower"),
+    "shift_px_p95": Term("Shift, 95th percentile", "One image in twenty moved more", "lower"),
     "ssim_cropped": Term("SSIM before", "Without the border, not yet registered", "higher"),
     "ssim_registered": Term("SSIM registered", "With the shift undone", "higher"),
+    "ssim_registered_p5": Term(
+        "SSIM registered, 5th percentile", "One in twenty is worse", "higher"
+    ),
     "psnr_cropped": Term("PSNR before", "Without the border, not yet registered", "higher"),
     "psnr_registered": Term("PSNR registered", "With the shift undone", "higher"),
     "sharpness_kept": Term(

@@ -1,0 +1,59 @@
+"""Peak memory of `mammostyle evaluate metrics=basic` on many pairs of phantom patches.
+
+python benchmarks/scoring_memory.py SCRATCH_DIR --pairs 3500
+"""
+
+import argparse
+import resource
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+from mammostyle.datasets.phantoms import SCANNERS, grow_anatomy, render
+from mammostyle.datasets.spreadsheet import write_csv
+from mammostyle.imaging.write import write_png
+
+SIDE = 256
+PEOPLE = 20
+
+
+def write_patches(root: Path, scanner: str, count: int, first_person: int) -> None:
+    rows = []
+    for person in range(first_person, first_person + PEOPLE):
+        image = render(grow_anatomy(person, long_side=768), SCANNERS[scanner], seed=person)
+        corners = np.random.default_rng(person).integers((192, 0), (320, 64), (count // PEOPLE, 2))
+        for index, (top, left) in enumerate(corners):
+            rows.append({"file": f"{person}_{index}.png", "person": f"p{person}"})
+            patch = image[top : top + SIDE, left : left + SIDE]
+            write_png(root / rows[-1]["file"], patch, phantom=True)
+    write_csv(root / "labels.csv", rows, ["file", "person"])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--pairs", type=int, default=3500, help=f"a multiple of {PEOPLE}")
+    parser.add_argument("--targets", type=int, default=3500, help="0 leaves out the style scores")
+    options = parser.parse_args()
+    sets = {"source": ("vdm", options.pairs, 0), "translated": ("cbis", options.pairs, 0)}
+    if options.targets:
+        sets["target"] = ("cbis", options.targets, PEOPLE)
+    for name, recipe in sets.items():
+        write_patches(options.folder / name, *recipe)
+    roots = [f"{name}.root={options.folder / name}" for name in sets]
+    places = [f"{key}={options.folder / key}" for key in ("output_dir", "cache_dir")]
+    command = [sys.executable, "-m", "mammostyle", "evaluate", "metrics=basic"]
+    start = time.perf_counter()
+    subprocess.run([*command, *roots, *places, "trainer.accelerator=cpu"], check=True)
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    print(
+        f"{used.ru_maxrss * 1024 / 1e9:.2f} GB at the peak; {time.perf_counter() - start:.0f} s, "
+        f"of which {used.ru_utime + used.ru_stime:.0f} s of CPU"
+    )
+
+
+if __name__ == "__main__":
+    main()
