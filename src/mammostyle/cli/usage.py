@@ -40,6 +40,14 @@ VERBS = {
           mammostyle translate checkpoint=C source.root=A format=dicom pseudonyms=true
           mammostyle translate checkpoint=C source.root=A variants=3 strength=0.5
           mammostyle translate checkpoint=C source.root=A trainer.devices=4""",
+    "downstream": """\
+        Test whether training on translations helps a classifier on the real target.
+
+          mammostyle downstream checkpoint=RUN/checkpoints/best.ckpt
+          mammostyle downstream checkpoint=C direction=backward downstream.seeds=[0,1,2]
+          mammostyle downstream checkpoint=C downstream.classifier=resnet50 downstream.steps=3000
+          mammostyle downstream checkpoint=C downstream.task=label \\
+              downstream.positive=[malignant] downstream.negative=[benign]""",
     "compare": """\
         Set the scores of many runs side by side, as the paper's tables II to V.
 

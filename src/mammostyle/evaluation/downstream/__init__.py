@@ -1,0 +1,1 @@
+"""Does a classifier that trains on translations do better on the target's real images?"""
