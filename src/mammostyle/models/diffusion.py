@@ -1,14 +1,19 @@
 """SynDiff's four-step diffusion, and the translator that samples from it."""
 
+import math
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from mammostyle.digest import derive_seed
 from mammostyle.models.network_translator import NetworkTranslator
 from mammostyle.networks.syndiff.denoiser import LATENT_SIZE, Denoiser
+from mammostyle.translator import Origins
 
 STEPS = 4
+_NOISE_BLOCK = 64
 
 
 def coefficients() -> dict[str, Tensor]:
@@ -61,22 +66,47 @@ class Diffusion(nn.Module):
 class DiffusionTranslator(NetworkTranslator):
     """Denoises pure noise in four steps, guided by the image to translate."""
 
+    is_random = True
+
     def __init__(self, denoiser: Denoiser) -> None:
         super().__init__()
         self.denoiser = denoiser
         self.diffusion = Diffusion().to(next(denoiser.parameters()).device)
         self.side_multiple = denoiser.side_multiple
 
-    def translate(self, images: Tensor, seeds: Sequence[int]) -> Tensor:
+    def translate(self, images: Tensor, seeds: Sequence[int], origins: Origins) -> Tensor:
         # A generator for each image, on the CPU: its noise depends on neither batch nor device.
         generators = [torch.Generator().manual_seed(int(seed)) for seed in seeds]
+        height, width = images.shape[2:]
 
         def normal(*shape: int) -> Tensor:
             return torch.stack([torch.randn(shape, generator=g) for g in generators]).to(images)
 
-        noisy = normal(*images.shape[1:])
+        if origins is None:
+            planes = (normal(1, height, width) for _ in range(STEPS + 1))
+        else:
+            fields = [_noise_at(*each, height, width) for each in zip(seeds, origins, strict=True)]
+            planes = (plane[:, None].to(images) for plane in torch.stack(fields, dim=1))
+
+        noisy = next(planes)
         for t in reversed(range(STEPS)):
             step = torch.full((len(images),), t, device=images.device)
             clean = self.denoiser(noisy, images, step, normal(LATENT_SIZE))
-            noisy = self.diffusion.step_back(clean, noisy, step, normal(*images.shape[1:]))
+            noisy = self.diffusion.step_back(clean, noisy, step, next(planes))
         return noisy
+
+
+def _noise_at(seed: int, origin: tuple[int, int], height: int, width: int) -> Tensor:
+    """`[STEPS + 1, height, width]`, cut from endless planes of noise that only `seed` decides."""
+    side = _NOISE_BLOCK
+    (first_row, top), (first_column, left) = (divmod(int(start), side) for start in origin)
+
+    def block(row: int, column: int) -> Tensor:
+        # NumPy's generator, since torch's keeps only 32 bits of a seed, and blocks would recur.
+        generator = np.random.default_rng(derive_seed(int(seed), row, column))
+        return torch.from_numpy(generator.standard_normal((STEPS + 1, side, side), np.float32))
+
+    rows = range(first_row, first_row + math.ceil((top + height) / side))
+    columns = range(first_column, first_column + math.ceil((left + width) / side))
+    bands = [torch.cat([block(row, column) for column in columns], dim=2) for row in rows]
+    return torch.cat(bands, dim=1)[:, top : top + height, left : left + width]

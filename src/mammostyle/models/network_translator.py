@@ -19,20 +19,21 @@ class NetworkTranslator(nn.Module, ABC):
     """Adapts a network to the Translator protocol: its range, its device and the sides it needs."""
 
     side_multiple: int
+    is_random = False
+    """Whether another seed gives another result."""
 
     @abstractmethod
-    def translate(self, images: Tensor, seeds: Sequence[int]) -> Tensor:
+    def translate(self, images: Tensor, seeds: Sequence[int], origins: Origins) -> Tensor:
         """Map images in [-1, 1], whose sides are multiples of `side_multiple`, to the same."""
 
     @torch.no_grad()
     def forward(self, images: Tensor, *, seeds: Seeds = None, origins: Origins = None) -> Tensor:
-        _check(images, seeds)
+        _check(images, seeds, origins)
         height, width = images.shape[2:]
         signed = 2 * images.to(next(self.parameters())) - 1
         margins = (0, -width % self.side_multiple, 0, -height % self.side_multiple)
-        translated = self.translate(
-            pad(signed, margins, mode="replicate"), [0] * len(images) if seeds is None else seeds
-        )
+        seeds = [0] * len(images) if seeds is None else seeds
+        translated = self.translate(pad(signed, margins, mode="replicate"), seeds, origins)
         return ((translated[..., :height, :width] + 1) / 2).clamp(0, 1).to(images)
 
 
@@ -45,14 +46,17 @@ class GeneratorTranslator(NetworkTranslator):
         super().__init__()
         self.generator = generator
 
-    def translate(self, images: Tensor, seeds: Sequence[int]) -> Tensor:
+    def translate(self, images: Tensor, seeds: Sequence[int], origins: Origins) -> Tensor:
         translated: Tensor = self.generator(images.expand(-1, self.generator.channels, -1, -1))
         return translated.mean(dim=1, keepdim=True)
 
 
-def _check(images: Tensor, seeds: Seeds) -> None:
+def _check(images: Tensor, seeds: Seeds, origins: Origins) -> None:
     check_images(images, "The images to translate")
     if min(images.shape[2:]) < _LEAST_SIDE:
         raise UserError(f"Images need sides of {_LEAST_SIDE} px, not {list(images.shape[2:])}.")
-    if seeds is not None and len(seeds) != len(images):
-        raise UserError(f"There are {len(seeds)} seeds for {len(images)} images; give one each.")
+    for name, given in (("seeds", seeds), ("origins", origins)):
+        if given is not None and len(given) != len(images):
+            raise UserError(
+                f"There are {len(given)} {name} for {len(images)} images; give one each."
+            )

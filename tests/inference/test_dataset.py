@@ -1,0 +1,221 @@
+import shutil
+import subprocess
+import threading
+from dataclasses import replace
+
+import numpy as np
+import pydicom
+import pytest
+from breasts import BOX, LESION, SHAPE, breast, disc, halved, save_clinic, save_png
+from scipy.ndimage import binary_erosion
+
+from mammostyle.datasets.domains import read_domain
+from mammostyle.errors import UserError
+from mammostyle.imaging.prepare import Preprocessing, prepare
+from mammostyle.imaging.read import read_lesion_mask, read_mammogram
+from mammostyle.inference.dataset import Recipe, translate_records
+from mammostyle.inference.journal import open_journal
+from mammostyle.inference.naming import Names
+from mammostyle.inference.table import write_labels
+from mammostyle.inference.tiling import Tiling
+from mammostyle.translator import identity
+
+WHOLE = Preprocessing(
+    normalise="percentile", patch_size=32, stride=16, min_tissue=0.5, equalise=False
+)
+ROUNDING = 0.51 / 65535
+
+
+@pytest.fixture
+def records(tmp_path):
+    return read_domain("folder", save_clinic(tmp_path / "clinic")).records
+
+
+def translate(records, folder, *translators, preprocessing=WHOLE, threads=None, **options):
+    recipe = Recipe(preprocessing, Tiling(32, 8), Names(), **options)
+    with open_journal(folder, {}) as journal:
+        outcome = translate_records(records, translators, recipe, journal, threads)
+    write_labels(folder / "labels.csv", outcome.written, recipe, None)
+    return outcome, read_domain("folder", folder).records
+
+
+def pixels(record):
+    return read_mammogram(record.path).pixels
+
+
+@pytest.mark.parametrize("format", ["png", "dicom"])
+@pytest.mark.parametrize("change", [{}, {"long_side": 77}, {"long_side": 200}, {"fit": "crop"}])
+def test_the_identity_gives_back_every_pixel(records, tmp_path, format, change):
+    settings = replace(WHOLE, **change)
+    _, results = translate(records, tmp_path / "t", identity, preprocessing=settings, format=format)
+    for source, result in zip(records, results, strict=True):
+        assert np.abs(pixels(result) - pixels(source)).max() < ROUNDING
+    assert np.abs(pixels(results[0]) - breast(0) / 4095).max() < ROUNDING  # MONOCHROME1
+
+
+@pytest.mark.parametrize("strength", [1, 0.3])
+def test_a_change_returns_in_the_source_units(records, tmp_path, strength):
+    settings = replace(WHOLE, normalise="minmax")
+    _, results = translate(
+        records, tmp_path / "t", halved, preprocessing=settings, strength=strength
+    )
+    source, mask = pixels(records[0]), prepare(records[0].path, replace(WHOLE, fit="none")).mask
+    mask = mask[:, ::-1]
+    expected = source - strength * mask * (source - source[mask].min()) / 2
+    assert np.abs(pixels(results[0]) - expected).max() < ROUNDING
+
+
+@pytest.mark.parametrize("long_side", [None, 50, 200])
+def test_a_lesion_stays_under_its_marks_and_the_background_as_it_was(records, tmp_path, long_side):
+    def dims_lesions(images, *, seeds=None, origins=None):
+        return images - 0.05 - 0.2 * (images > 0.55)
+
+    settings = replace(WHOLE, long_side=long_side)
+    _, (result, *_) = translate(records, tmp_path / "t", dims_lesions, preprocessing=settings)
+    change = pixels(records[0]) - pixels(result)
+    mask = prepare(records[0].path, replace(WHOLE, fit="none", orient="none")).mask
+    assert np.abs(change[~mask]).max() < ROUNDING
+    assert change[binary_erosion(disc(), iterations=3)].min() > 0.01
+    dimmed = np.argwhere(change > (change.max() + np.median(change[mask])) / 2)
+    marked = np.argwhere(read_lesion_mask(result.masks[0], SHAPE))
+    assert marked.min(0).tolist() == [LESION[0].start, LESION[1].start]
+    assert len(marked) == 80
+    assert dimmed.mean(0) == pytest.approx(marked.mean(0), abs=1)
+    assert result.boxes == (BOX,)
+
+
+def test_patches_carry_their_part_of_a_lesion(records, tmp_path):
+    settings = replace(WHOLE, equalise=True, min_tissue=0.99)
+    _, results = translate(records[:1], tmp_path / "t", identity, preprocessing=settings)
+    patch = next(r for r in results if (r.extra["row"], r.extra["column"]) == ("32", "0"))
+    # Mirrored, the lesion's columns 66 to 76 of 90 become 14 to 24.
+    assert patch.boxes == ((14, 18, 10, 8),)
+    lesion = read_lesion_mask(patch.masks[0], (32, 32))
+    assert lesion.sum() == lesion[18:26, 14:24].sum() == 80
+    assert pixels(patch)[lesion].min() > pixels(patch)[~lesion].max()
+
+
+def test_variants_differ_and_depend_on_nothing_but_the_seed(records, tmp_path):
+    def by_seed(images, *, seeds=None, origins=None):
+        return images * (seeds[0] % 1000 / 1000)
+
+    _, together = translate(records, tmp_path / "a", by_seed, variants=2)
+    _, alone = translate(records[2:], tmp_path / "b", by_seed, variants=2)
+    _, other = translate(records[2:], tmp_path / "c", by_seed, variants=2, seed=1)
+    assert [each.file for each in alone] == ["Okafor_v1.png", "Okafor_v2.png"]
+    assert [each.fingerprint for each in alone] == [each.fingerprint for each in together[4:]]
+    assert len({each.fingerprint for each in (*together, *other)}) == 8
+
+
+def test_devices_work_at_once_and_each_on_one_image(records, tmp_path):
+    meeting = threading.Barrier(2, timeout=30)
+
+    def device():
+        busy, met = threading.Lock(), []
+
+        def translator(images, *, seeds=None, origins=None):
+            assert busy.acquire(blocking=False)
+            if not met:
+                met.append(meeting.wait())
+            busy.release()
+            return images / 2
+
+        return translator
+
+    _, shared = translate(records, tmp_path / "a", device(), device())
+    _, single = translate(records, tmp_path / "b", halved)
+    assert [each.fingerprint for each in shared] == [each.fingerprint for each in single]
+
+
+def test_it_carries_on_and_redoes_only_what_is_missing_or_changed(records, tmp_path):
+    folder, seen = tmp_path / "t", set()
+
+    def fails_on_the_second(images, *, seeds=None, origins=None):
+        seen.update(seeds)
+        if len(seen) > 1:
+            raise KeyboardInterrupt
+        return images / 2
+
+    with pytest.raises(KeyboardInterrupt):
+        translate(records, folder, fails_on_the_second, threads=1)
+    assert not (folder / "labels.csv").exists()
+    (folder / ".draft-killed.png").touch()
+    outcome, results = translate(records, folder, halved)
+    _, unbroken = translate(records, tmp_path / "u", halved)
+    assert outcome.resumed == 1
+    assert [each.fingerprint for each in results] == [each.fingerprint for each in unbroken]
+    assert not (folder / ".draft-killed.png").exists()
+
+    results[0].masks[0].unlink()
+    save_png(records[1].path, breast(9) * 16)
+    assert (
+        translate(read_domain("folder", tmp_path / "clinic").records, folder, halved)[0].resumed
+        == 1
+    )
+
+
+def test_a_bad_file_is_reported_and_skipped(records, tmp_path, caplog):
+    records[1].path.write_bytes(records[1].path.read_bytes()[:3000])
+    outcome, results = translate(records, tmp_path / "t", halved)
+    assert [each.file for each in outcome.skipped] == ["Meier/scan.png"]
+    assert "scan.png" in caplog.text
+    assert [each.file for each in results] == ["Meier/1.2.840.77.1.png", "Okafor.png"]
+
+
+def test_a_diverged_model_writes_nothing(records, tmp_path):
+    with pytest.raises(UserError, match="diverged"):
+        translate(records, tmp_path / "t", lambda images, **_: images * np.nan)
+    assert not (tmp_path / "t/Okafor.png").exists()
+
+
+def test_clipping_is_counted(records, tmp_path):
+    _, results = translate(records, tmp_path / "a", lambda images, **_: images + 9)
+    assert {each.extra["clipped"] for each in results} == {"1.0"}
+
+
+def test_a_folder_has_one_writer(tmp_path):
+    with (
+        open_journal(tmp_path, {}),
+        pytest.raises(UserError, match="another translation"),
+        open_journal(tmp_path, {}),
+    ):
+        pass
+
+
+def test_files_that_differ_in_extension_or_case_get_their_own_names(records):
+    files = ["a.png", "a.jpg", "A.dcm", "b.png"]
+    stems = Names().stems([replace(records[0], file=file) for file in files])
+    assert len({stem.lower() for stem in stems}) == 4
+    assert stems[3] == "b"
+
+
+def test_dicom_is_marked_and_holds_nothing_private(records, tmp_path):
+    _, results = translate(records, tmp_path / "t", halved, format="dicom")
+    files = [pydicom.dcmread(each.path) for each in results]
+    assert [each.SOPClassUID.name for each in files] == [
+        "Digital Mammography X-Ray Image Storage - For Presentation",
+        *["Secondary Capture Image Storage"] * 2,
+    ]
+    assert {(each.SyntheticData, each.ImageType[0]) for each in files} == {("YES", "DERIVED")}
+    uids = {each.SOPInstanceUID for each in files} | {each.StudyInstanceUID for each in files}
+    assert len(uids - {"1.2.840.77", "1.2.840.77.1"}) == 6
+    assert files[0].SourceImageSequence[0].ReferencedSOPInstanceUID == "1.2.840.77.1"
+    for private in (b"Anna", b"19540317", b"Elsewhere", b"PRIVATE"):
+        assert private in records[0].path.read_bytes()
+        assert private not in results[0].path.read_bytes()
+
+
+@pytest.mark.skipif(not shutil.which("dciodvfy"), reason="dciodvfy needs Debian's dicom3tools")
+@pytest.mark.parametrize("equalise", [False, True])
+def test_dicom_passes_the_validator(records, tmp_path, equalise):
+    records = [*records[:2], replace(records[2], person="Zoë\\" * 20, lossy=True, phantom=True)]
+    settings = replace(WHOLE, equalise=equalise, stride=48)
+    _, results = translate(records, tmp_path / "t", halved, preprocessing=settings, format="dicom")
+    for result in results:
+        dataset = pydicom.dcmread(result.path)
+        del dataset.SyntheticData  # Newer than the validator.
+        dataset.save_as(tmp_path / "checked.dcm")
+        check = subprocess.run(["dciodvfy", tmp_path / "checked.dcm"], capture_output=True)
+        report = check.stderr.decode().splitlines()
+        assert {"MammographyImageForPresentation", "SCImage"} & set(report), report
+        assert [line for line in report if "Error" in line] == []
