@@ -4,8 +4,10 @@ import pytest
 import torch
 from runs import scores, train
 
-from mammostyle import load_translator
+from mammostyle import load_translator, read_mammogram
 from mammostyle.cli.main import main
+from mammostyle.datasets.phantoms import SCANNERS, grow_anatomy, render
+from mammostyle.imaging.write import write_png
 from mammostyle.models import MODELS
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
@@ -25,3 +27,26 @@ def test_a_gpu_run_translates_and_scores_as_on_the_cpu(model, cache, tmp_path):
     for name in ("ssim", "psnr", "fd_texture"):
         gpu, cpu = (scores(each)["arms"]["translated"][name] for each in (run, tmp_path / "cpu"))
         assert gpu["value"] == pytest.approx(cpu["value"], rel=0.02, abs=1e-3)
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_a_gpu_run_resumes_and_translates_whole_images(model, cache, tmp_path):
+    settings = [f"model={model}", "trainer.accelerator=gpu", "data=whole"]
+    train(tmp_path / "run", cache, *settings)
+    run = train(tmp_path / "run", cache, *settings, "trainer.max_steps=8")
+    assert scores(run)["settings"]["training"]["max_steps"] == 8
+
+    image = render(grow_anatomy(0, long_side=256), SCANNERS["vdm"], 0)
+    write_png(tmp_path / "in/a.png", image)
+    inputs = [f"checkpoint={run / 'checkpoints/last.ckpt'}", f"source.root={tmp_path / 'in'}"]
+    for device in ("cpu", "gpu"):
+        main(
+            [
+                "translate",
+                *inputs,
+                f"trainer.accelerator={device}",
+                f"output_dir={tmp_path / device}",
+            ]
+        )
+    on_cpu, on_gpu = (read_mammogram(tmp_path / each / "a.png").pixels for each in ("cpu", "gpu"))
+    assert abs(on_gpu - on_cpu).max() < 0.01 < abs(on_gpu - image).max()

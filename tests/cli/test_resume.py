@@ -7,7 +7,10 @@ from omegaconf import OmegaConf
 from runs import checkpoint, refusal, same_weights, scores, tiny_arguments, train
 
 from mammostyle import load_translator
+from mammostyle.cli.config import Request
+from mammostyle.cli.plan import make_plan
 from mammostyle.models.cyclegan import CycleGAN
+from mammostyle.training.hardware import Hardware
 
 
 @pytest.fixture
@@ -95,14 +98,16 @@ def test_checkpoints_are_also_saved_by_time(cache, tmp_path, monkeypatch):
 
 
 def test_an_epoch_is_as_many_images_on_any_number_of_ranks(cache, tmp_path):
-    from mammostyle.cli.config import Request
-    from mammostyle.cli.plan import make_plan
-    from mammostyle.training.hardware import Hardware
-
     _, *overrides = tiny_arguments(tmp_path, cache, "trainer.max_steps=null", "model.epochs=10")
     config = Request.parse("train", overrides).config
     steps = [make_plan(config, Hardware("cpu", n), tested=False).steps for n in (1, 2, 3)]
     assert steps == [60, 30, 20]  # 10 epochs of 24 pairs, in batches of 4
+
+
+def test_the_saved_config_keeps_epochs_as_epochs(cache, tmp_path):
+    train(tmp_path, cache, "trainer.max_steps=null", "model.epochs=1", "test=false")
+    assert checkpoint(tmp_path)["global_step"] == 6
+    assert OmegaConf.load(tmp_path / "config.yaml").trainer.max_steps is None
 
 
 def test_two_jobs_cannot_share_a_folder(cache, tmp_path):

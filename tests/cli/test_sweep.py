@@ -9,6 +9,9 @@ from omegaconf import OmegaConf
 from processes import TRAIN_PY, launch, spied
 from runs import checkpoint, refusal, tiny_arguments
 
+from mammostyle.cli.config import Request
+from mammostyle.cli.optuna_study import continue_study
+
 
 def sweep(tmp_path, cache, *overrides):
     _, *arguments = tiny_arguments(tmp_path / "sweep (1)", cache, *overrides)
@@ -45,6 +48,7 @@ def test_a_stopped_two_rank_study_continues_with_each_rank_on_its_trial(model, c
         in output.split("Best overrides")[1]
     )
     assert "Job" not in launch(command, tmp_path / "spy")
+    assert "task: was vdm_to_cbis" in refusal("train", *command[2:], "task=cbis_to_vdm")
 
 
 def test_submitit_runs_a_two_rank_grid_of_models_and_scores_them(cache, tmp_path):
@@ -81,6 +85,22 @@ def test_a_grid_over_settings_leaves_the_test_people_alone(cache, tmp_path):
     assert "1 of 2 jobs failed" in output
     assert list(ranking(tmp_path).job) == ["1", "0"]
     assert not list(tmp_path.rglob("scores.json"))
+    widened = sweep(tmp_path, cache, "model.width=0,2,4")
+    assert "model.width: was 4, now 2" in launch(widened, tmp_path / "spy", status=1)
+    assert OmegaConf.load(tmp_path / "sweep (1)/1/job.yaml").model.width == 4
+
+
+def test_a_study_whose_trials_all_failed_tries_again(tmp_path):
+    optuna = pytest.importorskip("optuna")
+    study = optuna.create_study(f"sqlite:///{tmp_path}/study.db", study_name="mammostyle")
+    study.optimize(lambda _: float("inf"), n_trials=20)
+    request = Request.parse("train", ["sweep=cyclegan"])
+    assert "hydra.sweeper.n_trials=20" in continue_study(tmp_path, request.sweeper, request.config)
+
+
+def test_a_sweep_under_a_launcher_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setenv("TORCHELASTIC_RUN_ID", "none")
+    assert "as one process" in refusal("train", "sweep=cyclegan", f"output_dir={tmp_path}")
 
 
 def test_slips_are_caught_before_any_job(tmp_path):

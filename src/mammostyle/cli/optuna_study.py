@@ -1,13 +1,16 @@
 """Carrying on with an Optuna study that was stopped."""
 
+import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from mammostyle.cli.config import Config, anchored
+from mammostyle.cli.differences import decisive, refuse_differences
 from mammostyle.cli.overrides import quote
 
 
-def continue_study(folder: Path, sweeper: Mapping[str, Any]) -> list[str]:
+def continue_study(folder: Path, sweeper: Mapping[str, Any], config: Config) -> list[str]:
     """The overrides with which Hydra's sweeper runs only those trials that are still to do.
 
     Left alone, it would run `n_trials` more, and forget the trials that were interrupted.
@@ -19,11 +22,18 @@ def continue_study(folder: Path, sweeper: Mapping[str, Any]) -> list[str]:
     storage = sweeper["storage"] or f"sqlite:///{folder / 'study.db'}"
     name = sweeper["study_name"] or "mammostyle"
     study = optuna.create_study(storage, study_name=name, direction="minimize", load_if_exists=True)
+    complete = study.get_trials(states=(TrialState.COMPLETE,))
+    # If every trial failed, the settings or the machine were at fault, and none counts.
+    done = len(complete) if any(trial.value != math.inf for trial in complete) else 0
+    roots = {f"{side}.root": anchored(config)[side]["root"] for side in ("source", "target")}
+    settings = decisive(config) | roots
+    if done:
+        refuse_differences(study.user_attrs["settings"], settings, f"{folder} holds a study")
+    study.set_user_attr("settings", settings)
     for trial in study.get_trials(states=(TrialState.RUNNING,)):
         study.tell(trial.number, state=TrialState.FAIL)
         # The same settings lead to the same folder, and so to the trial's checkpoint.
         study.enqueue_trial(trial.params)
-    done = len(study.get_trials(states=(TrialState.COMPLETE,)))
     return [
         f"hydra.sweeper.storage={quote(storage)}",
         f"hydra.sweeper.study_name={quote(name)}",

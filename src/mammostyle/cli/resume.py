@@ -2,29 +2,16 @@
 
 import shutil
 from dataclasses import dataclass
-from fnmatch import fnmatch
 from pathlib import Path
 
 from mammostyle.atomic import atomic_path
 from mammostyle.checkpoints.format import Provenance
 from mammostyle.checkpoints.loading import read_tensors
-from mammostyle.cli.config import Config, flatten
+from mammostyle.cli.config import Config
+from mammostyle.cli.differences import SCHEDULE, decisive, refuse_differences
 from mammostyle.cli.outputs import check_unused
-from mammostyle.cli.overrides import is_path
 from mammostyle.errors import UserError
 
-# Keys that change no weight and no score. Paths may change too, since the patches are compared.
-_FREE = (
-    "workers",
-    "test",
-    "logger.*",
-    "report.*",
-    "data.num_workers",
-    "metrics.batch_size",
-    "trainer.log_every_n_steps",
-    "trainer.checkpoint_minutes",
-)
-_MAY_GROW = ("trainer.max_steps", "model.epochs")
 _RESULTS = ("per_image.csv", "analysis.json", "examples.npz", "report.html", "validation.json")
 
 
@@ -47,22 +34,11 @@ class FormerRun:
 
     def check(self, config: Config, pending: bool = False) -> None:
         """Refuse settings that would change the results. `pending` steps are not yet counted."""
-        then, now = dict(flatten(self.provenance.config)), dict(flatten(config))
-        differences = [
-            f"  {key}: was {then.get(key)}, now {now.get(key)}"
-            for key in then | now
-            if then.get(key) != now.get(key)
-            and not (is_path(key) or any(fnmatch(key, pattern) for pattern in _FREE))
-            and not (key == "trainer.max_steps" and pending)
-            and not (key in _MAY_GROW and now[key] > then[key])
-        ]
-        if differences:
-            raise UserError(
-                "\n".join(
-                    [f"output_dir={self.folder} holds a run with other settings:", *differences]
-                )
-                + "\nRestore them to carry on, or name another output_dir."
-            )
+        then, now = decisive(self.provenance.config), decisive(config)
+        for key in SCHEDULE:
+            if (pending and key == "trainer.max_steps") or now[key] > then[key]:
+                now[key] = then[key]
+        refuse_differences(then, now, f"output_dir={self.folder} holds a run")
 
     def check_samples(self, samples: str) -> None:
         if samples != self.samples:

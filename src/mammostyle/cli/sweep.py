@@ -13,6 +13,7 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from types import FrameType
 from typing import cast
 
 import hydra
@@ -22,11 +23,19 @@ from omegaconf import DictConfig, OmegaConf
 
 from mammostyle.atomic import write_text
 from mammostyle.cli.config import Config, Request, anchored
+from mammostyle.cli.differences import SCHEDULE, decisive, refuse_differences
 from mammostyle.cli.optuna_study import continue_study
 from mammostyle.cli.overrides import key_of, quote
 from mammostyle.cli.ranking import Job, print_ranking
 from mammostyle.digest import digest
 from mammostyle.errors import UserError
+from mammostyle.training.launcher import (
+    STOP_SIGNALS,
+    lasting_folder,
+    leave,
+    under_srun,
+    under_torchrun,
+)
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +44,14 @@ _EXPERIMENTAL = {"task", "model", "seed", "split_seed", "source.root", "target.r
 
 
 def run(request: Request) -> None:
+    if under_torchrun() or under_srun():
+        raise UserError(
+            "Under torchrun or a multi-task srun, each rank would run a sweep of its own. Start "
+            "it as one process, with trainer=ddp or trainer=a100."
+        )
     folder = Path(request.config["output_dir"]).absolute()
+    if "output_dir" not in request.named:
+        folder = lasting_folder(folder)
     parsed = OverridesParser.create().parse_overrides(list(request.overrides))
     swept = {each.get_key_element().lstrip("+") for each in parsed if each.is_sweep_override()}
     overrides = [each for each in request.overrides if key_of(each) != "output_dir"]
@@ -54,7 +70,7 @@ def run(request: Request) -> None:
             raise UserError(
                 "Trials never score test people. Omit test=true, and evaluate the best."
             )
-        overrides += continue_study(folder, request.sweeper)
+        overrides += continue_study(folder, request.sweeper, request.config)
     if "test" not in request.named and (is_study or swept - _EXPERIMENTAL):
         log.info("This sweep searches among settings, so its jobs leave the test people alone.")
         overrides.append("test=false")
@@ -83,10 +99,16 @@ def run_job(composed: DictConfig) -> float:
     overrides = [each for each in state.overrides.task if key_of(each) != "output_dir"]
     # A continued study numbers its jobs from 0 again, so its trials are named by their settings.
     is_study = "OptunaSweeper" in state.sweeper._target_
-    folder = sweep / (f"trial_{digest(sorted(overrides))[:8]}" if is_study else str(state.job.num))
+    folder = sweep / (f"trial_{digest(decisive(config))[:8]}" if is_study else str(state.job.num))
     config["output_dir"] = str(folder)
     if "group" in config["logger"]:
         config["logger"]["group"] = config["logger"]["group"] or f"sweep-{digest(str(sweep))[:8]}"
+    if (folder / "checkpoints").exists():
+        # Jobs are numbered by position, so a changed grid would meet another job's folder.
+        then, now = decisive(_load(folder / "job.yaml")), decisive(config)
+        refuse_differences(
+            then, now | {key: then[key] for key in SCHEDULE}, f"{folder} holds a job"
+        )
     write_text(folder / "job.yaml", OmegaConf.to_yaml(anchored(config)))
 
     log.info("Job %s: %s", folder.name, " ".join(overrides))
@@ -96,30 +118,41 @@ def run_job(composed: DictConfig) -> float:
     with _forwarding_stops(process):
         status = process.wait()
 
+    if status - 128 in STOP_SIGNALS:
+        sys.exit(status)  # It has saved, and is not a failure: the same command resumes it.
     if status == 0:
         outcome = json.loads((folder / "validation.json").read_text(encoding="utf-8"))
         job = Job(folder.name, overrides, outcome["objective"], outcome["scores"])
     else:
         job = Job(folder.name, overrides, failure=_failure(folder / "job.log", status))
         log.warning("Job %s failed: %s", folder.name, job.failure)
-    # A job that was refused must not replace the record of the one that owns the folder.
-    if status == 0 or not (folder / "validation.json").exists():
-        job.save(sweep)
-    else:
-        raise UserError(f"Job {folder.name} was refused; see {folder / 'job.log'}.")
+    job.save(sweep)
     return math.inf if job.objective is None else job.objective
 
 
 @contextmanager
 def _forwarding_stops(process: subprocess.Popen[bytes]) -> Iterator[None]:
     """However the sweep ends, its job is first asked to save and is waited for."""
-    former = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    received = []
+
+    def stop(number: int, frame: FrameType | None) -> None:
+        received.append(number)
+        process.terminate()
+
+    former = {number: signal.signal(number, stop) for number in STOP_SIGNALS}
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, former)
+        for number, handler in former.items():
+            signal.signal(number, handler)
         process.terminate()
         process.wait()
+    if received:
+        leave(received[0])
+
+
+def _load(file: Path) -> Config:
+    return cast(Config, OmegaConf.to_container(OmegaConf.load(file)))
 
 
 def _failure(output: Path, status: int) -> str:

@@ -4,7 +4,7 @@ import json
 import logging
 import math
 import os
-import sys
+import signal
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -30,6 +30,7 @@ from mammostyle.settings import parse
 from mammostyle.training.alignment import AlignmentWatch
 from mammostyle.training.divergence import Diverged, DivergenceGuard
 from mammostyle.training.hardware import Hardware
+from mammostyle.training.launcher import lasting_folder, leave
 from mammostyle.training.loggers import Dashboard, Logs, open_logs
 from mammostyle.training.losses import LossLog
 from mammostyle.training.pictures import SamplePictures
@@ -51,9 +52,11 @@ class _Keys:
 def run(request: Request) -> None:
     hardware = parse(_Keys, request.config).trainer
     config = settled(request.config, hardware)
-    if "output_dir" not in request.named and (job := os.environ.get("SLURM_JOB_ID")):
-        # A requeued job must find its folder again, so that cannot be named by the time.
-        config["output_dir"] = str(Path(config["output_dir"]).with_name(f"slurm_{job}"))
+    if "output_dir" not in request.named:
+        config["output_dir"] = str(lasting_folder(Path(config["output_dir"])))
+    if "SLURM_JOB_ID" in os.environ:
+        # Before and after training there is nothing to save, but the job must still be requeued.
+        signal.signal(signal.SIGUSR1, leave if hardware.is_first else signal.SIG_IGN)
     if not hardware.is_first:
         logging.getLogger("mammostyle").setLevel(logging.ERROR)
         silence()
@@ -61,7 +64,8 @@ def run(request: Request) -> None:
     try:
         _train(config, hardware)
     except Stopped as stop:
-        sys.exit(stop.exit_status if hardware.is_first else 0)
+        if hardware.is_first:
+            leave(stop.number)
     except Diverged:
         if hardware.is_first:
             raise
@@ -73,7 +77,8 @@ def _train(config: Config, hardware: Hardware) -> None:
     if former:
         former.check(config, pending=True)
     plan = make_plan(config, hardware, tested=keys.test)
-    config["trainer"]["max_steps"] = plan.steps
+    # config.yaml keeps the epochs as asked for, so that it means the same on other ranks.
+    asked, config = config, config | {"trainer": config["trainer"] | {"max_steps": plan.steps}}
     if former:
         former.check(config)
         former.check_samples(plan.samples)
@@ -95,7 +100,7 @@ def _train(config: Config, hardware: Hardware) -> None:
             stack.enter_context(_claimed(folder))
             if former and former.step < plan.steps and former.is_finished(tested=False):
                 former.set_aside()
-            save_config(config, folder)
+            save_config(asked, folder)
             shown = _for_dashboards(config, keys.logger) | {"phantom": phantom}
             logs = stack.enter_context(
                 open_logs(keys.logger, folder, shown, former.step if former else 0)

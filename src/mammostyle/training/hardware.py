@@ -15,6 +15,7 @@ from lightning.pytorch.plugins.environments import (
 from pydantic import PositiveInt
 
 from mammostyle.errors import UserError
+from mammostyle.training.launcher import under_srun, under_torchrun
 
 ModuleT = TypeVar("ModuleT", bound=torch.nn.Module)
 
@@ -33,12 +34,13 @@ class Hardware:
 
     @cached_property
     def cluster(self) -> ClusterEnvironment:
-        if TorchElasticEnvironment.detect():
+        if under_torchrun():
             return TorchElasticEnvironment()
-        # A job of one task, as the submitit launcher makes, starts its other ranks itself.
-        if "SLURM_STEP_ID" in os.environ and int(os.environ.get("SLURM_NTASKS", 1)) > 1:
-            return SLURMEnvironment(auto_requeue=False)
-        return LightningEnvironment()
+        if not under_srun():
+            return LightningEnvironment()
+        if "SLURM_NTASKS_PER_NODE" not in os.environ:
+            raise UserError("Give srun or sbatch --ntasks-per-node, in place of --ntasks.")
+        return SLURMEnvironment(auto_requeue=False)
 
     @property
     def is_first(self) -> bool:

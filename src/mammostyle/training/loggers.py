@@ -76,13 +76,15 @@ def open_logs(
 
 def _table(folder: Path, first_step: int) -> CSVLogger:
     """Lightning deletes an earlier table, so its rows up to the resumed step are logged again."""
-    file = folder / "metrics.csv"
-    resumed = first_step and file.exists() and file.stat().st_size
-    rows = read_table(file) if resumed else []
+    file, spare = folder / "metrics.csv", folder / "metrics.before_resuming.csv"
+    if first_step and file.exists() and not spare.exists():
+        file.replace(spare)
+    rows = read_table(spare) if spare.exists() and spare.stat().st_size else []
     table = CSVLogger(folder, name="", version="", flush_logs_every_n_steps=10**9)
     for row in rows:
         values = {name: float(cell) for name, cell in row.cells.items() if cell}
         if values.get("step", math.inf) <= first_step:
             table.log_metrics(values, int(values["step"]))
     table.save()
+    spare.unlink(missing_ok=True)
     return table

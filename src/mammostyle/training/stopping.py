@@ -1,9 +1,7 @@
 """Keeping `last.ckpt` recent, and stopping cleanly on a signal."""
 
 import logging
-import os
 import signal
-import subprocess
 import time
 from types import FrameType
 from typing import Any
@@ -13,12 +11,9 @@ from lightning.pytorch import Callback, LightningModule, Trainer
 
 from mammostyle.models.base import TranslationModel
 from mammostyle.training.divergence import DivergenceGuard
+from mammostyle.training.launcher import STOP_SIGNALS
 
 log = logging.getLogger(__name__)
-
-# SLURM sends SIGUSR1 ahead of the time limit, if asked to. Windows does not have it.
-_REQUEUE = getattr(signal, "SIGUSR1", signal.SIGTERM)
-STOP_SIGNALS = {signal.SIGTERM, _REQUEUE}
 
 
 class Stopped(Exception):
@@ -26,7 +21,7 @@ class Stopped(Exception):
 
     def __init__(self, number: int) -> None:
         super().__init__(number)
-        self.exit_status = 128 + number
+        self.number = number
 
 
 class LastCheckpoint(Callback):
@@ -71,11 +66,4 @@ class LastCheckpoint(Callback):
             self.saved_at = time.monotonic()
         if received:
             log.info("Stopped and saved at step %d. The same command carries on from here.", step)
-            if received != signal.SIGTERM and trainer.is_global_zero:
-                _requeue()
             raise Stopped(received)
-
-
-def _requeue() -> None:
-    if job := os.environ.get("SLURM_JOB_ID"):
-        subprocess.run(["scontrol", "requeue", job], check=False)
