@@ -1,5 +1,6 @@
 """Carrying on with an Optuna study that was stopped."""
 
+import logging
 import math
 from collections.abc import Mapping
 from pathlib import Path
@@ -18,7 +19,7 @@ def continue_study(folder: Path, sweeper: Mapping[str, Any], config: Config) -> 
     import optuna
     from optuna.trial import TrialState
 
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    optuna.logging.set_verbosity(logging.WARNING)
     storage = sweeper["storage"] or f"sqlite:///{folder / 'study.db'}"
     name = sweeper["study_name"] or "mammostyle"
     study = optuna.create_study(storage, study_name=name, direction="minimize", load_if_exists=True)

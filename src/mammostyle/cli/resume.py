@@ -51,7 +51,7 @@ class FormerRun:
         return (self.folder / ("scores.json" if tested else "validation.json")).exists()
 
     def set_aside(self) -> None:
-        """Keep a finished run whole, in a subfolder, before a longer schedule carries on from it."""
+        """Keep a finished run whole, in a subfolder, before a longer schedule carries on."""
         archive = self.folder / f"finished_at_step_{self.step}"
         # validation.json marks a finished run and goes last, so an interrupted move is repeated.
         results = [self.folder / name for name in ("scores.json", *_RESULTS)]

@@ -65,7 +65,7 @@ def read_table(path: Path, required: Sequence[str] = ()) -> list[Row]:
 
     start = _heading_index(grid, required)
     if start is None:
-        first = next((cells for cells in grid if any(cells)), [])
+        first: Sequence[str] = next((cells for cells in grid if any(cells)), [])
         raise UserError(
             f"{path} needs a heading row with the columns: {', '.join(required)}. "
             f"Its first row is {', '.join(first)[:200]!r}."

@@ -21,7 +21,8 @@ def select(
         raise UserError(f"{key}.where is {where!r}. Give columns and values, as in {{view: CC}}.")
     table = [(record, _columns(record)) for record in records]
     names = sorted({name for _, cells in table for name in cells})
-    skipped, notes = [], []
+    skipped: list[Skipped] = []
+    notes = []
     for heading, value in where.items():
         column = column_name(str(heading))
         if column not in names:

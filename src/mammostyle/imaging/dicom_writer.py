@@ -103,7 +103,8 @@ def _source_values(path: Path) -> dict[str, str]:
 def _common(derivation: Derivation, darkest: int, brightest: int) -> Dataset:
     dataset, person = Dataset(), derivation.person
     dataset.SpecificCharacterSet = "ISO_IR 192"
-    dataset.update(dict.fromkeys(_REQUIRED_BUT_EMPTY, ""))
+    for keyword in _REQUIRED_BUT_EMPTY:
+        setattr(dataset, keyword, "")
     fits = _LONG_STRING.fullmatch(person) and len(person.encode()) <= 64
     dataset.PatientID = person if fits else digest(person)
     dataset.StudyInstanceUID = _uid("study", derivation.study)

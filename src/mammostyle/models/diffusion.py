@@ -60,7 +60,8 @@ class Diffusion(nn.Module):
     def step_back(self, clean: Tensor, noisier: Tensor, step: Tensor, noise: Tensor) -> Tensor:
         """A draw of x_t given x_{t+1} and an estimate of x_0."""
         clean_weight, noisy_weight, deviation = self.posterior_table[:, step, None, None, None]
-        return clean_weight * clean + noisy_weight * noisier + deviation * noise
+        cleaner: Tensor = clean_weight * clean + noisy_weight * noisier + deviation * noise
+        return cleaner
 
 
 class DiffusionTranslator(NetworkTranslator):

@@ -30,7 +30,8 @@ class AlignmentWatch(Periodic):
     def run(self, trainer: Trainer, model: TranslationModel[Any]) -> None:
         if not trainer.is_global_zero:
             return
-        values, faults = {}, []
+        values: dict[str, float] = {}
+        faults = []
         for direction, images in self.inputs.items():
             for name, translator in model.watched(direction).items():
                 batches = torch.arange(len(images)).split(_BATCH_SIZE)

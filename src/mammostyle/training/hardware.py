@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Literal, TypeVar
 
 import torch
-from lightning.pytorch.plugins.environments import (
+from lightning.fabric.plugins.environments import (
     ClusterEnvironment,
     LightningEnvironment,
     SLURMEnvironment,

@@ -82,7 +82,7 @@ def _table(folder: Path, first_step: int) -> CSVLogger:
     rows = read_table(spare) if spare.exists() and spare.stat().st_size else []
     table = CSVLogger(folder, name="", version="", flush_logs_every_n_steps=10**9)
     for row in rows:
-        values = {name: float(cell) for name, cell in row.cells.items() if cell}
+        values: dict[str, Any] = {name: float(cell) for name, cell in row.cells.items() if cell}
         if values.get("step", math.inf) <= first_step:
             table.log_metrics(values, int(values["step"]))
     table.save()

@@ -85,7 +85,7 @@ def as_photographs(images: Tensor, size: int | None, colours: Colours) -> Tensor
     """Whole grey images as normalised RGB [B, 3, size, size]."""
     resized: Tensor = nn.functional.interpolate(images, size, mode="bicubic", antialias=True)
     mean, std = images.new_tensor(colours).view(2, 3, 1, 1)
-    return (resized - mean) / std
+    return resized.sub(mean).div(std)
 
 
 @contextmanager

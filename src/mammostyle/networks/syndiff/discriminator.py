@@ -44,7 +44,7 @@ def minibatch_deviation(features: Tensor) -> Tensor:
     batch, _, height, width = features.shape
     group = max(size for size in range(1, 5) if batch % size == 0)
     variance = features.unflatten(0, (group, -1)).var(dim=0, correction=0)
-    deviation = (variance + 1e-8).sqrt().mean(dim=(1, 2, 3), keepdim=True)
+    deviation: Tensor = (variance + 1e-8).sqrt().mean(dim=(1, 2, 3), keepdim=True)
     return deviation.repeat(group, 1, height, width)
 
 
