@@ -90,6 +90,8 @@ def test_carrying_on_with_other_settings_is_refused_by_name(command, tmp_path):
     [
         (["output_dir={}/Klinik Zürich/out"], "never written to"),
         (["output_dir={}"], "never written to"),
+        (["private_dir={}/keys"], "Add pseudonyms=true"),
+        (["target.root=B"], "Omit target"),
         (["pseudonyms=true", "private_dir={}/out/keys"], "inside output_dir"),
         (["pseudonyms=true", "private_dir={}/Klinik Zürich/keys"], "never written to"),
         (["checkpoint=null"], "Give checkpoint="),
@@ -143,3 +145,28 @@ def test_people_keep_the_split_of_the_run(run, tmp_path, capsys):
     assert {each.extra["source_file"]: each.extra["split"] for each in records} == expected
     assert all(each.extra["source_split"] and each.masks for each in records)
     assert all(read_header(each.path).phantom for each in records)
+
+
+def test_only_patches_with_a_lesion_carry_the_label(command, tmp_path):
+    main([*command, "data.equalise=true", "source.where.label=malignant"])
+    rows = read_table(tmp_path / "out/labels.csv")
+    assert {(row["label"], bool(row["mask"] or row["boxes"])) for row in rows} == {
+        ("malignant", True),
+        ("", False),
+    }
+    assert {row["image_label"] for row in rows} == {"malignant"}
+
+
+def test_outputs_of_one_name_keep_their_own_real_names(command, tmp_path):
+    for parent in "ab":
+        folders = [f"output_dir={tmp_path / parent / 'T'}", f"private_dir={tmp_path / 'keys'}"]
+        main([*command, "pseudonyms=true", *folders])
+    assert len(list(tmp_path.glob("keys/*_names.csv"))) == 2
+
+
+def test_a_withdrawn_image_is_named_and_masks_are_no_failures(command, tmp_path, capsys):
+    main(command)
+    assert "not translated" not in capsys.readouterr().out
+    (tmp_path / "Klinik Zürich/Okafor.png").unlink()
+    main(command)
+    assert "Okafor.png, are no longer in labels.csv" in capsys.readouterr().err

@@ -17,6 +17,7 @@ from mammostyle.cli.inputs import RunKeys, is_phantom, open_domain, preprocessin
 from mammostyle.cli.outputs import check_unused
 from mammostyle.datasets.record import Domain, Record
 from mammostyle.datasets.spreadsheet import column_name, write_csv
+from mammostyle.digest import digest
 from mammostyle.errors import UserError
 from mammostyle.imaging.prepare import Preprocessing
 from mammostyle.inference.dataset import Format, Outcome, Recipe, translate_records
@@ -57,6 +58,12 @@ def run(request: Request) -> None:
     if config["checkpoint"] is None:
         raise UserError("Give checkpoint=RUN/checkpoints/best.ckpt and source.root=DIR.")
     keys, run = parse(_Keys, config), parse(RunKeys, config)
+    if keys.private_dir and not keys.pseudonyms:
+        raise UserError("private_dir holds the key to pseudonyms. Add pseudonyms=true, or omit it.")
+    if any(key.startswith("target.") for key in request.named):
+        raise UserError(
+            "The images to translate are source.root, in either direction. Omit target."
+        )
     folder = run.output_dir.resolve()
     check_unused(folder, [])
     checkpoint = read_checkpoint(keys.checkpoint, keys.direction)
@@ -88,17 +95,21 @@ def run(request: Request) -> None:
         f"{sha256[:16]} {keys.direction}",
     )
     recorded = {"checkpoint": sha256, "direction": keys.direction} | _recorded(recipe, config)
+    # Outputs that share a private folder may have the same name.
+    prefix = f"{folder.name}_{digest(str(folder))[:8]}" if keys.private_dir else folder.name
     with open_journal(folder, recorded) as journal:
         outcome = translate_records(domain.records, translators, recipe, journal, run.workers)
-        skipped = private / f"{folder.name}_skipped.csv" if private else folder / "skipped.csv"
-        rows = [asdict(each) for each in (*outcome.skipped, *domain.skipped)]
+        skipped = private / f"{prefix}_skipped.csv" if private else folder / "skipped.csv"
+        masks = {mask for record in domain.records for mask in record.masks}
+        unused = [each for each in domain.skipped if domain.root / each.file not in masks]
+        rows = [asdict(each) for each in (*outcome.skipped, *unused)]
         write_csv(skipped, rows, ("file", "reason"))
         if not outcome.written:
             raise UserError(f"No image could be translated; {skipped} says why.")
         split = checkpoint.provenance.split if checkpoint.provenance else None
         write_labels(folder / "labels.csv", outcome.written, recipe, split, columns)
     if private:
-        _write_real_names(private / f"{folder.name}_names.csv", outcome)
+        _write_real_names(private / f"{prefix}_names.csv", outcome)
         print(f"The key and the real names are in {private}; do not share that folder")
     _summarise(outcome, folder, len(rows), skipped)
 
@@ -192,7 +203,10 @@ def _recorded(recipe: Recipe, config: Config) -> dict[str, object]:
     source = config["source"]
     root = str(Path(source["root"]).resolve())
     return {
-        "source": recipe.names.token(source["layout"], root, source["where"]),
+        "version": 1,
+        "source (a hash of its root, layout and where)": recipe.names.token(
+            source["layout"], root, source["where"]
+        ),
         "pseudonyms": recipe.names.secret,
         "private_dir": recipe.names.token("key") if recipe.names.secret else None,
         **{key: getattr(recipe, key) for key in ("format", "variants", "strength", "seed")},
@@ -218,6 +232,14 @@ def _summarise(outcome: Outcome, folder: Path, skips: int, skipped: Path) -> Non
             "column `clipped`. A lower strength keeps more.",
             clipped,
             100 * _MUCH_CLIPPED,
+        )
+    listed = {folder / name for each in files for name in (each.file, *each.masks)}
+    if stale := sorted({*folder.rglob("*.png"), *folder.rglob("*.dcm")} - listed):
+        log.warning(
+            "%d file(s) of an earlier run, such as %s, are no longer in labels.csv. Delete them if "
+            "their sources were withdrawn.",
+            len(stale),
+            stale[0],
         )
     earlier = f" ({outcome.resumed} of them earlier)" if outcome.resumed else ""
     print(f"{len(outcome.written)} images translated{earlier} into {len(files)} files")

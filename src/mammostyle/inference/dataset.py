@@ -107,7 +107,10 @@ def translate_records(
                 stack.enter_context(translator.register_forward_pre_hook(check_stop))
         pool = stack.enter_context(_pool(count, stopping))
         stems = recipe.names.stems(records)
-        jobs = [pool.submit(work, *each) for each in zip(records, stems, strict=True)]
+        # In the source's order, the files' times would match pseudonyms to a sorted list of ids.
+        order = sorted(range(len(records)), key=stems.__getitem__)
+        started = {index: pool.submit(work, records[index], stems[index]) for index in order}
+        jobs = [started[index] for index in range(len(records))]
         for job in progress(as_completed(jobs), "Translating", len(jobs)):
             job.result()
     results = [job.result() for job in jobs]

@@ -50,12 +50,14 @@ def _split(record: Record, split: HashedSplit | None) -> str:
 
 def _row(record: Record, written: Written, recipe: Recipe, split: str) -> dict[str, object]:
     masks = written.masks
+    # Most patches of a malignant breast hold no lesion.
+    labelled = not written.origin or masks or written.boxes
     return {
         "file": written.file,
         "person": recipe.names.person(record),
         "side": record.side,
         "view": record.view,
-        "label": record.label,
+        "label": record.label if labelled else None,
         "density": record.density,
         "spacing": written.spacing_mm,
         "mask": json.dumps(masks) if len(masks) > 1 else "".join(masks),
@@ -68,5 +70,6 @@ def _row(record: Record, written: Written, recipe: Recipe, split: str) -> dict[s
         "strength": recipe.strength,
         "variant": written.variant,
         "clipped": written.clipped,
+        **({"image_label": record.label} if written.origin else {}),
         **dict(zip(("row", "column"), written.origin, strict=False)),
     }
