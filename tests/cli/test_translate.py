@@ -80,7 +80,7 @@ def test_carrying_on_with_other_settings_is_refused_by_name(command, tmp_path):
     main(command)
     torch.save(generator(seed=1).state_dict(), tmp_path / "1_net_G_A.pth")
     message = refusal(*command, "strength=0.5", "data.mask=otsu", "source.where.label=benign")
-    named = [line.split(":")[0].strip() for line in message.splitlines()[1:-1]]
+    named = [line.split()[0].rstrip(":") for line in message.splitlines()[1:-1]]
     assert named == ["checkpoint", "source", "strength", "data.mask"]
     assert "strength: 1.0 then, 0.5 now" in message
 

@@ -139,8 +139,8 @@ def _open_groups(config: Config, checkpoint: Checkpoint) -> dict[str, _Group]:
     source, target, test = domains[start]["train"], domains[end]["train"], domains[end]["test"]
     if made := [record.file for record in test if record.extra.get("translator")]:
         raise UserError(
-            f"{len(made)} test images of {end}.root, such as {made[0]}, were written by `mammostyle "
-            "translate`. The trial needs real images of people whom nothing has seen."
+            f"{len(made)} test images of {end}.root, such as {made[0]}, are translations. "
+            "The trial needs real images of people whom nothing has seen."
         )
     check_unseen(test, [*source, *target], trained.split if trained else None)
     groups = {
