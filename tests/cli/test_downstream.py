@@ -94,7 +94,8 @@ def test_the_label_task_backward_with_a_translator_of_unknown_training(
     )
     change_domains(monkeypatch, label)
     task = ["downstream.task=label", "downstream.positive=[MLO]", "downstream.negative=[CC]"]
-    data = [*TINY_DATA, f"cache_dir={cache}", "direction=backward"]
+    phantoms = [key for key in TINY_DATA if not key.startswith("metrics")]
+    data = [*phantoms, f"cache_dir={cache}", "direction=backward"]
     saved, cases = trial(run, tmp_path, *task, *data)
     assert len(cases) == cases.file.nunique() == saved["settings"]["sets"]["test"]["images"]
     assert "a leak cannot be ruled out" in saved["warnings"][0]

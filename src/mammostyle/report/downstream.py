@@ -21,7 +21,8 @@ _TASKS = {"lesion": "lesion against normal tissue", "label": "the image's label"
 
 def summary(results: DownstreamResults) -> Iterator[Table | Text]:
     yield Text(_title(results))
-    table = Table("", "AUC", "SD over seeds", "gain over source only", box=SIMPLE_HEAD)
+    headings = "", "AUC", "seed SD", "gain over source only"
+    table = Table(*headings, box=SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for name, arm in results.arms.items():
         spread = "-" if arm.seed_sd is None else f"{arm.seed_sd:.3f}"
         table.add_row(_label(name), _cell(arm.auc), spread, _cell(arm.gain, "+"))

@@ -159,7 +159,7 @@ def test_a_file_fills_every_layer_but_the_last_or_is_refused(tmp_path):
 
 
 def test_a_network_of_fixed_size_gets_that_size_and_refuses_another():
-    settings = keys(classifier="test_vit2", pretrained=False)
+    settings = keys(classifier="test_vit3", pretrained=False)
     assert load_classifier(settings, 32).size == 160
     with pytest.raises(UserError, match=r"downstream\.size=160"):
         load_classifier(replace(settings, size=64), 32)
