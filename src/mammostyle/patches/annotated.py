@@ -79,7 +79,7 @@ def _cut_lesions(record: Record, settings: Preprocessing) -> tuple[list[LesionPa
     if min(prepared.pixels.shape) < size:
         return [], [f"{record.path}: smaller than one patch"]
     patches, problems = [], []
-    for outline in _outlines(record, prepared.geometry):
+    for outline in outlines(record, prepared.geometry):
         if isinstance(outline, UnusableImage):
             problems.append(str(outline))
         elif not (lesion := outline & prepared.mask).any():
@@ -92,7 +92,7 @@ def _cut_lesions(record: Record, settings: Preprocessing) -> tuple[list[LesionPa
     return patches, problems
 
 
-def _outlines(record: Record, geometry: Geometry) -> Iterator[NDArray[np.bool_] | UnusableImage]:
+def outlines(record: Record, geometry: Geometry) -> Iterator[NDArray[np.bool_] | UnusableImage]:
     """Each mask and box in the prepared image's frame, or why it could not be read."""
     for path in record.masks:
         try:

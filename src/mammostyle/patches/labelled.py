@@ -16,7 +16,7 @@ from mammostyle.digest import derive_seed
 from mammostyle.imaging.grid import cut_patches, patch_origins
 from mammostyle.imaging.header import UnusableImage
 from mammostyle.imaging.prepare import Prepared, Preprocessing, prepare
-from mammostyle.patches.annotated import _outlines
+from mammostyle.patches.annotated import outlines
 from mammostyle.patches.draw import WHITE, drawing_order
 from mammostyle.progress import progress
 
@@ -109,7 +109,7 @@ def _cut(record: Record, positive: bool | None, cutting: Cutting) -> list[Labell
 def _lesions(record: Record, prepared: Prepared) -> list[NDArray[np.bool_]]:
     """All or none: with one lesion's place unknown, no tissue is known to be normal."""
     lesions = []
-    for outline in _outlines(record, prepared.geometry):
+    for outline in outlines(record, prepared.geometry):
         if isinstance(outline, UnusableImage):
             raise outline
         lesions.append(outline)
