@@ -94,7 +94,7 @@ def test_it_holds_nothing_of_the_run(run, release):
     content = torch.load(release, weights_only=True)
     assert set(content) == {"mammostyle_translator", "forward", "backward"}
     card = content["mammostyle_translator"]
-    assert set(card) == {"format", "model", "source", "target", "phantom", "step"}
+    assert set(card) == {"format", "model", "source", "target", "phantom", "step", "layouts"}
     assert "/" not in str(card)
     assert all(name.startswith("generator.") for name in content["forward"])
 
