@@ -147,7 +147,7 @@ if __name__ == "__main__":
     if arguments.check == "seams":
         seams(arguments)
     elif arguments.check == "large":
-        translate(64, 9, (3518, 2800), 620, 1)
+        translate(64, 9, (3518, 2800), 1450, 1)
     else:
         for count in (10, 100):
             translate(2, 1, (768, 512), 300, count)
