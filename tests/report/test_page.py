@@ -89,6 +89,7 @@ def test_the_verdict_comes_first_with_its_values_and_thresholds(results, render)
         "ssim_registered": Score(0.6, 0.55, 0.65),
         "inverted_share": Score(0, 0, 0),
         "shift_px": Score(0.1, 0.05, 0.2),
+        "shift_px_p95": Score(0.3, 0.2, 0.4),
     }
     verdict = judge(scores, [], {}, Thresholds(min_ssim=0.7))
     text = render(with_analysis(results, verdict=verdict, warnings=["Mind the gap."])).text
