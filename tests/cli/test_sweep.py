@@ -11,6 +11,7 @@ from runs import checkpoint, refusal, tiny_arguments
 
 from mammostyle.cli.config import Request
 from mammostyle.cli.optuna_study import continue_study
+from mammostyle.models import MODELS
 
 
 def sweep(tmp_path, cache, *overrides):
@@ -22,7 +23,7 @@ def ranking(tmp_path):
     return pd.read_csv(tmp_path / "sweep (1)/ranking.csv", dtype={"job": str})
 
 
-@pytest.mark.parametrize("model", ["cyclegan", "syndiff"])
+@pytest.mark.parametrize("model", MODELS)
 def test_a_stopped_two_rank_study_continues_with_each_rank_on_its_trial(model, cache, tmp_path):
     command = sweep(tmp_path, cache, f"sweep={model}", "trainer=ddp", "hydra.sweeper.n_trials=2")
     launch(command, tmp_path / "spy", 128 + signal.SIGTERM, SPY_SIGNAL="SIGTERM 2")

@@ -36,6 +36,10 @@ def test_basic_metrics_need_nothing(offline, capsys, tmp_path):
     assert not offline
 
 
+def test_the_encoder_that_a_model_trains_against_is_fetched_too():
+    assert "missing: resnet18" in refusal("weights", "metrics=basic", "model=residual")
+
+
 def test_it_goes_on_past_a_failure_and_then_fails(monkeypatch, capsys, tmp_path):
     import timm
 

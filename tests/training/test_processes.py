@@ -17,7 +17,11 @@ from mammostyle.models import MODELS
 
 # An epoch is 24 pairs, so 6 steps on one rank and 3 on two. The pools fill in the first steps.
 SHORT = ["trainer.max_steps=14", "trainer.val_check_interval=4", "metrics.batch_size=3"]
-EXTRA = {"cyclegan": ["model.pool_size=6", "data.num_workers=1"], "syndiff": ["model.remedy=true"]}
+EXTRA = {
+    "cyclegan": ["model.pool_size=6", "data.num_workers=1"],
+    "syndiff": ["model.remedy=true"],
+    "residual": [],
+}
 
 
 def arguments(folder, cache, model="cyclegan", ranks=2):

@@ -13,7 +13,7 @@ from mammostyle.checkpoints.official import EXPECTED, official_translator
 from mammostyle.checkpoints.release import ModelCard
 from mammostyle.errors import UserError
 from mammostyle.imaging.prepare import Preprocessing
-from mammostyle.models import build_model
+from mammostyle.models import MODELS, build_model
 from mammostyle.models.base import TranslationModel
 from mammostyle.models.network_translator import NetworkTranslator
 from mammostyle.translator import Direction
@@ -28,6 +28,11 @@ class Checkpoint:
     """None for an exported translator or an official file, which say nothing of their run."""
     card: ModelCard | None = None
     """None for an official file."""
+
+    @property
+    def directions(self) -> tuple[Direction, ...]:
+        """All that the file has."""
+        return MODELS[self.card.model["name"]].directions if self.card else ("forward",)
 
     @property
     def step(self) -> int | None:

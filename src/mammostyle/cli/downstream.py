@@ -25,7 +25,7 @@ from mammostyle.evaluation.downstream.results import BASELINE, DownstreamResults
 from mammostyle.evaluation.downstream.settings import DownstreamSettings, Task
 from mammostyle.evaluation.downstream.task import choose_classes
 from mammostyle.evaluation.downstream.trial import Cases, Predictions, run_arms, summarise
-from mammostyle.evaluation.histogram import HistogramMatching
+from mammostyle.models.histogram import HistogramMatching
 from mammostyle.networks.encoders.weights import weights_checksum
 from mammostyle.patches.draw import Draw
 from mammostyle.patches.labelled import Cutting, LabelledPatch, labelled_patches

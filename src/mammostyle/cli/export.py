@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import get_args
 
 from mammostyle.atomic import atomic_path
 from mammostyle.checkpoints.loading import read_checkpoint
@@ -66,9 +65,10 @@ def _export_translator(path: Path, folder: Path) -> None:
                 f"output_dir={folder} lies inside the run's {side}.root={root}, and input folders "
                 "are never written to. Set output_dir to a folder outside it."
             )
-    translators = {each: read_checkpoint(path, each).translator for each in get_args(Direction)}
+    translators = {each: read_checkpoint(path, each).translator for each in checkpoint.directions}
     write_release(folder / "translator.pt", checkpoint.card, translators)
-    print(f"Both directions are in {(folder / 'translator.pt').resolve()}")
+    subject = "Both directions are" if len(translators) == 2 else "The translator is"
+    print(f"{subject} in {(folder / 'translator.pt').resolve()}")
 
 
 def _export_patches(request: Request, path: Path, direction: Direction, folder: Path) -> None:

@@ -17,7 +17,7 @@ from mammostyle.cli.inputs import (
     open_patches,
     preprocessing,
 )
-from mammostyle.cli.testing import build_scorer
+from mammostyle.cli.testing import build_encoder, build_scorer
 from mammostyle.datasets.record import Record
 from mammostyle.datasets.splits import SPLITS, require_people, split_domains
 from mammostyle.digest import digest
@@ -26,6 +26,7 @@ from mammostyle.evaluation.scoring import Scorer
 from mammostyle.evaluation.selection import Selection
 from mammostyle.models import build_model
 from mammostyle.models.base import TranslationModel
+from mammostyle.networks.encoders import Encoder
 from mammostyle.patches.datamodule import Loading, PatchDataModule
 from mammostyle.patches.store import Patches
 from mammostyle.settings import parse
@@ -44,13 +45,16 @@ class Plan:
     scorer: Scorer
     selection: Selection
     steps: int
+    encoder: Encoder | None = None
+    """The one that the model trains against."""
 
     @property
     def samples(self) -> str:
         """Identifies the patches that train and choose the model, and the encoders."""
         draws = (self.data.stream.source, self.data.stream.target, *self.held_out)
         places = [([record.fingerprint for record in each.records], each.origins) for each in draws]
-        return digest(places, [encoder.checksum for encoder in self.scorer.encoders])
+        encoders = filter(None, [*self.scorer.encoders, self.encoder])
+        return digest(places, [encoder.checksum for encoder in encoders])
 
 
 def settled(config: Config, hardware: Hardware) -> Config:
@@ -80,6 +84,7 @@ def make_plan(config: Config, hardware: Hardware, *, tested: bool) -> Plan:
     for side, parts in domains.items():
         require_people(parts, side)
     scorer = build_scorer(config, hardware.device)
+    encoder = build_encoder(model.encoder_name, config) if model.encoder_name else None
     selection = _selection(config)
     splits = SPLITS if tested else SPLITS[:2]
     for split in splits[1:]:
@@ -92,9 +97,10 @@ def make_plan(config: Config, hardware: Hardware, *, tested: bool) -> Plan:
             "%s: %d patches each, of %d source and %d target people", split, counts[split], *people
         )
     (source, target), (held_source, held_target) = patches["train"], patches["validation"]
+    model.prepare(source, target, encoder)
     data = PatchDataModule(source, target, loading, keys.seed)
     steps = schedule.max_steps or data.steps(model.settings.epochs, hardware.ranks)
-    return Plan(model, domains, data, (held_source, held_target), scorer, selection, steps)
+    return Plan(model, domains, data, (held_source, held_target), scorer, selection, steps, encoder)
 
 
 def _check_distinct(source: Sequence[Record], target: Sequence[Record]) -> None:

@@ -171,10 +171,22 @@ def _checksum(checkpoint: Checkpoint) -> str:
 
 
 def _flattery(checkpoint: Checkpoint, scorer: Scorer) -> list[str]:
+    judges, notes = {encoder.name for encoder in scorer.encoders}, []
+    teacher = checkpoint.card.model.get("encoder") if checkpoint.card else None
+    if teacher in judges:
+        notes.append(
+            f"The model was trained to match {teacher}'s features, so {teacher}'s scores flatter "
+            "it. Judge its style by another encoder, such as dinov2_small."
+        )
     if checkpoint.provenance is None:
-        return ["The model's file does not say whom it trained on; these people may be among them."]
+        notes.append(
+            "The model's file does not say whom it trained on; these people may be among them."
+        )
+        return notes
     run = checkpoint.provenance.config
     chooser = run["selection"]["encoder"] or run["encoders"][0]
-    if run["selection"]["checkpoint"] == "best" and any(e.name == chooser for e in scorer.encoders):
-        return [f"{chooser} also chose best.ckpt, so another encoder is the fairer judge of style."]
-    return []
+    if run["selection"]["checkpoint"] == "best" and chooser in judges - {teacher}:
+        notes.append(
+            f"{chooser} also chose best.ckpt, so another encoder is the fairer judge of style."
+        )
+    return notes

@@ -190,11 +190,10 @@ def _advise(checkpoint: Checkpoint, settings: Preprocessing, records: Sequence[R
         start, end = ("source", "target") if forward else ("target", "source")
         count = checkpoint.provenance.split.count_images
         if count(records, end) > count(records, start):
+            others = set(checkpoint.directions) - {checkpoint.direction}
+            hint = "".join(f" Did you mean direction={other}?" for other in others)
             log.warning(
-                "These images are the run's %s, whose style they have already. Did you mean "
-                "direction=%s?",
-                end,
-                "backward" if forward else "forward",
+                "These images are the run's %s, whose style they have already.%s", end, hint
             )
 
 

@@ -10,6 +10,7 @@ VERBS = {
           mammostyle train task=vdm_to_cbis data_dir=/data  public datasets, as downloaded
           mammostyle train source.root=A target.root=B      your own two folders
           mammostyle train source.root=A target.root=B experiment=small  the same on a CPU
+          mammostyle train source.root=A target.root=B model=residual    the model we recommend
           mammostyle train --multirun task=vdm_to_cbis seed=0,1,2 trainer=a100
           mammostyle train task=vdm_to_cbis sweep=cyclegan  an Optuna search
 

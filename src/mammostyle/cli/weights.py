@@ -37,7 +37,8 @@ def run(request: Request) -> None:
     keys = parse(ScoringKeys, config)
     for name in keys.encoders:
         check_choice("encoders", name, config["encoder"])
-    jobs = {name: partial(_encoder, name, config) for name in keys.encoders}
+    names = filter(None, [*keys.encoders, config["model"].get("encoder")])
+    jobs = {name: partial(_encoder, name, config) for name in names}
     if keys.metrics.dists:
         jobs["dists"] = partial(_dists, keys.metrics.dists_weights)
 

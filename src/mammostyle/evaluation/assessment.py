@@ -12,7 +12,6 @@ from torch import Tensor
 
 from mammostyle.evaluation import breakdown, content, side_studies
 from mammostyle.evaluation.examples import examples
-from mammostyle.evaluation.histogram import HistogramMatching
 from mammostyle.evaluation.intervals import Estimate, Sample, gap_closed, interval
 from mammostyle.evaluation.marked import measure_marked
 from mammostyle.evaluation.results import Analysis, Cohort, Results
@@ -20,6 +19,7 @@ from mammostyle.evaluation.scorecard import Score, Scorecard
 from mammostyle.evaluation.scoring import Measured, Scorer
 from mammostyle.evaluation.style import comparable, distance_names
 from mammostyle.evaluation.verdict import Thresholds, judge
+from mammostyle.models.histogram import HistogramMatching
 from mammostyle.patches.annotated import LesionPatch
 from mammostyle.patches.files import marked_lesions
 from mammostyle.patches.image_set import ImageSet

@@ -52,6 +52,11 @@ def ssim(source: Tensor, translated: Tensor, *, window: WindowName = "uniform") 
     return in_chunks(partial(_ssim, local=local), x, y)
 
 
+def unchecked_ssim(source: Tensor, translated: Tensor) -> Tensor:
+    """`ssim` for a loss: in the images' own precision, and with no wait for checks of values."""
+    return _ssim(source, translated, _WINDOWS["uniform"])
+
+
 def _ssim(x: Tensor, y: Tensor, local: _Window) -> Tensor:
     mean_x, mean_y = local.average(x), local.average(y)
     product, squares = mean_x * mean_y, mean_x**2 + mean_y**2

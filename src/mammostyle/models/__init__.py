@@ -6,10 +6,15 @@ from typing import Any
 from mammostyle.errors import UserError
 from mammostyle.models.base import TranslationModel
 from mammostyle.models.cyclegan import CycleGAN
+from mammostyle.models.residual import Residual
 from mammostyle.models.syndiff import SynDiff
 from mammostyle.settings import parse
 
-MODELS: dict[str, type[TranslationModel[Any]]] = {"cyclegan": CycleGAN, "syndiff": SynDiff}
+MODELS: dict[str, type[TranslationModel[Any]]] = {
+    "cyclegan": CycleGAN,
+    "syndiff": SynDiff,
+    "residual": Residual,
+}
 
 
 def build_model(config: Mapping[str, Any]) -> TranslationModel[Any]:

@@ -13,6 +13,8 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from mammostyle.models.network_translator import NetworkTranslator
+from mammostyle.networks.encoders import Encoder
+from mammostyle.patches.store import Patches
 from mammostyle.translator import Direction
 
 Losses = dict[str, Tensor]
@@ -32,6 +34,7 @@ class TranslationModel(LightningModule, ABC, Generic[SettingsT]):
     settings_type: type[SettingsT]
     remedy_advice = ""
     """What to tell a user whose translator shifts or inverts."""
+    directions: tuple[Direction, ...] = ("forward", "backward")
 
     def __init__(self, settings: SettingsT) -> None:
         super().__init__()
@@ -49,6 +52,14 @@ class TranslationModel(LightningModule, ABC, Generic[SettingsT]):
     @abstractmethod
     def check_patch_size(self, patch_size: int) -> None:
         """Raise a UserError if the networks cannot train on patches of this size."""
+
+    @property
+    def encoder_name(self) -> str | None:
+        """The pretrained encoder that training uses, which is then no fair judge of the result."""
+        return None
+
+    def prepare(self, source: Patches, target: Patches, encoder: Encoder | None) -> None:
+        """Take what is needed from all training patches, and that encoder, before any step."""
 
     def watched(self, direction: Direction) -> dict[str, NetworkTranslator]:
         """By name, every translator that the model trains in `direction`."""

@@ -32,7 +32,8 @@ class AlignmentWatch(Periodic):
             return
         values: dict[str, float] = {}
         faults = []
-        for direction, images in self.inputs.items():
+        for direction in model.directions:
+            images = self.inputs[direction]
             for name, translator in model.watched(direction).items():
                 batches = torch.arange(len(images)).split(_BATCH_SIZE)
                 translated = torch.cat([translator(images[i], seeds=i.tolist()) for i in batches])

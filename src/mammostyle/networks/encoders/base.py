@@ -84,8 +84,12 @@ def check_images(images: Tensor, subject: str) -> None:
 def as_photographs(images: Tensor, size: int | None, colours: Colours) -> Tensor:
     """Whole grey images as normalised RGB [B, 3, size, size]."""
     resized: Tensor = nn.functional.interpolate(images, size, mode="bicubic", antialias=True)
+    return in_colour(resized, colours)
+
+
+def in_colour(images: Tensor, colours: Colours) -> Tensor:
     mean, std = images.new_tensor(colours).view(2, 3, 1, 1)
-    return resized.sub(mean).div(std)
+    return images.sub(mean).div(std)
 
 
 @contextmanager

@@ -1,11 +1,13 @@
 """timm's ResNets, trained on ImageNet with the A1 recipe (Wightman et al., 2021)."""
 
 from pathlib import Path
+from typing import Any
 
+import torch
 from torch import Tensor
 
 from mammostyle.errors import UserError
-from mammostyle.networks.encoders.base import IMAGENET, Encoder, as_photographs
+from mammostyle.networks.encoders.base import IMAGENET, Encoder, as_photographs, in_colour
 from mammostyle.networks.encoders.weights import building, from_hub, read_weights, weights_checksum
 
 DEFAULT_SIZE = 224
@@ -33,3 +35,12 @@ class ResNet(Encoder):
     def encode(self, images: Tensor) -> Tensor:
         features: Tensor = self.network(as_photographs(images, self.size, IMAGENET))
         return features
+
+    def stages(self, images: Tensor) -> list[Tensor]:
+        """The feature maps of the first three stages, of images at their own size."""
+        network: Any = self.network
+        colour = in_colour(images, IMAGENET).contiguous(memory_format=torch.channels_last)
+        maps: list[Tensor] = network.forward_intermediates(
+            colour, indices=[1, 2, 3], stop_early=True, intermediates_only=True
+        )
+        return maps

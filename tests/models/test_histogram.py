@@ -3,7 +3,7 @@ import torch
 from skimage.exposure import match_histograms
 from trials import Images, patches
 
-from mammostyle.evaluation.histogram import HistogramMatching
+from mammostyle.models.histogram import HistogramMatching
 
 
 def matched(source, target, images=None):

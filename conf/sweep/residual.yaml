@@ -1,0 +1,13 @@
+# @package _global_
+defaults:
+  - override /model: residual
+  - override /hydra/sweeper: optuna
+
+# The two floors are left out, since the objective would only ever lower them.
+hydra:
+  sweeper:
+    n_trials: 12
+    n_jobs: 1 # trials at a time, if the launcher can run several
+    params:
+      model.lr: tag(log, interval(5e-4, 1e-2))
+      model.width: choice(16, 32, 48)

@@ -1,0 +1,150 @@
+"""Our translator: the target's style, as far as floors on SSIM and on lesion contrast allow."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+from pydantic import PositiveFloat, PositiveInt
+from torch import Tensor
+from torch.nn.utils import clip_grad_norm_
+
+from mammostyle.errors import UserError
+from mammostyle.metrics.structural_similarity import unchecked_ssim
+from mammostyle.models.averaging import frozen_copy, update_average
+from mammostyle.models.base import Losses, ModelSettings, TranslationModel
+from mammostyle.models.grain import noise_at
+from mammostyle.models.histogram import HistogramMatching
+from mammostyle.models.network_translator import NetworkTranslator
+from mammostyle.models.spots import draw_spots, lost_contrast
+from mammostyle.models.style import band_features, style_distance
+from mammostyle.networks.bands import BANDS, band_amplitudes
+from mammostyle.networks.encoders import Encoder
+from mammostyle.networks.encoders.resnet import ResNet
+from mammostyle.networks.residual import TONES, ResidualGenerator
+from mammostyle.patches.store import Patches
+from mammostyle.settings import Fraction
+from mammostyle.translator import Direction, Origins
+
+# Of the two floors, against a style distance that starts near 0.3.
+_CONTENT_WEIGHT = 2.5
+_LESION_WEIGHT = 1.25
+# Bands answer a change more steeply than a ResNet does, and would push through the floors.
+_BAND_WEIGHT = 0.2
+_LONGEST_GRADIENT = 1.25
+_WARM_UP_STEPS = 20
+_SAMPLE_PIXELS = 2**22
+_LEAST_SIDE = 32
+
+
+@dataclass(frozen=True)
+class ResidualSettings(ModelSettings):
+    epochs: PositiveInt = 20
+    min_ssim: Fraction = 0.87
+    min_retention: Fraction = 0.87
+    encoder: Literal["resnet18", "resnet50"] | None = "resnet18"
+    width: PositiveInt = 32
+    lr: PositiveFloat = 4e-3
+
+
+class ResidualTranslator(NetworkTranslator):
+    side_multiple = 1
+    is_random = True
+
+    def __init__(self, generator: ResidualGenerator) -> None:
+        super().__init__()
+        self.generator = generator
+
+    def translate(self, images: Tensor, seeds: Sequence[int], origins: Origins) -> Tensor:
+        places = zip(seeds, [(0, 0)] * len(images) if origins is None else origins, strict=True)
+        shape = images.shape[2], images.shape[3]
+        noise = torch.stack([noise_at(seed, origin, shape) for seed, origin in places])
+        translated: Tensor = self.generator(images, noise.to(images))
+        return translated
+
+
+class Residual(TranslationModel[ResidualSettings]):
+    settings_type = ResidualSettings
+    directions = ("forward",)
+    target_amplitudes: Tensor
+
+    def __init__(self, settings: ResidualSettings) -> None:
+        super().__init__(settings)
+        self.generator = ResidualGenerator(settings.width)
+        self.average = frozen_copy(self.generator)
+        self.register_buffer("target_amplitudes", torch.ones(BANDS, 1, 1))
+        # In a list, which keeps a pretrained network out of checkpoints and of DDP.
+        self._encoders: list[ResNet] = []
+
+    @property
+    def encoder_name(self) -> str | None:
+        return self.settings.encoder
+
+    def prepare(self, source: Patches, target: Patches, encoder: Encoder | None) -> None:
+        self._encoders = [encoder] if isinstance(encoder, ResNet) else []
+        # Tone is fitted to all patches at once. Matching it batch by batch would also even out
+        # the difference between fatty and dense patches.
+        curve = self.generator.tone_curve
+        curve.follow(2 * HistogramMatching.fit(source, target)(torch.linspace(0, 1, TONES)) - 1)
+        self.generator.amplitudes = band_amplitudes(curve(_sample(source)))
+        self.target_amplitudes = band_amplitudes(_sample(target))
+        self.average = frozen_copy(self.generator)
+
+    def on_fit_start(self) -> None:
+        if self.encoder_name and not self._encoders:
+            raise UserError(f"Give {self.encoder_name} to `prepare` before training this model.")
+        for encoder in self._encoders:
+            encoder.to(self.device).network.to(memory_format=torch.channels_last)
+
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        weights = self.generator.parameters()
+        return torch.optim.Adam(weights, self.settings.lr, (0.5, 0.99), fused=True)
+
+    def learn(self, source: Tensor, target: Tensor) -> Losses:
+        # Half of the batch passes a second time, with a spot and with the same noise.
+        count, half = len(source), (len(source) + 1) // 2
+        noise, spots = torch.randn_like(source), draw_spots(source[:half])
+        translated, spotted = self.generator(
+            torch.cat([source, source[:half] + spots]), torch.cat([noise, noise[:half]])
+        ).split([count, half])
+
+        style = self._style(translated, target)
+        toned = self.generator.tone_curve(source)
+        similarity = unchecked_ssim((toned + 1) / 2, (translated + 1) / 2).mean()
+        content = (self.settings.min_ssim - similarity).relu()
+        response = spotted - translated[:half]
+        lesions = lost_contrast(spots, response, self.settings.min_retention).mean()
+
+        step, steps = self.global_step, self.trainer.max_steps
+        rate = self.settings.lr * min(1, (step + 1) / _WARM_UP_STEPS, 2 * (1 - step / steps))
+        self.descend(0, style + _CONTENT_WEIGHT * content + _LESION_WEIGHT * lesions, rate)
+        # An average over about the last tenth of the steps so far.
+        update_average(self.average, self.generator, step / (step + 10))
+        return {"style": style, "content": content, "lesions": lesions}
+
+    def on_after_backward(self) -> None:
+        # A floor's gradient comes in jolts, on the batches that fall below it.
+        clip_grad_norm_(self.generator.parameters(), _LONGEST_GRADIENT)
+
+    def _style(self, *batches: Tensor) -> Tensor:
+        if self._encoders:
+            return style_distance(*(self._encoders[0].stages((each + 1) / 2) for each in batches))
+        features = (band_features(each, self.target_amplitudes) for each in batches)
+        return _BAND_WEIGHT * style_distance(*features)
+
+    def translator(self, direction: Direction = "forward") -> ResidualTranslator:
+        if direction != "forward":
+            raise UserError(
+                "model=residual translates one way only. For direction=backward, train it again "
+                "with source and target exchanged."
+            )
+        return ResidualTranslator(self.average)
+
+    def check_patch_size(self, patch_size: int) -> None:
+        if patch_size < _LEAST_SIDE:
+            raise UserError(f"data.patch_size={patch_size}: model=residual needs {_LEAST_SIDE}.")
+
+
+def _sample(patches: Patches) -> Tensor:
+    height, width = patches.shapes[0]
+    return 2 * torch.from_numpy(patches.spread(max(1, _SAMPLE_PIXELS // (height * width)))) - 1
