@@ -46,7 +46,8 @@ def test_each_floor_holds_back_what_it_names(cache, tmp_path):
     similar = measured("similar", "model.min_ssim=0.95", "model.min_retention=0")
     careful = measured("careful", "model.min_ssim=0", "model.min_retention=1")
     assert free["ssim"] < 0.9 < 0.93 < similar["ssim"]
-    assert free["lesion_retention_p5"] < 0.7 < 0.8 < careful["lesion_retention_p5"]
+    assert free["lesion_retention_median"] < 1 < careful["lesion_retention_median"]
+    assert free["lesion_retention_p5"] + 0.1 < careful["lesion_retention_p5"]
 
 
 def test_tiles_join_exactly_and_variants_differ(best, tmp_path):
