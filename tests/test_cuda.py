@@ -1,14 +1,19 @@
 """Every model on a GPU, where there is one."""
 
+from dataclasses import replace
+
 import pytest
 import torch
+from fast import NARROW, STEPS, SaveAt, fit, narrow
 from runs import scores, train
+from shadow import Shadow
 
 from mammostyle import load_translator, read_mammogram
 from mammostyle.cli.main import main
 from mammostyle.datasets.phantoms import SCANNERS, grow_anatomy, render
 from mammostyle.imaging.write import write_png
 from mammostyle.models import MODELS
+from mammostyle.training.hardware import Hardware
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
@@ -50,3 +55,39 @@ def test_a_gpu_run_resumes_and_translates_whole_images(model, cache, tmp_path):
         )
     on_cpu, on_gpu = (read_mammogram(tmp_path / each / "a.png").pixels for each in ("cpu", "gpu"))
     assert abs(on_gpu - on_cpu).max() < 0.01 < abs(on_gpu - image).max()
+
+
+FAST = Hardware("gpu", precision="bf16-mixed", compile=True, cuda_graph=True)
+
+
+@pytest.fixture
+def exact(monkeypatch):
+    """Deterministic kernels, and float32 that is not TF32."""
+    monkeypatch.setenv("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+    torch.compiler.reset()
+    torch.use_deterministic_algorithms(True)
+    yield
+    torch.use_deterministic_algorithms(False)
+
+
+@pytest.mark.usefixtures("exact")
+@pytest.mark.parametrize("name", NARROW)
+def test_in_float32_every_fast_step_is_the_literal_one(name, tmp_path):
+    model = narrow(name, epochs=1)
+    shadow = Shadow(model, range(STEPS))
+    fit(model, replace(FAST, precision="32-true"), tmp_path, shadow)
+    print(shadow.loss_errors, shadow.gradient_errors)
+    assert len(shadow.gradient_errors) == 2 * STEPS
+    assert max(shadow.loss_errors) < 1e-4
+    assert max(shadow.gradient_errors) < 0.01
+
+
+@pytest.mark.usefixtures("exact")
+@pytest.mark.parametrize("name", NARROW)
+def test_a_resumed_fast_run_ends_as_an_undisturbed_one(name, tmp_path):
+    settings = {"remedy": True, "remedy_fade": 1} if name == "syndiff" else {}
+    saved = tmp_path / "half.ckpt"
+    undisturbed = fit(narrow(name, **settings), FAST, tmp_path, SaveAt(7, saved))
+    resumed = fit(narrow(name, **settings), FAST, tmp_path, resume=saved)
+    torch.testing.assert_close(resumed, undisturbed, rtol=0, atol=0)

@@ -4,3 +4,5 @@ defaults:
 accelerator: gpu
 precision: bf16-mixed
 benchmark: true
+compile: true
+cuda_graph: true

@@ -1,5 +1,4 @@
 import math
-from copy import deepcopy
 from dataclasses import replace
 from unittest.mock import Mock
 
@@ -55,7 +54,14 @@ def test_parameter_counts_are_the_official_ones():
 
 def test_steps_with_and_without_r1_have_the_literal_steps_gradients():
     model = awake(replace(NARROW, epochs=1, r1_interval=2)).double()
-    literal = LiteralSynDiff(deepcopy(model))
+    literal, expected = LiteralSynDiff(model), {}
+    names = {weight: name for name, weight in literal.named_parameters()}
+
+    def keep_gradients(optimiser, *_):
+        expected.update({names[w]: w.grad.clone() for w in optimiser.param_groups[0]["params"]})
+
+    for optimiser in literal.optimisers:
+        optimiser.register_step_pre_hook(keep_gradients)
     batches = random_batches(3, batch_size=4, dtype=torch.float64)
     recorder = take_steps(model, batches, precision="64-true")
     assert ["r1" in losses for losses in recorder.losses] == [True, False, True]
@@ -63,7 +69,7 @@ def test_steps_with_and_without_r1_have_the_literal_steps_gradients():
         torch.manual_seed(derive_seed(0, "step", number, 0))
         literal.step(batch, number)
         # The diffusion's coefficients are rounded to float32.
-        torch.testing.assert_close(found, literal.gradients, rtol=1e-4, atol=1e-5)
+        torch.testing.assert_close(found, expected, rtol=1e-4, atol=1e-5)
 
 
 def test_the_full_size_step_does_no_dead_work(monkeypatch):

@@ -18,6 +18,9 @@ _FREE = (
     "metrics.batch_size",
     "trainer.log_every_n_steps",
     "trainer.checkpoint_minutes",
+    # These change only rounding, and a run must be able to carry on where they do not work.
+    "trainer.compile",
+    "trainer.cuda_graph",
 )
 SCHEDULE = ("trainer.max_steps", "model.epochs")
 

@@ -67,7 +67,7 @@ class TranslationModel(LightningModule, ABC, Generic[SettingsT]):
         """
         return self.global_step * self.settings.epochs // self.trainer.max_steps
 
-    def descend(self, index: int, loss: Tensor, rate: float) -> None:
+    def descend(self, index: int, loss: Tensor, rate: float | Tensor) -> None:
         """Step optimiser `index` down the gradient of `loss`.
 
         Lightning counts every step taken through its wrapper. Only the last optimiser goes through

@@ -9,9 +9,10 @@ from torch import Tensor, nn
 from torch.nn.functional import l1_loss, mse_loss
 
 from mammostyle.errors import UserError
-from mammostyle.models.base import Losses, ModelSettings, TranslationModel, frozen
+from mammostyle.models.base import Losses, ModelSettings, frozen
 from mammostyle.models.image_pool import ImagePool, gather_pools
 from mammostyle.models.network_translator import GeneratorTranslator
+from mammostyle.models.replayable import ReplayableModel, Scalar
 from mammostyle.networks.cyclegan import PatchGAN, ResnetGenerator
 from mammostyle.settings import Decay
 from mammostyle.translator import Direction
@@ -44,7 +45,12 @@ def linear_decay(epoch: int, epochs: int) -> float:
     return 1 - max(0, epoch + 1 - (epochs - decaying)) / (decaying + 1)
 
 
-class CycleGAN(TranslationModel[CycleGANSettings]):
+@dataclass(frozen=True)
+class _Moment:
+    rate: Scalar
+
+
+class CycleGAN(ReplayableModel[CycleGANSettings, _Moment]):
     settings_type = CycleGANSettings
 
     def __init__(self, settings: CycleGANSettings) -> None:
@@ -67,9 +73,17 @@ class CycleGAN(TranslationModel[CycleGANSettings]):
             adam(self.target_discriminator, self.source_discriminator),
         ]
 
-    def learn(self, source: Tensor, target: Tensor) -> Losses:
-        rate = self.settings.lr * linear_decay(self.schedule_epoch, self.settings.epochs)
+    def compilable(self) -> list[nn.Module]:
+        return list(self.children())
 
+    @property
+    def is_steady(self) -> bool:
+        return self.source_pool.is_full and self.target_pool.is_full
+
+    def moment(self) -> _Moment:
+        return _Moment(self.settings.lr * linear_decay(self.schedule_epoch, self.settings.epochs))
+
+    def advance(self, source: Tensor, target: Tensor, now: _Moment) -> Losses:
         # Normalisation is per image, so one call can translate one batch and preserve the other.
         fake_target, same_target = self.to_target(torch.cat([source, target])).chunk(2)
         fake_source, same_source = self.to_source(torch.cat([target, source])).chunk(2)
@@ -82,14 +96,14 @@ class CycleGAN(TranslationModel[CycleGANSettings]):
         # Section 5.2.
         identity = l1_loss(same_target, target) + l1_loss(same_source, source)
         content = self.settings.cycle_weight * (cycle + self.settings.identity_ratio * identity)
-        self.descend(GENERATORS, adversarial + content, rate)
+        self.descend(GENERATORS, adversarial + content, now.rate)
 
         discriminators = _discriminator_loss(
             self.target_discriminator, target, self.target_pool.exchange(fake_target.detach())
         ) + _discriminator_loss(
             self.source_discriminator, source, self.source_pool.exchange(fake_source.detach())
         )
-        self.descend(DISCRIMINATORS, discriminators, rate)
+        self.descend(DISCRIMINATORS, discriminators, now.rate)
         return {
             "adversarial": adversarial,
             "cycle": cycle,

@@ -7,30 +7,45 @@ from torch import Tensor, distributed
 
 
 class ImagePool:
+    """Once full, it draws on the images' device and changes in place, so a step can be replayed."""
+
     def __init__(self, capacity: int) -> None:
         self.capacity = capacity
-        self.images: list[Tensor] = []
+        self.stored = torch.empty(0)
+
+    @property
+    def images(self) -> list[Tensor]:
+        return list(self.stored)
+
+    @images.setter
+    def images(self, images: list[Tensor]) -> None:
+        self.stored = torch.stack(images) if images else torch.empty(0)
+
+    @property
+    def is_full(self) -> bool:
+        return len(self.stored) == self.capacity
 
     def exchange(self, fakes: Tensor) -> Tensor:
         """Return a batch like `fakes`. Once the pool is full, half are older ones on average."""
         if self.capacity == 0:
             return fakes
-        return torch.stack([self._exchange(fake) for fake in fakes])
+        self.stored = self.stored.to(fakes)
+        return torch.cat([self._exchange(fake) for fake in fakes.split(1)])
 
     def _exchange(self, fake: Tensor) -> Tensor:
-        if len(self.images) < self.capacity:
-            self.images.append(fake.clone())
+        if not self.is_full:
+            self.stored = torch.cat([self.stored, fake])
             return fake
-        if torch.rand(()) < 0.5:
-            return fake
-        slot = int(torch.randint(self.capacity, ()))
-        older, self.images[slot] = self.images[slot], fake.clone()
-        return older.to(fake)
+        keep = torch.rand((), device=fake.device) < 0.5
+        slot = torch.randint(self.capacity, (1,), device=fake.device)
+        older = self.stored.index_select(0, slot)
+        self.stored.index_copy_(0, slot, older.where(keep, fake))
+        return fake.where(keep, older)
 
 
 def gather_pools(pools: Sequence[ImagePool]) -> list[list[list[Tensor]]]:
     """The images of each pool of each rank, since ranks differ. All must call this together."""
-    ours = [[image.cpu() for image in pool.images] for pool in pools]
+    ours = [[image.to("cpu", copy=True) for image in pool.images] for pool in pools]
     if not (distributed.is_available() and distributed.is_initialized()):
         return [ours]
     everyones = [ours] * distributed.get_world_size()

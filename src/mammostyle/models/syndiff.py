@@ -15,9 +15,10 @@ from torch.nn.functional import l1_loss, softplus
 
 from mammostyle.errors import UserError
 from mammostyle.models.averaging import frozen_copy, update_average
-from mammostyle.models.base import Losses, ModelSettings, TranslationModel, frozen
+from mammostyle.models.base import Losses, ModelSettings, frozen
 from mammostyle.models.diffusion import STEPS, Diffusion, DiffusionTranslator
 from mammostyle.models.network_translator import GeneratorTranslator, NetworkTranslator
+from mammostyle.models.replayable import ReplayableModel, Scalar
 from mammostyle.networks.cyclegan import PatchGAN, ResnetGenerator
 from mammostyle.networks.syndiff.denoiser import LATENT_SIZE, Denoiser
 from mammostyle.networks.syndiff.discriminator import DiffusiveDiscriminator
@@ -102,7 +103,17 @@ class _Denoising:
     """x_t, from that estimate."""
 
 
-class SynDiff(TranslationModel[SynDiffSettings]):
+@dataclass(frozen=True)
+class _Moment:
+    rate: Scalar
+    discriminator_rate: Scalar
+    anchoring: Scalar
+    first: bool
+    penalised: bool
+    turned: bool
+
+
+class SynDiff(ReplayableModel[SynDiffSettings, _Moment]):
     settings_type = SynDiffSettings
     remedy_advice = "model.remedy=true counters both faults."
 
@@ -127,29 +138,43 @@ class SynDiff(TranslationModel[SynDiffSettings]):
             for networks in (self._judges(), self._makers())
         ]
 
-    def learn(self, source: Tensor, target: Tensor) -> Losses:
+    def compilable(self) -> list[nn.Module]:
+        return [*self._judges(), *self._makers()]
+
+    def moment(self) -> _Moment:
+        s, step, epoch = self.settings, self.global_step, self.schedule_epoch
+        fading = s.remedy_fade * self.trainer.max_steps if s.remedy else 1
+        return _Moment(
+            rate=cosine_rate(s.lr, s.final_lr, epoch, s.epochs),
+            discriminator_rate=cosine_rate(s.discriminator_lr, s.final_lr, epoch, s.epochs),
+            anchoring=max(0.0, 1 - step / fading),
+            first=step == 0,
+            penalised=step % s.r1_interval == 0,
+            turned=s.remedy and step % 2 == 1,
+        )
+
+    def advance(self, source: Tensor, target: Tensor, now: _Moment) -> Losses:
         s = self.settings
         # The generators change only at the end of the step, so one guide serves every loss.
+        fake_source, fake_target = self.source.generator(target), self.target.generator(source)
+        # A domain's guide is the other's fake.
         domains = [
-            (self.source, self.target, source, self.target.generator(source)),
-            (self.target, self.source, target, self.source.generator(target)),
+            (self.source, source, fake_source, fake_target, now),
+            (self.target, target, fake_target, fake_source, now),
         ]
         judging = _summed([self._judging_losses(*domain) for domain in domains])
-        rate = cosine_rate(s.discriminator_lr, s.final_lr, self.schedule_epoch, s.epochs)
-        self.descend(DISCRIMINATORS, torch.stack(list(judging.values())).sum(), rate)
+        total = torch.stack(list(judging.values())).sum()
+        self.descend(DISCRIMINATORS, total, now.discriminator_rate)
 
         with frozen(self._judges()):
             making = _summed([self._making_losses(*domain) for domain in domains])
         content = making["cycle"] + making["reconstruction"] + making.get("anchor", 0)
         total = making["adversarial"] + making["guide_adversarial"] + s.cycle_weight * content
-        self.descend(
-            GENERATORS, total, cosine_rate(s.lr, s.final_lr, self.schedule_epoch, s.epochs)
-        )
+        self.descend(GENERATORS, total, now.rate)
 
         # The average starts from the weights after the first step.
-        decay = s.ema_decay if self.global_step > 1 else 0.0
         for side in (self.source, self.target):
-            update_average(side.average, side.denoiser, decay)
+            update_average(side.average, side.denoiser, 0.0 if now.first else s.ema_decay)
         return judging | making
 
     def _denoise(self, side: Side, real: Tensor, guide: Tensor) -> _Denoising:
@@ -161,43 +186,42 @@ class SynDiff(TranslationModel[SynDiffSettings]):
         fake = self.diffusion.step_back(clean, noisier, step, torch.randn_like(real))
         return _Denoising(step, cleaner, noisier, clean, fake)
 
-    def _judging_losses(self, side: Side, other: Side, real: Tensor, guide: Tensor) -> Losses:
+    def _judging_losses(
+        self, side: Side, real: Tensor, fake: Tensor, guide: Tensor, now: _Moment
+    ) -> Losses:
         with torch.no_grad():
             d = self._denoise(side, real, guide)
-        penalised = self.global_step % self.settings.r1_interval == 0
-        logits = side.discriminator(d.real.requires_grad_(penalised), d.step, d.noisier)
+        # R1 differentiates twice, which a compiled network cannot; `forward` is never compiled.
+        judge = side.discriminator.forward if now.penalised else side.discriminator
+        logits = judge(d.real.requires_grad_(now.penalised), d.step, d.noisier)
+        of_real, of_fake = side.patchgan(torch.cat([real, fake.detach()])).chunk(2)
         losses = {
             "discriminator": as_real(logits)
             + as_fake(side.discriminator(d.fake, d.step, d.noisier)),
-            "patchgan": as_real(side.patchgan(real)) + as_fake(other.patchgan(guide.detach())),
+            "patchgan": as_real(of_real) + as_fake(of_fake),
         }
-        if penalised:
+        if now.penalised:
             # (γ / 2) ‖∂D/∂x_t‖². As in the reference, it is not multiplied by the interval.
             (slope,) = torch.autograd.grad(logits.sum(), d.real, create_graph=True)
             losses["r1"] = self.settings.r1_gamma / 2 * slope.square().sum(dim=(1, 2, 3)).mean()
         return losses
 
-    def _making_losses(self, side: Side, other: Side, real: Tensor, guide: Tensor) -> Losses:
+    def _making_losses(
+        self, side: Side, real: Tensor, fake: Tensor, guide: Tensor, now: _Moment
+    ) -> Losses:
         # The guide is not detached, so the denoiser's losses train the generator too.
         d = self._denoise(side, real, guide)
         losses = {
             "adversarial": as_real(side.discriminator(d.fake, d.step, d.noisier)),
-            "guide_adversarial": as_real(other.patchgan(guide)),
-            "cycle": l1_loss(self._cycle_back(side, guide), real),
+            "guide_adversarial": as_real(side.patchgan(fake)),
+            "cycle": l1_loss(_cycle_back(side, guide, now.turned), real),
             "reconstruction": l1_loss(d.clean, real),
         }
         if self.settings.remedy:
             # Two inversions close the cycle as well as none. An early pull towards the input
             # settles which of the two is learned, and is gone before it can hold back the style.
-            fade = 1 - self.global_step / (self.settings.remedy_fade * self.trainer.max_steps)
-            losses["anchor"] = max(0.0, fade) * l1_loss(guide, real)
+            losses["anchor"] = now.anchoring * l1_loss(guide, real)
         return losses
-
-    def _cycle_back(self, side: Side, guide: Tensor) -> Tensor:
-        # Opposite shifts cancel in a plain cycle, but add up across a half turn.
-        turn = (2, 3) if self.settings.remedy and self.global_step % 2 else ()
-        cycled: Tensor = side.generator(guide.flip(turn)).flip(turn)
-        return cycled
 
     def translator(self, direction: Direction = "forward") -> DiffusionTranslator:
         return DiffusionTranslator((self.target if direction == "forward" else self.source).average)
@@ -213,6 +237,13 @@ class SynDiff(TranslationModel[SynDiffSettings]):
                 f"data.patch_size={patch_size}: this SynDiff needs a multiple of {multiple}, "
                 "and at least 24."
             )
+
+
+def _cycle_back(side: Side, guide: Tensor, turned: bool) -> Tensor:
+    # Opposite shifts cancel in a plain cycle, but add up across a half turn.
+    turn = (2, 3) if turned else ()
+    cycled: Tensor = side.generator(guide.flip(turn)).flip(turn)
+    return cycled
 
 
 def _summed(domains: list[Losses]) -> Losses:

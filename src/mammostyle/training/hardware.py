@@ -31,6 +31,9 @@ class Hardware:
     memory_format: Literal["auto", "contiguous", "channels_last"] = "auto"
     benchmark: bool = False
     """Let cuDNN time its kernels and keep the fastest."""
+    compile: bool = False
+    cuda_graph: bool = False
+    """Replay each step as one graph. It applies on a single GPU."""
 
     @cached_property
     def cluster(self) -> ClusterEnvironment:

@@ -9,6 +9,7 @@ from lightning.pytorch.strategies import DDPStrategy
 from pydantic import PositiveFloat, PositiveInt
 
 from mammostyle.checkpoints.format import Provenance
+from mammostyle.training.acceleration import Acceleration
 from mammostyle.training.checkpoint_io import AtomicCheckpointIO
 from mammostyle.training.hardware import Hardware
 
@@ -43,7 +44,7 @@ def build_trainer(
         benchmark=hardware.benchmark,
         max_steps=steps,
         max_epochs=-1,
-        callbacks=list(callbacks),
+        callbacks=[Acceleration(hardware), *callbacks],
         logger=loggers,
         plugins=[AtomicCheckpointIO(provenance), hardware.cluster],
         use_distributed_sampler=False,

@@ -1,7 +1,7 @@
 """What the denoiser and its discriminator are both made of."""
 
 import math
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -52,5 +52,25 @@ class Binomial(nn.Module):
         if self.mode == "up":
             return conv_transpose2d(features, 4 * self.kernel, stride=2, padding=1, groups=channels)
         if self.mode == "down":
-            return conv2d(features, self.kernel, stride=2, padding=1, groups=channels)
+            halved: Tensor = _Halve.apply(features, self.kernel)
+            return halved
         return conv2d(features, self.kernel, padding=2, groups=channels)
+
+
+class _Halve(torch.autograd.Function):
+    """A strided filter whose gradient is spelled out, for the sake of R1.
+
+    Differentiated twice, `conv2d` works out its kernel's gradient, wanted or not, in a loop over
+    the channels.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, features: Tensor, kernel: Tensor) -> Tensor:
+        ctx.save_for_backward(kernel)
+        ctx.odd = [side % 2 for side in features.shape[2:]]
+        return conv2d(features, kernel, stride=2, padding=1, groups=len(kernel))
+
+    @staticmethod
+    def backward(ctx: Any, slope: Tensor) -> tuple[Tensor, None]:
+        (kernel,) = ctx.saved_tensors
+        return conv_transpose2d(slope, kernel.to(slope), None, 2, 1, ctx.odd, len(kernel)), None
