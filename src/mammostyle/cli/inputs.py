@@ -78,7 +78,8 @@ def open_domain(config: Config, side: str) -> Domain:
     if keys.root == phantoms.dir / keys.layout:
         _provide_phantoms(keys.layout, keys.root, phantoms)
 
-    domain = read_domain(keys.layout, keys.root, where=keys.where, key=side)
+    cache = run.cache_dir / "headers"
+    domain = read_domain(keys.layout, keys.root, where=keys.where, key=side, cache=cache)
     images = "phantom images" if is_phantom(domain.records) else "images"
     people = len({identity(record) for record in domain.records})
     log.info("%s: %d %s of %d people in %s", side, len(domain.records), images, people, keys.root)

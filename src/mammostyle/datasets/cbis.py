@@ -73,7 +73,7 @@ def read(tree: Tree) -> Domain:
             raise row.error(_IMAGE_PATH, "It should begin like Mass-Test_P_00016_LEFT_CC.")
         lesion_rows[listed].append(row)
 
-    images, unreadable = read_images(tree.root, tree.files)
+    images, unreadable = read_images(tree.root, tree.files, tree.cache)
     originals = _original_headers(tree)
     subjects = _subjects(images, rows, originals)
     dicom_series = {_series(image) for image in images if image.is_dicom}

@@ -21,7 +21,7 @@ def read(tree: Tree) -> Domain:
         (labels.text(row, "id1"), labels.side(row, "leftright")): row
         for row in (read_table(table, _REQUIRED) if table else [])
     }
-    images, unreadable = read_images(tree.root, tree.files)
+    images, unreadable = read_images(tree.root, tree.files, tree.cache)
     images, refused = sift(
         images, lambda image: objection(image.header) if _person(image) else "no CMMD patient id"
     )

@@ -1,7 +1,9 @@
 """Read a root in one of the known layouts, filter it, and say what its user should know."""
 
+import gc
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -34,13 +36,31 @@ LAYOUTS = {
 }
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Indexing makes a million objects and few cycles. Looking for those takes a quarter of it."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+@_collector_paused()
 def read_domain(
-    layout: str, root: Path, *, where: Mapping[str, object] | None = None, key: str = "source"
+    layout: str,
+    root: Path,
+    *,
+    where: Mapping[str, object] | None = None,
+    key: str = "source",
+    cache: Path | None = None,
 ) -> Domain:
     """Index the files below `root` from their headers; at least one is usable.
 
     `where` maps a column to the value, or list of values, to keep. `key` is the domain's name in
-    the configuration, for messages.
+    the configuration, for messages. With a `cache` folder, only new and changed files are read.
     """
     if layout not in LAYOUTS:
         raise UserError(f"{key} has the layout {layout!r}. Choose from: {', '.join(LAYOUTS)}.")
@@ -54,7 +74,7 @@ def read_domain(
         problem = "is not a folder" if root.exists() else "does not exist"
         raise UserError(f"{key}.root: {root} {problem}.\n{advice}")
 
-    tree, inaccessible = list_tree(root)
+    tree, inaccessible = list_tree(root, cache)
     found = LAYOUTS[layout].read(tree)
     skipped = [*inaccessible, *found.skipped]
     if not found.records:

@@ -39,7 +39,7 @@ def read(tree: Tree) -> Domain:
     table = tree.table("labels.csv")
     if table and table.parent == tree.root:
         return _read_listed(tree, table)
-    images, unreadable = read_images(tree.root, tree.files)
+    images, unreadable = read_images(tree.root, tree.files, tree.cache)
     images, refused = sift(images, _objection)
     notes = []
     if stray := tree.table("label*"):
@@ -87,7 +87,8 @@ def _read_listed(tree: Tree, table: Path) -> Domain:
             f"{missing[0]!r}. The file column holds paths below {tree.root}, with their extension"
             + (f", such as {tree.files[0]!r}." if tree.files else "; that folder has no images.")
         )
-    readable, skipped = read_images(tree.root, sorted(present & (rows.keys() | all_masks)))
+    wanted = sorted(present & (rows.keys() | all_masks))
+    readable, skipped = read_images(tree.root, wanted, tree.cache)
     by_file = {image.file: image for image in readable}
 
     def reason(image: Image) -> str | None:

@@ -4,18 +4,14 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path
 
-from joblib import Parallel, cpu_count, delayed
-
+from mammostyle.datasets.headers import read_headers
 from mammostyle.datasets.record import Record, Skipped
-from mammostyle.imaging.header import Header, UnusableImage, read_header
-from mammostyle.progress import progress
+from mammostyle.imaging.header import Header
 
 _TABLE_SUFFIXES = (".csv", ".xlsx")
-# Fewer headers than this are read before worker processes would have started.
-_MANY_FILES = 500
-_MAX_WORKERS = 8
 # Computed radiography and digitised films often carry these in place of MG.
 _X_RAY_MODALITIES = ("CR", "DX", "RG", "OT", "SC")
 
@@ -27,6 +23,8 @@ class Tree:
     root: Path
     files: tuple[str, ...]
     tables: tuple[str, ...]
+    cache: Path | None = None
+    """Where the files' headers are remembered, if anywhere."""
 
     def table(self, *patterns: str) -> Path | None:
         """The table nearest the root whose lower-case name matches one of `patterns`."""
@@ -45,6 +43,10 @@ class Image:
     @property
     def is_dicom(self) -> bool:
         return self.header.format == "dicom"
+
+    @cached_property
+    def stem(self) -> str:
+        return self.path.stem
 
     def record(self) -> Record:
         """What the header alone says."""
@@ -65,7 +67,7 @@ class Image:
         )
 
 
-def list_tree(root: Path) -> tuple[Tree, list[Skipped]]:
+def list_tree(root: Path, cache: Path | None = None) -> tuple[Tree, list[Skipped]]:
     """Walk `root`, following links. Also return what could not be entered or opened."""
     files: list[str] = []
     tables: list[str] = []
@@ -84,16 +86,17 @@ def list_tree(root: Path) -> tuple[Tree, list[Skipped]]:
             children.clear()
             continue
         children[:] = [child for child in children if not child.startswith(".")]
+        prefix = "" if here == root else f"{relative(here)}/"
         for name in names:
             if name.startswith("."):
                 continue
             if name.lower().endswith(_TABLE_SUFFIXES):
-                tables.append(relative(here / name))
-            elif os.path.isfile(here / name):  # noqa: PTH113 (Path.is_file raises if denied)
-                files.append(relative(here / name))
+                tables.append(prefix + name)
+            elif os.path.isfile(f"{folder}/{name}"):  # noqa: PTH113 (Path.is_file raises if denied)
+                files.append(prefix + name)
             else:
-                skipped.append(Skipped(relative(here / name), "a broken link or not a plain file"))
-    return Tree(root, tuple(sorted(files)), tuple(sorted(tables))), skipped
+                skipped.append(Skipped(prefix + name, "a broken link or not a plain file"))
+    return Tree(root, tuple(sorted(files)), tuple(sorted(tables)), cache), skipped
 
 
 def _loops(link: Path) -> bool:
@@ -101,24 +104,14 @@ def _loops(link: Path) -> bool:
     return any(parent.resolve().is_relative_to(target) for parent in link.parents)
 
 
-def read_images(root: Path, files: Sequence[str]) -> tuple[list[Image], list[Skipped]]:
-    if len(files) < _MANY_FILES:
-        results = [_read_image(root, file) for file in files]
-    else:
-        workers = Parallel(n_jobs=min(cpu_count(), _MAX_WORKERS), return_as="generator")
-        jobs = workers(delayed(_read_image)(root, file) for file in files)
-        results = list(progress(jobs, "Reading headers", len(files)))
+def read_images(
+    root: Path, files: Sequence[str], cache: Path | None = None
+) -> tuple[list[Image], list[Skipped]]:
+    found = list(zip(files, read_headers(root, files, cache), strict=True))
     return (
-        [result for result in results if isinstance(result, Image)],
-        [result for result in results if isinstance(result, Skipped)],
+        [Image(root / file, file, header) for file, header in found if isinstance(header, Header)],
+        [Skipped(file, reason) for file, reason in found if isinstance(reason, str)],
     )
-
-
-def _read_image(root: Path, file: str) -> Image | Skipped:
-    try:
-        return Image(root / file, file, read_header(root / file))
-    except UnusableImage as error:
-        return Skipped(file, error.reason)
 
 
 def objection(header: Header, *, vouched: bool = False) -> str | None:

@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 from zipfile import BadZipFile
 
@@ -74,7 +75,7 @@ def read_table(path: Path, required: Sequence[str] = ()) -> list[Row]:
     return [
         _row(path, number, heading, cells)
         for number, cells in enumerate(grid[start + 1 :], start + 2)
-        if any(cell.strip() for cell in cells) and cells != grid[start]
+        if "".join(cells).strip() and cells != grid[start]
     ]
 
 
@@ -101,14 +102,14 @@ def _heading_index(grid: Sequence[Sequence[str]], required: Sequence[str]) -> in
 
 
 def _row(path: Path, number: int, heading: Sequence[str], cells: Sequence[str]) -> Row:
-    if any(cell.strip() for cell in cells[len(heading) :]):
+    if "".join(cells[len(heading) :]).strip():
         raise UserError(
             f"{path}, row {number}: {len(cells)} cells under {len(heading)} headings. "
             "Put quotation marks around a cell that contains the separator."
         )
     named: dict[str, str] = {}
-    for index, name in enumerate(heading):
-        cell = _unguard(cells[index].strip()) if index < len(cells) else ""
+    for name, cell in zip_longest(heading, map(str.strip, cells), fillvalue=""):
+        cell = _unguard(cell) if "'" in cell else cell
         if name and named.setdefault(name, cell) != cell:
             raise UserError(f"{path} has two columns named {name!r} that differ. Rename one.")
     return Row(path, number, named)

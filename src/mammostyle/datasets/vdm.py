@@ -3,11 +3,13 @@
 import re
 from collections import defaultdict
 from dataclasses import replace
+from typing import Any
 
 from mammostyle.datasets import labels
-from mammostyle.datasets.record import Box, Domain, Record
+from mammostyle.datasets.record import Box, Domain
 from mammostyle.datasets.scan import Image, Tree, objection, read_images, sift
 from mammostyle.datasets.spreadsheet import Row, read_table
+from mammostyle.imaging.header import Header
 
 _BREASTS = "breast-level_annotations"
 _FINDINGS = "finding_annotations"
@@ -28,13 +30,13 @@ def read(tree: Tree) -> Domain:
             left, top, right, bottom = (labels.number(row, corner) for corner in _CORNERS)
             boxes[row["image_id"]].append((left, top, right - left, bottom - top))
 
-    images, unreadable = read_images(tree.root, tree.files)
-    originals = {image.path.stem for image in images if image.is_dicom}
+    images, unreadable = read_images(tree.root, tree.files, tree.cache)
+    originals = {image.stem for image in images if image.is_dicom}
 
     def reason(image: Image) -> str | None:
-        if not image.is_dicom and image.path.stem in originals:
+        if not image.is_dicom and image.stem in originals:
             return "a copy of a DICOM file that is also here"
-        if image.path.stem not in rows and not _study(image):
+        if image.stem not in rows and not _study(image):
             return "not in a VinDr-Mammo study folder"
         return objection(image.header)
 
@@ -42,24 +44,24 @@ def read(tree: Tree) -> Domain:
     scanners = {} if all(image.is_dicom for image in images) else _scanners(tree)
     records, resized, outside = [], [], []
     for image in images:
-        name = image.path.stem
-        record = replace(image.record(), person=_study(image))
-        record = replace(record, scanner=record.scanner or scanners.get(name))
-        if name in rows:
-            record = _labelled(record, rows[name])
-            if image.header.shape == tuple(
-                labels.number(rows[name], n) for n in ("height", "width")
-            ):
-                record = replace(record, boxes=labels.clip_boxes(boxes[name], image.header.shape))
-                outside += [image.file] * (len(boxes[name]) - len(record.boxes))
+        name, header = image.stem, image.header
+        # Gathered first, since copying a record for each change is slow in 20,000 images.
+        known: dict[str, Any] = {"scanner": header.scanner or scanners.get(name)}
+        if row := rows.get(name):
+            known |= _labels(row, header)
+            if header.shape == (labels.number(row, "height"), labels.number(row, "width")):
+                known["boxes"] = labels.clip_boxes(boxes[name], header.shape)
+                outside += [image.file] * (len(boxes[name]) - len(known["boxes"]))
             else:
-                record = replace(record, spacing_mm=None)
+                known["spacing_mm"] = None
                 resized.append(image.file)
-        records.append(record)
+        else:
+            known["person"] = _study(image)
+        records.append(replace(image.record(), **known))
 
     notes = []
     if table := breasts or findings:
-        found = len(rows.keys() & {image.path.stem for image in images})
+        found = len(rows.keys() & {image.stem for image in images})
         notes.append(labels.count_found(table.name, "images", found, len(rows), len(images)))
     else:
         notes.append(f"No labels: they need {_BREASTS}.csv, anywhere below {tree.root}.")
@@ -80,16 +82,15 @@ def _study(image: Image) -> str | None:
     return image.header.study_uid
 
 
-def _labelled(record: Record, row: Row) -> Record:
-    return replace(
-        record,
-        person=row["study_id"],
-        side=labels.side(row, "laterality") or record.side,
-        view=labels.view(row, "view_position") or record.view,
-        label=labels.label(row, "breast_birads"),
-        density=labels.density(row, "breast_density"),
-        extra={column: row[column] for column in _CARRIED},
-    )
+def _labels(row: Row, header: Header) -> dict[str, Any]:
+    return {
+        "person": row["study_id"],
+        "side": labels.side(row, "laterality") or header.side,
+        "view": labels.view(row, "view_position") or header.view,
+        "label": labels.label(row, "breast_birads"),
+        "density": labels.density(row, "breast_density"),
+        "extra": {column: row[column] for column in _CARRIED},
+    }
 
 
 def _scanners(tree: Tree) -> dict[str, str | None]:
