@@ -7,7 +7,7 @@ from mammostyle.errors import UserError
 from mammostyle.imaging.geometry import Geometry
 from mammostyle.imaging.grid import cut_patches, patch_origins
 from mammostyle.imaging.header import UnusableImage
-from mammostyle.imaging.prepare import Prepared, Preprocessing, prepare
+from mammostyle.imaging.prepare import Prepared, Preprocessing, locate, prepare
 from tests.imaging.files import dicom, half_disc, jpeg, noise, png
 
 BREAST = half_disc()
@@ -138,3 +138,32 @@ def test_grid_keeps_99_percent_tissue_and_equalises_as_scikit_image():
     assert origins.tolist() == [[0, 0], [10, 0], [10, 10]]
     expected = rescale_intensity(equalize_hist(pixels[10:, :10]), out_range=(0, 1))
     assert_allclose(cut_patches(prepared, origins, settings)[1], expected, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{}, {"normalise": "percentile"}, {"long_side": 300}, {"fit": "crop", "stride": 128}],
+)
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_patches_cut_alone_are_those_of_the_whole_image(tmp_path, settings, mirrored):
+    values = np.pad(VALUES, ((2100 if "fit" in settings else 0, 0), (0, 0)))
+    path = dicom(tmp_path / "a", values[:, ::-1].copy() if mirrored else values)
+    settings = Preprocessing(
+        **{"patch_size": 96, "stride": 70, "min_tissue": 0.01, "equalise": False, **settings}
+    )
+    located, whole = locate(path, settings), prepare(path, settings)
+    origins = patch_origins(located, settings)
+    assert len(origins) > 3
+    assert_array_equal(origins, patch_origins(whole, settings))
+    expected = [whole.pixels[row : row + 96, column : column + 96] for row, column in origins]
+    assert_array_equal(cut_patches(located, origins, settings), expected)
+
+
+@pytest.mark.parametrize("levels", [2, 3, 17, 256, 257, 4096])
+def test_equalising_agrees_with_scikit_image_where_levels_lie_on_bin_edges(levels):
+    pixels = np.random.default_rng(levels).integers(levels, size=(64, 64)) / (levels - 1)
+    pixels = pixels.astype(np.float32)
+    prepared = Prepared(pixels, pixels >= 0, Geometry((64, 64), False, (64, 64), (64, 64)))
+    (found,) = cut_patches(prepared, np.array([[0, 0]]), Preprocessing(patch_size=64))
+    expected = rescale_intensity(equalize_hist(pixels.astype(float)), out_range=(0, 1))
+    assert_allclose(found, expected, rtol=0, atol=1e-7)

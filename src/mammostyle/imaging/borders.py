@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from mammostyle.imaging.geometry import extent
+
 _DEEPEST = 0.10  # Of the image's width.
 _TILTS = np.tan(np.radians(np.arange(-3, 3.1, 0.25)))  # Films lie askew in the scanner.
 _STEP = 0.10  # Of the image's contrast, within three pixels.
@@ -17,6 +19,7 @@ _SHORTEST_GREY = 0.65
 _MARGIN = 2
 _END = 0.04  # Of the long side; a film's rounded corners lie within it.
 _BLANK = 0.95  # Of the brightest pixel: where the scanner saw no film.
+_REACH = 12  # Pixels around a white part that bear on whether it is blank.
 
 
 def film_borders(small: NDArray[np.float32]) -> NDArray[np.bool_]:
@@ -37,7 +40,10 @@ def film_edges(pixels: NDArray[np.float32], tissue: NDArray[np.bool_]) -> NDArra
     edges = np.zeros(pixels.shape, dtype=bool)
     depth, brightest = math.ceil(_END * len(pixels)), float(pixels.max())
     for end in (np.s_[:depth], np.s_[: -depth - 1 : -1]):
-        edges[end] |= _blank_at_top(pixels[end] / brightest, tissue[end])
+        band = pixels[end] / brightest
+        if (white := band > _BLANK).any():
+            _, near = extent(white, _REACH)
+            edges[end, near] |= _blank_at_top(band[:, near], tissue[end, near])
     for side, inwards in ((0, 1), (-1, -2)):
         if pixels.shape[1] > 1 and (rows := tissue[:, side]).any():
             step = np.median(pixels[rows, side] - pixels[rows, inwards])
@@ -52,7 +58,8 @@ def _blank_at_top(pixels: NDArray[np.float32], tissue: NDArray[np.bool_]) -> NDA
     outside[0, [0, -1]] = True
     near, far = (ndimage.maximum_filter(parts, size) * (tissue & (parts == 0)) for size in (3, 21))
     blank = np.zeros(pixels.shape, dtype=bool)
-    for index in np.intersect1d(parts[outside], np.intersect1d(near[near > 0], far)):
+    beyond, touching, close = (np.unique(each[each > 0]) for each in (parts * outside, near, far))
+    for index in np.intersect1d(beyond, np.intersect1d(touching, close)):
         if np.count_nonzero((parts[-1] == index) & tissue[-1] & (pixels[-1] > _BLANK)) > 1:
             continue  # Too long for a corner and too wide for a hairline: saturated muscle.
         beside, around = (np.median(pixels[ring == index]) for ring in (near, far))
@@ -72,7 +79,8 @@ def _left_border(small: NDArray[np.float32]) -> NDArray[np.bool_]:
     if len(columns) == 0:
         return np.zeros(small.shape, dtype=bool)
     brightest = small.max()
-    small = ndimage.uniform_filter1d(small, 9, axis=0)  # Texture fades; an upright line stays.
+    # Texture fades; an upright line stays.
+    small = ndimage.uniform_filter1d(small[:, : len(columns) + 2], 9, axis=0)
     inner = small[:, columns + 2]
     outer = np.maximum(small[:, np.maximum(columns - 1, 0)], small[:, columns])
     # A bright skin line also steps down, but has air beyond it.
@@ -90,6 +98,8 @@ def _left_border(small: NDArray[np.float32]) -> NDArray[np.bool_]:
 def _innermost_line(steps: NDArray[np.bool_], shortest: float) -> NDArray[np.int64]:
     """The last column to cut in each row, or -1: a Hough transform over nearly upright lines."""
     height, depth = steps.shape
+    if steps.any(axis=1).mean() < shortest:
+        return np.full(height, -1)
     rows = np.arange(height)
     drifts = np.rint(np.outer(_TILTS, rows - height / 2)).astype(np.int64)
     lines = np.arange(-drifts.max(), depth)[:, None, None] + drifts  # [start, tilt, row]

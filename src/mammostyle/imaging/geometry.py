@@ -103,6 +103,15 @@ def resize_mask(mask: NDArray[np.bool_], shape: Shape) -> NDArray[np.bool_]:
     return np.asarray(mask.take(rows, axis=0).take(columns, axis=1))
 
 
+def extent(mask: NDArray[np.bool_], margin: int = 0) -> tuple[slice, slice]:
+    """The rows and columns within `margin` of the mask's bounding box; none if it is empty."""
+    rows, columns = (
+        slice(max(0, held[0] - margin), held[-1] + 1 + margin) if len(held) else slice(0)
+        for held in (np.flatnonzero(mask.any(axis=1)), np.flatnonzero(mask.any(axis=0)))
+    )
+    return rows, columns
+
+
 def _as_boxes(boxes: ArrayLike) -> NDArray[np.float64]:
     return np.array(boxes, dtype=np.float64).reshape(-1, 4)
 

@@ -1,16 +1,23 @@
 """From a file to a masked, oriented and normalised image."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mammostyle.errors import UserError
-from mammostyle.imaging.geometry import Geometry, Shape, resize_mask
+from mammostyle.imaging.geometry import Geometry, Shape, extent, resize_mask
 from mammostyle.imaging.header import MAX_PIXELS, UnusableImage
-from mammostyle.imaging.mask import air_is_bright, breast_mask, chest_wall_is_right, otsu_mask
+from mammostyle.imaging.mask import (
+    air_is_bright,
+    breast_mask,
+    chest_wall_is_right,
+    otsu_mask,
+    reduced,
+)
 from mammostyle.imaging.read import Mammogram, read_mammogram
 from mammostyle.imaging.voi import parse_window
 
@@ -92,6 +99,55 @@ class Prepared:
     window: str = "none"
     spacing_mm: float | None = None
 
+    def patch(self, row: int, column: int, size: int) -> NDArray[np.float32]:
+        return self.pixels[row : row + size, column : column + size]
+
+
+@dataclass(frozen=True, eq=False)
+class Located:
+    """An image whose breast has been found, but whose pixels are still as they were read.
+
+    A few patches can be had from it without preparing all the rest. `mask` and `patch` are those
+    of `whole`, and the fields after `breast` are as in `Prepared`.
+    """
+
+    as_read: NDArray[np.float32]
+    breast: NDArray[np.bool_]
+    geometry: Geometry
+    warnings: tuple[str, ...]
+    intensity_range: tuple[float, float]
+    window: str
+    spacing_mm: float | None
+
+    @cached_property
+    def mask(self) -> NDArray[np.bool_]:
+        return self.geometry.apply_mask(self.breast)
+
+    @cached_property
+    def whole(self) -> Prepared:
+        pixels = self.geometry.apply(_normalised(self.as_read, self.breast, *self.intensity_range))
+        return Prepared(
+            pixels=np.clip(pixels, 0, 1) * self.mask if self._resampled else pixels,
+            mask=self.mask,
+            geometry=self.geometry,
+            warnings=self.warnings,
+            intensity_range=self.intensity_range,
+            window=self.window,
+            spacing_mm=self.spacing_mm,
+        )
+
+    def patch(self, row: int, column: int, size: int) -> NDArray[np.float32]:
+        if self._resampled:
+            return self.whole.patch(row, column, size)
+        top, left = self.geometry.corner
+        frame = replace(self.geometry, shape=(size, size), corner=(top + row, left + column))
+        pixels, mask = frame.apply(self.as_read), frame.apply_mask(self.breast)
+        return _normalised(pixels, mask, *self.intensity_range)
+
+    @property
+    def _resampled(self) -> bool:
+        return self.geometry.resampled != self.geometry.original
+
 
 def prepare(
     path: str | Path,
@@ -101,6 +157,17 @@ def prepare(
     spacing_mm: float | None = None,
 ) -> Prepared:
     """Read and prepare one image. `side` ("L" or "R") and `spacing_mm` outrank its header."""
+    return locate(path, settings, side=side, spacing_mm=spacing_mm).whole
+
+
+def locate(
+    path: str | Path,
+    settings: Preprocessing,
+    *,
+    side: str | None = None,
+    spacing_mm: float | None = None,
+) -> Located:
+    """Read one image, and decide how `prepare` will move and scale its pixels."""
     image = read_mammogram(path, window=settings.window)
     if _looks_like_a_mask(image):
         raise UnusableImage(path, "looks like a mask, not a mammogram: it has only two grey levels")
@@ -108,9 +175,10 @@ def prepare(
     original = (image.pixels.shape[0], image.pixels.shape[1])
     resampled = _resampled_shape(path, original, spacing_mm, settings)
 
-    mask = _mask(image, settings.mask)
+    small = reduced(image.unwindowed)
+    mask = _mask(image, small, settings.mask)
     warnings = _area_warnings(mask)
-    if air_is_bright(image.unwindowed):
+    if air_is_bright(small):
         warnings.insert(0, _INVERTED)
     if settings.spacing_mm and not spacing_mm and not settings.long_side:
         warnings.append("spacing unknown, so not resampled; set data.long_side")
@@ -122,22 +190,21 @@ def prepare(
         if settings.orient == "tag":
             warnings.append("side unknown, so oriented by its pixels")
         # The plainer masks keep labels and borders, which would mislead.
-        flipped = chest_wall_is_right(mask if settings.mask == "breast" else _mask(image, "breast"))
+        breast = mask if settings.mask == "breast" else _mask(image, small, "breast")
+        flipped = chest_wall_is_right(breast)
 
     corner = (0, 0)
     if settings.fit == "crop":
         corner = _crop_corner(resize_mask(mask[:, ::-1] if flipped else mask, resampled))
     geometry = Geometry(original, flipped, resampled, _frame_shape(resampled, settings), corner)
 
-    low, high = _intensity_range(image.pixels[mask], settings.normalise)
-    pixels = geometry.apply(np.clip((image.pixels - low) / (high - low), 0, 1) * mask)
-    mask = geometry.apply_mask(mask)
-    return Prepared(
-        pixels=np.clip(pixels, 0, 1) * mask,
-        mask=mask,
+    box = extent(mask)
+    return Located(
+        as_read=image.pixels,
+        breast=mask,
         geometry=geometry,
         warnings=tuple(warnings),
-        intensity_range=(low, high),
+        intensity_range=_intensity_range(image.pixels[box][mask[box]], settings.normalise),
         window=image.window,
         spacing_mm=spacing_mm * max(original) / max(resampled) if spacing_mm else None,
     )
@@ -153,6 +220,8 @@ def _check_number(key: str, value: object, low: float, high: float, *, whole: bo
 def _looks_like_a_mask(image: Mammogram) -> bool:
     """Two grey levels, but for the ringing that lossy compression adds along the outline."""
     pixels = image.unwindowed
+    if not image.header.lossy and len(np.unique(pixels[len(pixels) // 2])) > 2:
+        return False
     low, high = pixels.min(), pixels.max()
     if low == high:
         return False
@@ -166,9 +235,10 @@ def _looks_like_a_mask(image: Mammogram) -> bool:
     return bool(between < 0.5 * np.count_nonzero(bright) and upper - lower < 0.03 * (high - low))
 
 
-def _mask(image: Mammogram, kind: str) -> NDArray[np.bool_]:
+def _mask(image: Mammogram, small: NDArray[np.float32], kind: str) -> NDArray[np.bool_]:
     if kind == "breast":
-        return breast_mask(image.unwindowed) & ~image.padding
+        mask = breast_mask(image.unwindowed, small)
+        return np.greater(mask, image.padding, out=mask)  # In the mask and not padding.
     if kind == "otsu":
         return otsu_mask(image.unwindowed, image.padding)
     return image.unwindowed > 0
@@ -227,6 +297,18 @@ def _crop_corner(mask: NDArray[np.bool_]) -> tuple[int, int]:
         first, end = int(occupied.argmax()), len(occupied) - int(occupied[::-1].argmax())
         corner.append(max(0, min((first + end - PAPER_SIDE) // 2, len(occupied) - PAPER_SIDE)))
     return corner[0], corner[1]
+
+
+def _normalised(
+    pixels: NDArray[np.float32], mask: NDArray[np.bool_], low: float, high: float
+) -> NDArray[np.float32]:
+    result, box = np.zeros(pixels.shape, np.float32), extent(mask)
+    # In place, since a copy costs more than the arithmetic.
+    within = np.subtract(pixels[box], low, out=result[box])
+    within /= high - low
+    np.clip(within, 0, 1, out=within)
+    within *= mask[box]
+    return result
 
 
 def _intensity_range(tissue: NDArray[np.float32], normalise: str) -> tuple[float, float]:

@@ -97,17 +97,22 @@ def _read_dicom(path: Path, header: Header, window: str) -> Mammogram:
         )
 
     def displayed(levels: NDArray[Any]) -> NDArray[np.float32]:
-        pixels = levels.astype(np.float32)
+        pixels = levels.astype(np.float32, copy=False)
         if inverted:
             np.subtract(1, pixels, out=pixels)
-        pixels[padding] = 0
+        np.copyto(pixels, 0, where=padding)
         return pixels
 
     values, low, high = _modality_values(stored, dataset)
     if values.min() < low or values.max() > high:
         raise UnusableImage(path, "pixel values exceed the header's bit depth")
-    unwindowed = displayed((values - low) / (high - low))
-    pixels = unwindowed if window == "none" else displayed(apply_window(values, dataset, window))
+    windowed = None if window == "none" else displayed(apply_window(values, dataset, window))
+    # In place, since a copy costs more than the arithmetic.
+    if low:
+        values -= low
+    values /= high - low
+    unwindowed = displayed(values)
+    pixels = unwindowed if windowed is None else windowed
     return Mammogram(pixels, padding, header, window, unwindowed)
 
 
@@ -128,7 +133,8 @@ def _padding(stored: NDArray[Any], dataset: pydicom.Dataset) -> NDArray[np.bool_
     limits += tags.numbers(dataset, "PixelPaddingRangeLimit")
     if dataset.PixelRepresentation:  # Some writers store a negative value as unsigned.
         limits = [limit - 2**16 if limit >= 2**15 else limit for limit in limits]
-    return (stored >= int(min(limits))) & (stored <= int(max(limits)))
+    low, high = int(min(limits)), int(max(limits))
+    return stored == low if low == high else (stored >= low) & (stored <= high)
 
 
 def _modality_values(
@@ -143,4 +149,7 @@ def _modality_values(
     slope = next(iter(tags.numbers(dataset, "RescaleSlope")), 1) or 1
     intercept = next(iter(tags.numbers(dataset, "RescaleIntercept")), 0)
     ends = np.array([least, least + levels - 1], dtype=np.float32) * slope + intercept
-    return stored.astype(np.float32) * slope + intercept, ends.min(), ends.max()
+    values = stored.astype(np.float32)
+    if (slope, intercept) != (1, 0):
+        values = values * slope + intercept
+    return values, ends.min(), ends.max()

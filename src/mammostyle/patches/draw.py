@@ -13,7 +13,7 @@ from mammostyle.datasets.splits import identity
 from mammostyle.digest import derive_seed, digest
 from mammostyle.imaging.grid import cut_patches, patch_origins
 from mammostyle.imaging.header import UnusableImage
-from mammostyle.imaging.prepare import Preprocessing, prepare
+from mammostyle.imaging.prepare import Preprocessing, locate
 
 WHITE = 2**16 - 1
 
@@ -43,12 +43,14 @@ class Offer:
 def drawing_order(records: Sequence[Record], seed: int) -> list[Record]:
     """Distinct images, one of every person before anyone's second, to reach the most people."""
     distinct = {record.fingerprint: record for record in records}
+    people = set(map(identity, distinct.values()))
+    places = {person: digest(seed, "draw", person) for person in people}
     turns: Counter[str] = Counter()
     ranked = []
     for fingerprint in sorted(distinct, key=lambda each: digest(seed, each)):
         person = identity(distinct[fingerprint])
         turns[person] += 1
-        ranked.append((turns[person], digest(seed, "draw", person), fingerprint))
+        ranked.append((turns[person], places[person], fingerprint))
     return [distinct[fingerprint] for *_, fingerprint in sorted(ranked)]
 
 
@@ -63,18 +65,16 @@ def fair_share(records: Sequence[Record], draw: Draw) -> int:
 def offer_patches(record: Record, preprocessing: Preprocessing, draw: Draw, share: int) -> Offer:
     """Decode one image and cut those of its patches that could be drawn."""
     try:
-        prepared = prepare(
-            record.path, preprocessing, side=record.side, spacing_mm=record.spacing_mm
-        )
+        image = locate(record.path, preprocessing, side=record.side, spacing_mm=record.spacing_mm)
     except UnusableImage as error:
         return Offer([], [f"skipped: {error.reason}"])
-    origins = patch_origins(prepared, preprocessing)
+    origins = patch_origins(image, preprocessing)
     lots = np.random.default_rng(derive_seed(draw.seed, record.fingerprint)).random(len(origins))
     chosen = np.argsort(lots)[: min(draw.count, draw.per_image or draw.count)]
-    pixels = np.rint(cut_patches(prepared, origins[chosen], preprocessing) * WHITE)
+    pixels = np.rint(cut_patches(image, origins[chosen], preprocessing) * WHITE)
     lots = lots[chosen] + np.arange(len(chosen)) // share
     candidates = [
         Candidate(float(lot), (int(row), int(column)), patch.astype(np.uint16))
         for lot, (row, column), patch in zip(lots, origins[chosen], pixels, strict=True)
     ]
-    return Offer(candidates, prepared.warnings)
+    return Offer(candidates, image.warnings)
