@@ -27,7 +27,9 @@ class FeatureCache:
         if _on_every_rank(file.exists()):
             return torch.from_numpy(np.load(file))
         parts = self.batches.map(
-            lambda _, pixels: encoder(pixels).tolist(), images, f"{encoder.name} features"
+            lambda _, pixels: encoder(pixels).cpu().numpy().copy(),
+            images,
+            f"{encoder.name} features",
         )
         features = np.concatenate(parts, dtype=np.float32)
         with atomic_path(file) as draft:
