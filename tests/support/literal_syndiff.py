@@ -25,6 +25,9 @@ class LiteralSynDiff(nn.Module):
         for side in sides:
             side.generator = generator(side.generator, s.guide_width, s.guide_blocks)
             side.patchgan = patchgan(side.patchgan, s.guide_discriminator_width)
+            for layer in side.discriminator.modules():
+                if isinstance(layer, nn.Conv2d):
+                    layer.__class__ = nn.Conv2d  # Without Winograd's algorithm.
         self.G = [side.denoiser for side in sides]
         self.D = [side.discriminator for side in sides]
         self.P = [side.patchgan for side in sides]

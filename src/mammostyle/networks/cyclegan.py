@@ -3,12 +3,24 @@
 Layers stand at the official positions, so that parameter names match the official files.
 """
 
+import torch
 from torch import Tensor, nn
+from torch.nn.functional import batch_norm
+
+from mammostyle.networks.winograd import WinogradConv
 
 
-def instance_norm(channels: int) -> nn.Module:
-    # One group per channel is instance normalisation, but keeps the channels-last layout.
-    return nn.GroupNorm(channels, channels, affine=False)
+class InstanceNorm(nn.GroupNorm):
+    """One group per channel. Unlike `nn.InstanceNorm2d`, it keeps the channels-last layout."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__(channels, channels, affine=False)
+
+    def forward(self, features: Tensor) -> Tensor:
+        if not (features.is_cpu and features.requires_grad):
+            return super().forward(features)
+        # A CPU vectorises group norm's gradient within a group, and batch norm's across channels.
+        return torch.cat([batch_norm(one, None, None, training=True) for one in features.split(1)])
 
 
 def initialise(network: nn.Module) -> None:
@@ -24,12 +36,12 @@ class ResidualBlock(nn.Module):
         super().__init__()
         self.conv_block = nn.Sequential(
             nn.ReflectionPad2d(1),
-            nn.Conv2d(width, width, 3),
-            instance_norm(width),
+            WinogradConv(width, width),
+            InstanceNorm(width),
             nn.ReLU(inplace=True),
             nn.ReflectionPad2d(1),
-            nn.Conv2d(width, width, 3),
-            instance_norm(width),
+            WinogradConv(width, width),
+            InstanceNorm(width),
         )
 
     def forward(self, features: Tensor) -> Tensor:
@@ -45,7 +57,7 @@ class ResnetGenerator(nn.Module):
         self.channels = channels
 
         def stage(convolution: nn.Conv2d | nn.ConvTranspose2d) -> list[nn.Module]:
-            return [convolution, instance_norm(convolution.out_channels), nn.ReLU(inplace=True)]
+            return [convolution, InstanceNorm(convolution.out_channels), nn.ReLU(inplace=True)]
 
         self.model = nn.Sequential(
             nn.ReflectionPad2d(3),
@@ -80,7 +92,7 @@ class PatchGAN(nn.Module):
             stride = 2 if level < halvings else 1
             layers += [
                 nn.Conv2d(widths[level - 1], widths[level], 4, stride, padding=1),
-                instance_norm(widths[level]),
+                InstanceNorm(widths[level]),
                 nn.LeakyReLU(0.2, inplace=True),
             ]
         self.model = nn.Sequential(*layers, nn.Conv2d(widths[-1], 1, 4, padding=1))

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn.functional import leaky_relu
 
 from mammostyle.networks.syndiff.layers import SILENT, Binomial, embed_step, merge, scaled
+from mammostyle.networks.winograd import WinogradConv
 
 
 class DiffusiveDiscriminator(nn.Module):
@@ -51,9 +52,9 @@ def minibatch_deviation(features: Tensor) -> Tensor:
 class _Block(nn.Module):
     def __init__(self, inputs: int, outputs: int, time_size: int) -> None:
         super().__init__()
-        self.first = scaled(nn.Conv2d(inputs, outputs, 3, padding=1), fan="out")
+        self.first = scaled(WinogradConv(inputs, outputs, padding=1), fan="out")
         self.time = scaled(nn.Linear(time_size, outputs), fan="out")
-        self.second = scaled(nn.Conv2d(outputs, outputs, 3, padding=1), SILENT, fan="out")
+        self.second = scaled(WinogradConv(outputs, outputs, padding=1), SILENT, fan="out")
         self.shortcut = scaled(nn.Conv2d(inputs, outputs, 1, bias=False), fan="out")
         self.halve_input = Binomial(inputs, "down")
         self.halve_hidden = Binomial(outputs, "down")
