@@ -61,10 +61,10 @@ class NoProvenance:
         return {}
 
 
-def fit(model, hardware, folder, *callbacks, resume=None):
+def fit(model, hardware, folder, *callbacks, resume=None, steps=STEPS):
     """Returns the final weights."""
-    trainer = build_trainer(hardware, STEPS, [StepSeeding(0), *callbacks], [], NoProvenance())
+    trainer = build_trainer(hardware, steps, [StepSeeding(0), *callbacks], [], NoProvenance())
     data = noise_data(folder, 32, Loading(batch_size=2))
     trainer.fit(hardware.arrange(model), data, ckpt_path=resume, weights_only=True)
-    assert trainer.global_step == STEPS
+    assert trainer.global_step == steps
     return model.state_dict()

@@ -36,8 +36,8 @@ class ImagePool:
         if not self.is_full:
             self.stored = torch.cat([self.stored, fake])
             return fake
-        keep = torch.rand((), device=fake.device) < 0.5
-        slot = torch.randint(self.capacity, (1,), device=fake.device)
+        draw = torch.randint(2 * self.capacity, (1,), device=fake.device)
+        keep, slot = draw >= self.capacity, draw % self.capacity
         older = self.stored.index_select(0, slot)
         self.stored.index_copy_(0, slot, older.where(keep, fake))
         return fake.where(keep, older)
