@@ -38,13 +38,13 @@ def cut_patches(
 def _equalised(patch: NDArray[np.float32]) -> NDArray[np.float64]:
     """scikit-image's `equalize_hist`, then min-max. Bins are even, so no pixel needs a search."""
     # In float32, 256 bins may not fit between the ends of a nearly flat patch.
-    ordered = np.sort(patch, axis=None).astype(np.float64)
-    low, high = ordered[0], ordered[-1]
+    values = patch.astype(np.float64)
+    low, high = values.min(), values.max()
     if low == high:
         return np.zeros(patch.shape)
-    below = np.append(ordered.searchsorted(np.linspace(low, high, _BINS + 1)[1:-1]), patch.size)
+    below = np.histogram(values, _BINS, (low, high))[0].cumsum()
     levels = (below - below[0]) / (patch.size - below[0])
     # The levels stand at the bins' centres, and are interpolated between them.
-    place = ((patch - low) * (_BINS / (high - low)) - 0.5).clip(0, _BINS - 1)
+    place = ((values - low) * (_BINS / (high - low)) - 0.5).clip(0, _BINS - 1)
     index = place.astype(np.intp)
     return np.asarray(levels[index] + (place - index) * np.diff(levels, append=1)[index])
