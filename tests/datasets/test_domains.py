@@ -1,7 +1,7 @@
 import pytest
 from tiny import dicom, notes, picture, reasons, table
 
-from mammostyle.datasets import scan
+from mammostyle.datasets import headers
 from mammostyle.datasets.domains import LAYOUTS, people_per_scanner, read_domain
 from mammostyle.errors import UserError
 
@@ -24,7 +24,7 @@ def test_a_folder_of_unusable_files_says_why(tmp_path):
 
 @pytest.mark.parametrize("many", [1, 500], ids=["parallel", "serial"])
 def test_every_file_is_used_or_skipped(tmp_path, monkeypatch, many):
-    monkeypatch.setattr(scan, "_MANY_FILES", many)
+    monkeypatch.setattr(headers, "_MANY_FILES", many)
     root = tmp_path / "root"
     whole = dicom(root / "good.dcm").read_bytes()
     (root / "cut.dcm").write_bytes(whole[:-20])

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from mammostyle.datasets.domains import read_domain
-from mammostyle.imaging.prepare import Preprocessing, prepare
+from mammostyle.imaging.prepare import Preprocessing, locate, prepare
 from mammostyle.imaging.write import write_png
 from mammostyle.patches import draw as drawing
 from mammostyle.patches.draw import Draw
@@ -39,9 +39,9 @@ def decoded(monkeypatch):
 
     def counting(path, *args, **kwargs):
         paths.append(path)
-        return prepare(path, *args, **kwargs)
+        return locate(path, *args, **kwargs)
 
-    monkeypatch.setattr(drawing, "prepare", counting)
+    monkeypatch.setattr(drawing, "locate", counting)
     return paths
 
 
@@ -118,7 +118,7 @@ def test_an_interrupted_build_leaves_no_draw(store, records, monkeypatch):
     def interrupt(*_, **__):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(drawing, "prepare", interrupt)
+    monkeypatch.setattr(drawing, "locate", interrupt)
     with pytest.raises(KeyboardInterrupt):
         store.open(records, PLAIN, Draw(6, 3, 0))
     assert not [path for path in store.folder.iterdir() if path.is_dir()]
