@@ -4,13 +4,11 @@ python benchmarks/scoring_memory.py SCRATCH_DIR --pairs 3500
 """
 
 import argparse
-import resource
-import subprocess
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
+from footprint import footprint
 
 from mammostyle.datasets.phantoms import SCANNERS, grow_anatomy, render
 from mammostyle.datasets.spreadsheet import write_csv
@@ -32,27 +30,26 @@ def write_patches(root: Path, scanner: str, count: int, first_person: int) -> No
     write_csv(root / "labels.csv", rows, ["file", "person"])
 
 
+def scoring_command(folder: Path, pairs: int, targets: int) -> list[str]:
+    """Write the patches into `folder`, and return the command that scores them."""
+    sets = {"source": ("vdm", pairs, 0), "translated": ("cbis", pairs, 0)}
+    if targets:
+        sets["target"] = ("cbis", targets, PEOPLE)
+    for name, recipe in sets.items():
+        write_patches(folder / name, *recipe)
+    roots = [f"{name}.root={folder / name}" for name in sets]
+    places = [f"{key}={folder / key}" for key in ("output_dir", "cache_dir")]
+    command = [sys.executable, "-m", "mammostyle", "evaluate", "metrics=basic"]
+    return [*command, *roots, *places, "trainer.accelerator=cpu"]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--pairs", type=int, default=3500, help=f"a multiple of {PEOPLE}")
     parser.add_argument("--targets", type=int, default=3500, help="0 leaves out the style scores")
     options = parser.parse_args()
-    sets = {"source": ("vdm", options.pairs, 0), "translated": ("cbis", options.pairs, 0)}
-    if options.targets:
-        sets["target"] = ("cbis", options.targets, PEOPLE)
-    for name, recipe in sets.items():
-        write_patches(options.folder / name, *recipe)
-    roots = [f"{name}.root={options.folder / name}" for name in sets]
-    places = [f"{key}={options.folder / key}" for key in ("output_dir", "cache_dir")]
-    command = [sys.executable, "-m", "mammostyle", "evaluate", "metrics=basic"]
-    start = time.perf_counter()
-    subprocess.run([*command, *roots, *places, "trainer.accelerator=cpu"], check=True)
-    used = resource.getrusage(resource.RUSAGE_CHILDREN)
-    print(
-        f"{used.ru_maxrss * 1024 / 1e9:.2f} GB at the peak; {time.perf_counter() - start:.0f} s, "
-        f"of which {used.ru_utime + used.ru_stime:.0f} s of CPU"
-    )
+    print(footprint(scoring_command(options.folder, options.pairs, options.targets)))
 
 
 if __name__ == "__main__":

@@ -2,20 +2,17 @@
 
 python benchmarks/translate_checks.py seams CHECKPOINT FOLDER [--images N] [--pictures DIR]
 python benchmarks/translate_checks.py large
-python benchmarks/translate_checks.py many
 """
 
 import argparse
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
 import torch
+from footprint import footprint
 from scipy.ndimage import gaussian_filter
 
 from mammostyle.checkpoints.loading import read_checkpoint
@@ -107,37 +104,25 @@ def seams(arguments):
         print(f"  {name}: {min(values):.1f}, {np.median(values):.1f} dB")
 
 
-def translate(width, blocks, shape, radius, count):
-    """Run the command on half discs of texture, through a generator with random weights."""
+def translation_command(folder, width, blocks, shape, radius, count):
+    """Write half discs of texture and a generator with random weights, and return the command."""
     rng = np.random.default_rng(0)
     rows, columns = np.ogrid[: shape[0], : shape[1]]
     breast = np.hypot(rows - shape[0] / 2, columns) < radius
     pixels = breast * (0.5 + gaussian_filter(rng.standard_normal(shape, np.float32), 3))
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        torch.save(ResnetGenerator(1, width, blocks).state_dict(), folder / "1_net_G_A.pth")
-        write_png(folder / "source" / "0.png", pixels)
-        for index in range(1, count):
-            (folder / "source" / f"{index}.png").hardlink_to(folder / "source" / "0.png")
-        command = [sys.executable, "-m", "mammostyle", "translate", "trainer.accelerator=cpu"]
-        command += [f"checkpoint={folder}/1_net_G_A.pth", f"source.root={folder}/source"]
-        command += [f"output_dir={folder}/out", "data.spacing_mm=null", "data.long_side=null"]
-        start = time.monotonic()
-        _, status, usage = os.wait4(subprocess.Popen(command).pid, 0)
-    if status:
-        sys.exit("The translation failed.")
-    print(
-        f"{count} of {shape[0]}×{shape[1]}, breast {breast.mean():.0%}: peak "
-        f"{usage.ru_maxrss * 1024 / 1e9:.2f} GB, {usage.ru_utime + usage.ru_stime:.0f} s of CPU, "
-        f"{time.monotonic() - start:.0f} s in all"
-    )
+    torch.save(ResnetGenerator(1, width, blocks).state_dict(), folder / "1_net_G_A.pth")
+    write_png(folder / "source" / "0.png", pixels)
+    for index in range(1, count):
+        (folder / "source" / f"{index}.png").hardlink_to(folder / "source" / "0.png")
+    command = [sys.executable, "-m", "mammostyle", "translate", "trainer.accelerator=cpu"]
+    command += [f"checkpoint={folder}/1_net_G_A.pth", f"source.root={folder}/source"]
+    return [*command, f"output_dir={folder}/out", "data.spacing_mm=null", "data.long_side=null"]
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     checks = parser.add_subparsers(dest="check", required=True)
-    for check in ("large", "many"):
-        checks.add_parser(check)
+    checks.add_parser("large")
     options = checks.add_parser("seams")
     options.add_argument("checkpoint", type=Path)
     options.add_argument("folder", type=Path)
@@ -146,8 +131,6 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     if arguments.check == "seams":
         seams(arguments)
-    elif arguments.check == "large":
-        translate(64, 9, (3518, 2800), 1450, 1)
     else:
-        for count in (10, 100):
-            translate(2, 1, (768, 512), 300, count)
+        with tempfile.TemporaryDirectory() as scratch:
+            print(footprint(translation_command(Path(scratch), 64, 9, (3518, 2800), 1450, 1)))

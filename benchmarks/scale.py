@@ -1,0 +1,78 @@
+"""Time and peak memory of indexing, scoring and translating, at one size and at ten times it.
+
+    python benchmarks/scale.py [--files N] [--pairs N] [--images N]
+
+Each runs in a new process on the CPU, so its figures include starting up. 0 leaves a job out.
+"""
+
+import argparse
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from archive import write_archive
+from footprint import Footprint, footprint
+from scoring_memory import PEOPLE, scoring_command
+from translate_checks import translation_command
+
+from mammostyle.datasets.headers import SETTLED_NS
+
+# No verb stops here: `inspect` goes on to decode every image.
+INDEX = """
+import pathlib, sys
+from mammostyle.datasets.domains import read_domain
+from mammostyle.datasets.splits import split_domains
+folder, files = pathlib.Path(sys.argv[1]), int(sys.argv[2])
+records = read_domain("vdm", folder / "vdm", cache=folder / "cache").records
+(parts,) = split_domains([records], seed=0)
+assert sum(map(len, parts.values())) == files
+"""
+
+Measured = Iterator[tuple[str, Footprint]]
+
+
+def indexing(folder: Path, files: int) -> Measured:
+    write_archive(folder / "vdm", files)
+    time.sleep(SETTLED_NS / 1e9)
+    for job in ("Indexing", "Indexing again"):
+        yield job, footprint([sys.executable, "-c", INDEX, str(folder), str(files)])
+
+
+def scoring(folder: Path, pairs: int) -> Measured:
+    command = scoring_command(folder, pairs, targets=pairs)
+    yield "Scoring", footprint([*command, f"metrics.kid.subset_size={PEOPLE}"])
+
+
+def translating(folder: Path, images: int) -> Measured:
+    yield "Translating", footprint(translation_command(folder, 2, 1, (768, 512), 300, images))
+
+
+JOBS = {"files": (indexing, 2000), "pairs": (scoring, PEOPLE), "images": (translating, 10)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    for unit, (job, default) in JOBS.items():
+        purpose = f"the smaller size for {job.__name__}; default {default}"
+        parser.add_argument(f"--{unit}", type=int, default=default, metavar="N", help=purpose)
+    sizes = vars(parser.parse_args())
+    if min(sizes.values()) < 0 or sizes["pairs"] % PEOPLE:
+        parser.error(f"no size may be negative, and --pairs must be a multiple of {PEOPLE}")
+
+    lines = ["| Job | Size | Time | Peak memory |", "|---|---|---|---|"]
+    for unit, (job, _) in JOBS.items():
+        for size in filter(None, (sizes[unit], 10 * sizes[unit])):
+            with tempfile.TemporaryDirectory() as scratch:
+                lines += [
+                    f"| {name} | {size:,} {unit} | {used.seconds:.1f} s | {used.peak_gb:.2f} GB |"
+                    for name, used in job(Path(scratch), size)
+                ]
+    print("\n".join(lines))
+
+
+if __name__ == "__main__":
+    main()
