@@ -63,15 +63,13 @@ def main() -> None:
     if min(sizes.values()) < 0 or sizes["pairs"] % PEOPLE:
         parser.error(f"no size may be negative, and --pairs must be a multiple of {PEOPLE}")
 
-    lines = ["| Job | Size | Time | Peak memory |", "|---|---|---|---|"]
+    print("| Job | Size | Time | Peak memory |\n|---|---|---|---|")
     for unit, (job, _) in JOBS.items():
         for size in filter(None, (sizes[unit], 10 * sizes[unit])):
             with tempfile.TemporaryDirectory() as scratch:
-                lines += [
-                    f"| {name} | {size:,} {unit} | {used.seconds:.1f} s | {used.peak_gb:.2f} GB |"
-                    for name, used in job(Path(scratch), size)
-                ]
-    print("\n".join(lines))
+                for name, used in job(Path(scratch), size):
+                    cost = f"{used.seconds:.1f} s | {used.peak_gb:.2f} GB"
+                    print(f"| {name} | {size:,} {unit} | {cost} |", flush=True)
 
 
 if __name__ == "__main__":
