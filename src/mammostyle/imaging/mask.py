@@ -86,7 +86,8 @@ def reduced(pixels: Pixels) -> Pixels:
 
 
 def _factor(pixels: Pixels) -> int:
-    return math.ceil(max(pixels.shape) / _WORKING_SIDE)
+    long_side: int = max(pixels.shape)
+    return math.ceil(long_side / _WORKING_SIDE)
 
 
 def _enlarged(levels: NDArray[np.uint8], length: int, factor: int, axis: int) -> NDArray[np.uint8]:
