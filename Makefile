@@ -7,7 +7,7 @@ install: .venv/installed
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable '.[dev,sweep,tensorboard]'
+	$(BIN)/python -m pip install --quiet --editable '.[dev,study,sweep,tensorboard]'
 	touch $@
 
 demo: install

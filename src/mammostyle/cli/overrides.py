@@ -9,7 +9,7 @@ from hydra.core.override_parser.types import Quote, QuotedString
 
 from mammostyle.errors import UserError
 
-_PATH_KEYS = ("*_dir", "phantoms.dir", "checkpoint", "*.root", "*weights", "runs")
+_PATH_KEYS = ("*_dir", "survey_file", "phantoms.dir", "checkpoint", "*.root", "*weights", "runs")
 
 
 def is_path(key: str) -> bool:

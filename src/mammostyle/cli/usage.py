@@ -48,6 +48,14 @@ VERBS = {
           mammostyle downstream checkpoint=C downstream.classifier=resnet50 downstream.steps=3000
           mammostyle downstream checkpoint=C downstream.task=label \\
               downstream.positive=[malignant] downstream.negative=[benign]""",
+    "study": """\
+        Ask readers, in a browser, to tell real images from synthetic or translated ones.
+
+          mammostyle study real.root=A synthetic.root=S output_dir=STUDY  make and serve it
+          mammostyle study output_dir=STUDY host=0.0.0.0  carry on, and admit tablets
+          mammostyle study output_dir=STUDY action=analyse  accuracy, and CSV tables
+
+        Keys: rounds, max_images, survey_file, images.height, images.width, port, ...""",
     "compare": """\
         Set the scores of many runs side by side, as the paper's tables II to V.
 

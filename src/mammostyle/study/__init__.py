@@ -1,0 +1,1 @@
+"""The reader study: people pick the real image of two."""

@@ -1,0 +1,73 @@
+"""Keep a translation and its source from both being shown.
+
+A reader who met the same anatomy twice would know that one of the two was made, and could see how.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage, stats
+
+from mammostyle.datasets.record import Record
+from mammostyle.datasets.splits import canonical, identity
+from mammostyle.digest import digest
+from mammostyle.imaging.geometry import resize, resize_mask
+from mammostyle.imaging.prepare import Prepared
+
+Sets = Mapping[str, Sequence[Record]]
+Link = tuple[str, str]
+"""A person of the real set and one of the synthetic set, who may be the same."""
+Pattern = NDArray[np.float32]
+
+_THUMBNAIL = (64, 64)
+# A correlation: strangers' mammograms stay under 0.3, and a restyled one keeps over 0.6.
+SAME_PATTERN = 0.5
+
+
+def person(record: Record) -> str:
+    return min(canonical(name) for name in (identity(record), record.twin) if name)
+
+
+def links_by_id(sets: Sets) -> set[Link]:
+    """File names prove nothing: two unrelated folders may both be numbered from 1."""
+    shared = set(map(person, sets["real"])) & set(map(person, sets["synthetic"]))
+    return {(each, each) for each in shared}
+
+
+def tissue_pattern(prepared: Prepared) -> Pattern:
+    """A unit vector for the layout of dense tissue; zero for a blank image.
+
+    Ranks make it blind to tone. The outline and the broad shading, which all breasts share, are
+    taken out.
+    """
+    inside = ndimage.binary_erosion(resize_mask(prepared.mask, _THUMBNAIL), iterations=2)
+    ranks = np.zeros(_THUMBNAIL)
+    ranks[inside] = stats.rankdata(resize(prepared.pixels, _THUMBNAIL)[inside])
+
+    def smooth(sigma: float) -> NDArray[np.float64]:
+        weight = ndimage.gaussian_filter(inside.astype(float), sigma)
+        return np.asarray(ndimage.gaussian_filter(ranks, sigma) / np.maximum(weight, 1e-6))
+
+    detail = (smooth(0.5) - smooth(1.5)) * ndimage.binary_erosion(inside, iterations=2)
+    return np.asarray(detail.ravel() / max(1.0, float(np.linalg.norm(detail))), np.float32)
+
+
+def links_by_pattern(sets: Sets, patterns: Mapping[Record, Pattern]) -> set[Link]:
+    """By the pixels alone, which pseudonyms and renaming do not hide."""
+    real, synthetic = sets["real"], sets["synthetic"]
+    ours, theirs = (np.stack([patterns[record] for record in side]) for side in (real, synthetic))
+    alike = np.argwhere(ours @ theirs.T > SAME_PATTERN)
+    return {(person(real[row]), person(synthetic[column])) for row, column in alike}
+
+
+def separate(sets: Sets, links: Iterable[Link], seed: int) -> Sets:
+    """Of two linked people, the one whose set has more people left is taken out."""
+    kept = {kind: set(map(person, records)) for kind, records in sets.items()}
+    for real, synthetic in sorted(links, key=lambda link: digest(seed, link)):
+        if real in kept["real"] and synthetic in kept["synthetic"]:
+            if len(kept["real"]) >= len(kept["synthetic"]):
+                kept["real"].remove(real)
+            else:
+                kept["synthetic"].remove(synthetic)
+    return {kind: [each for each in sets[kind] if person(each) in kept[kind]] for kind in sets}

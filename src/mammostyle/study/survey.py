@@ -1,0 +1,62 @@
+"""The questions that sort readers into groups."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import yaml
+from pydantic import ConfigDict, Field, with_config
+
+from mammostyle.errors import UserError
+from mammostyle.settings import parse
+
+DEFAULT_SURVEY = Path(__file__).with_name("survey.yaml")
+MAX_QUESTIONS = 30
+MAX_TEXT = 200
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+_Text = Annotated[str, Field(min_length=1, max_length=MAX_TEXT)]
+
+
+@with_config(ConfigDict(extra="forbid"))
+@dataclass(frozen=True)
+class Question:
+    """One of `choices` must be picked. Without any, the reply is optional free text."""
+
+    question: _Text
+    choices: tuple[_Text, ...] = ()
+
+
+Survey = Mapping[str, Question]
+
+
+def read_survey(path: Path) -> Survey:
+    try:
+        # The base loader keeps `No` and `10` as text.
+        written = yaml.load(path.read_text(encoding="utf-8-sig"), yaml.BaseLoader)
+    except (OSError, UnicodeDecodeError, yaml.YAMLError) as error:
+        raise UserError(f"survey_file={path} cannot be read as UTF-8 YAML: {error}") from None
+    if not isinstance(written, dict) or len(written) > MAX_QUESTIONS or "" in written:
+        raise UserError(
+            f"survey_file={path} must map up to {MAX_QUESTIONS} names to a question and its "
+            f"choices, as {DEFAULT_SURVEY} does."
+        )
+    survey = {name: parse(Question, each, f"{path}: {name}") for name, each in written.items()}
+    for name, each in survey.items():
+        if len(set(each.choices)) < len(each.choices):
+            raise UserError(f"{path}: {name} lists a choice twice. Remove one.")
+    return survey
+
+
+def checked_replies(survey: Survey, replies: Mapping[str, str]) -> dict[str, str]:
+    """A reply to every question, with free text on one line."""
+    checked = {}
+    for name, each in survey.items():
+        reply = replies.get(name, "")
+        if each.choices and reply not in each.choices:
+            raise UserError(f"Please choose an answer to: {each.question}")
+        if len(reply) > MAX_TEXT:
+            raise UserError(f"Please use at most {MAX_TEXT} characters for: {each.question}")
+        checked[name] = reply if each.choices else _CONTROLS.sub(" ", reply).strip()
+    return checked
