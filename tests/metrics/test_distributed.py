@@ -7,8 +7,17 @@ from datetime import timedelta
 import pytest
 import torch
 from torch import distributed, multiprocessing
+from torch.nn.functional import interpolate
 
-from mammostyle.metrics import PSNR, SSIM, FrechetDistance, KernelDistance
+from mammostyle.metrics import (
+    PSNR,
+    SSIM,
+    FrechetDistance,
+    KernelDistance,
+    MomentInformation,
+    MSSSIMDiversity,
+    SlicedWasserstein,
+)
 from mammostyle.networks.encoders import load_encoder
 
 SOURCE, TRANSLATED = torch.rand(2, 7, 1, 8, 8, generator=torch.Generator().manual_seed(0))
@@ -26,7 +35,22 @@ def scores(share, target_share):
         for metric in (frechet, kernel):
             metric.update(SOURCE[target_share], real=True)
     values = [psnr.compute(), *psnr.per_image(), ssim.compute(), frechet.compute()]
-    return [*map(float, values), *kernel.compute()]
+    return [*map(float, values), *kernel.compute(), *set_scores(share, target_share)]
+
+
+def set_scores(share, target_share):
+    # At 7 px an image has one patch, so the ranks cannot change which are drawn.
+    metrics = {
+        SlicedWasserstein(patches=1): 7,
+        MSSSIMDiversity(pairs=3): 16,
+        MomentInformation(): 8,
+    }
+    for metric, side in metrics.items():
+        metric.update(interpolate(TRANSLATED[share], side), real=False)
+        if target_share:
+            metric.update(interpolate(SOURCE[target_share], side), real=True)
+    distance, similarity, information = (metric.compute() for metric in metrics)
+    return map(float, [distance, *similarity.values(), *information.values()])
 
 
 def run_rank(rank, folder):

@@ -1,4 +1,4 @@
-"""Inception, FID and KID with a random weights file in place of the published one."""
+"""Inception and its scores, with a random weights file in place of the published one."""
 
 import hashlib
 import io
@@ -9,11 +9,12 @@ import pytest
 import torch
 from torch import nn
 from torch_fidelity import feature_extractor_inceptionv3 as fidelity
+from torch_fidelity.metric_isc import isc_features_to_metric
 from torchmetrics.image.fid import FrechetInceptionDistance, NoTrainInceptionV3
 from torchmetrics.image.kid import KernelInceptionDistance
 
 from mammostyle.errors import UserError
-from mammostyle.metrics import FID, KID
+from mammostyle.metrics import FID, KID, InceptionScore
 from mammostyle.networks.encoders import inception, load_encoder, weights
 
 LEVELS = torch.randint(256, (2, 4, 1, 40, 48), generator=torch.Generator().manual_seed(0))
@@ -78,6 +79,21 @@ def test_kid_agrees_with_torchmetrics(weights_file):
     assert min(map(abs, expected)) > 0.01
     # Their algebra is float32.
     assert ours.compute()[:2] == pytest.approx(expected, rel=1e-4)
+
+
+def test_the_inception_score_agrees_with_torch_fidelity(weights_file):
+    ours = InceptionScore(weights=weights_file, splits=1)
+    levels = torch.cat([SETS[0][0][::3], SETS[1][0][::3]])
+    ours.update(levels / 255)
+    extractor = NoTrainInceptionV3(
+        "random", ["logits_unbiased"], str(weights_file), antialias=False
+    )
+    logits = extractor(levels.to(torch.uint8).repeat(1, 3, 1, 1))
+    expected = isc_features_to_metric(logits, splits=1)["inception_score_mean"]
+    # Random weights barely tell images apart, so what counts is the excess over 1.
+    assert expected - 1 > 1e-3
+    assert ours.compute().mean - 1 == pytest.approx(expected - 1, rel=1e-3)
+    assert not ours.state_dict()
 
 
 def test_weights_are_downloaded_once(weights_file, urlopen, monkeypatch, tmp_path):

@@ -1,4 +1,5 @@
-"""Values recorded with scikit-image 0.26, piq 0.8, pyrtools 1.1, pyssim 0.7, torchmetrics 1.9."""
+"""Values recorded with scikit-image 0.26, piq 0.8, pyrtools 1.1, pyssim 0.7, torchmetrics 1.9
+and scikit-learn 1.9."""
 
 import json
 from functools import partial
@@ -15,7 +16,9 @@ from mammostyle.metrics import (
     frechet_distance,
     fsim,
     kernel_distance,
+    ms_ssim,
     mse,
+    mutual_information,
     psnr,
     ssim,
 )
@@ -51,6 +54,12 @@ def blocks(image):
     return torch.nn.functional.unfold(image, 4, stride=4)[0].T[:1000]
 
 
+def block_information(x, y):
+    """Between the mean of a 16 × 16 block and its image. The sine breaks ties."""
+    means = torch.nn.functional.avg_pool2d(torch.cat([x, y]), 16).flatten().numpy()
+    return mutual_information(*np.split(means + 1e-3 * np.sin(np.arange(len(means)) ** 2), 2))
+
+
 SCORES = {
     "mse": mse,
     "psnr": psnr,
@@ -60,6 +69,8 @@ SCORES = {
     "cw_ssim_l4_o8": cw_ssim,
     "cw_ssim_l2_o16": partial(cw_ssim, level=2, orientations=16),
     "cw_ssim_pyssim": cw_ssim_1d,
+    "ms_ssim": ms_ssim,
+    "mutual_information": block_information,
     "frechet": lambda x, y: frechet_distance(blocks(x), blocks(y)),
     "poly_mmd2": lambda x, y: kernel_distance(blocks(x), blocks(y), subsets=1).all_pairs,
 }

@@ -9,12 +9,21 @@ from mammostyle.metrics.deep_similarity import DISTS, DISTSNetwork, load_dists
 from mammostyle.metrics.feature_similarity import FSIM, fsim
 from mammostyle.metrics.features import standardise
 from mammostyle.metrics.frechet import FID, FrechetDistance, frechet_distance
+from mammostyle.metrics.inception_score import InceptionEstimate, InceptionScore, inception_score
 from mammostyle.metrics.kernel import KID, KernelDistance, KernelEstimate, kernel_distance
 from mammostyle.metrics.line_wavelet import CWSSIM1D, cw_ssim_1d
+from mammostyle.metrics.moments import (
+    MomentInformation,
+    image_moments,
+    mutual_information,
+    support_overlap,
+)
+from mammostyle.metrics.multiscale_similarity import MSSSIMDiversity, ms_ssim
 from mammostyle.metrics.paired import TooSmall
 from mammostyle.metrics.registration import Registration, register
 from mammostyle.metrics.shift import Polarity, Shift, estimate_shift, polarity
 from mammostyle.metrics.signal_to_noise import PSNR, psnr
+from mammostyle.metrics.sliced_wasserstein import SlicedWasserstein
 from mammostyle.metrics.squared_error import MSE, mse
 from mammostyle.metrics.structural_similarity import SSIM, ssim
 
@@ -31,11 +40,16 @@ __all__ = [
     "SSIM",
     "DISTSNetwork",
     "FrechetDistance",
+    "InceptionEstimate",
+    "InceptionScore",
     "KernelDistance",
     "KernelEstimate",
+    "MSSSIMDiversity",
+    "MomentInformation",
     "Polarity",
     "Registration",
     "Shift",
+    "SlicedWasserstein",
     "TooSmall",
     "clip_mmd",
     "cw_ssim",
@@ -43,12 +57,17 @@ __all__ = [
     "estimate_shift",
     "frechet_distance",
     "fsim",
+    "image_moments",
+    "inception_score",
     "kernel_distance",
     "load_dists",
+    "ms_ssim",
     "mse",
+    "mutual_information",
     "polarity",
     "psnr",
     "register",
     "ssim",
     "standardise",
+    "support_overlap",
 ]

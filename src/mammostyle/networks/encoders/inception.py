@@ -15,6 +15,7 @@ from mammostyle.networks.encoders.base import Encoder
 from mammostyle.networks.encoders.weights import building, from_url, read_weights, weights_checksum
 
 SIZE = 299
+FEATURES = 2048
 
 
 class Inception(Encoder):
@@ -38,3 +39,8 @@ class Inception(Encoder):
         levels = (images * 255).round().to(torch.uint8)
         features: Tensor = self.network(levels.expand(-1, 3, -1, -1))[0]
         return features
+
+    def logits(self, features: Tensor) -> Tensor:
+        """The 1008 logits of `features` [N, 2048], without the bias, as the Inception Score has."""
+        weight = self.network.get_parameter("fc.weight")
+        return features.cpu().double() @ weight.cpu().double().T
