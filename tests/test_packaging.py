@@ -20,3 +20,7 @@ def test_the_wheel_runs_from_another_folder_with_its_own_configs(tmp_path):
         text=True,
     )
     assert "\nseed: 1234\n" in printed
+
+    study = CONF.parent / "src/mammostyle/study"
+    for file in [*study.glob("static/*"), study / "schema.sql", study / "survey.yaml"]:
+        assert (tmp_path / "site" / file.relative_to(study.parents[1])).is_file()

@@ -11,7 +11,7 @@ from mammostyle.datasets.record import Record
 
 Cues = Mapping[str, float]
 
-_NAMES = ("area", "brightness", "contrast", "sharpness")
+_NAMES = ("area", "width", "brightness", "contrast", "sharpness")
 _TELLING = 0.75  # The share of pairs that one cue decides rightly.
 _MISMATCH = 0.25  # The share of a set that would have to change its view or compression.
 
@@ -22,7 +22,8 @@ def measure_cues(picture: NDArray[np.float32]) -> Cues:
         return dict.fromkeys(_NAMES, 0.0)
     lower, median, upper = np.percentile(picture[tissue], [25, 50, 75])
     sharpness = np.median(np.abs(ndimage.laplace(picture))[tissue])
-    values = (tissue.mean(), median, upper - lower, sharpness)
+    width = tissue.any(axis=0).sum() / tissue.any(axis=1).sum()
+    values = (tissue.mean(), width, median, upper - lower, sharpness)
     return dict(zip(_NAMES, map(float, values), strict=True))
 
 

@@ -49,7 +49,7 @@ def write_pool(sets: Sets, design: Design, folder: Path, workers: int) -> Pool:
     _refuse_copies(sets)
     display = design.images
     apart = separate(sets, links_by_id(sets), design.seed)
-    chosen = {kind: _choose(apart[kind], design, kind) for kind in KINDS}
+    chosen: Sets = {kind: _choose(apart[kind], design, kind) for kind in KINDS}
     notes = _overlap_note(sets, apart, "the same person is in the other set")
     _check_enough(chosen, design.rounds, notes)
 

@@ -36,6 +36,8 @@ export class Viewer {
     canvas.onpointermove = (event) => this.#drag(event);
     canvas.onpointerup = canvas.onpointercancel = (event) => this.#pointers.delete(event.pointerId);
     canvas.addEventListener("wheel", (event) => this.#scroll(event), { passive: false });
+    // Otherwise Chromium takes a flick for a fling, and swallows the tap that follows it.
+    canvas.addEventListener("touchmove", (event) => event.preventDefault(), { passive: false });
     new ResizeObserver(() => this.#draw()).observe(canvas);
   }
 
