@@ -28,6 +28,7 @@ def test_one_command_serves_a_study_that_outlives_a_killed_server(tmp_path, caps
     synthetic = save_set(tmp_path / "samples", range(3, 6))
     output = f"output_dir={tmp_path / 'my study'}"
     design = [f"real.root={real}", f"synthetic.root={synthetic}", "rounds=3", "workers=1"]
+    design += ["images.height=160", "images.width=128"]
     with command(*design, output, "port=0") as (process, url), Reader(url) as reader:
         assert urlsplit(url).hostname == "127.0.0.1"
         first = reader.begin()
