@@ -40,6 +40,13 @@ verdict:
   max_shift_px: 0.5
   max_shift_px_p95: 1.5
 
+sets:
+  per_arm: false # also give a translator's arms the scores of whole sets
+  # The verdict on a set that has no source.
+  max_variety_lost: 0.5
+  max_twin_share: 0.2
+  copy_likeness: 0.75
+
 report:
   shareable: false # true leaves every image and identifier out of report.html
 

@@ -14,6 +14,7 @@ from torchmetrics.image.fid import FrechetInceptionDistance, NoTrainInceptionV3
 from torchmetrics.image.kid import KernelInceptionDistance
 
 from mammostyle.errors import UserError
+from mammostyle.evaluation.sets.scores import own_scores
 from mammostyle.metrics import FID, KID, InceptionScore
 from mammostyle.networks.encoders import inception, load_encoder, weights
 
@@ -94,6 +95,13 @@ def test_the_inception_score_agrees_with_torch_fidelity(weights_file):
     assert expected - 1 > 1e-3
     assert ours.compute().mean - 1 == pytest.approx(expected - 1, rel=1e-3)
     assert not ours.state_dict()
+
+    # An evaluation gets it from FID's features. One image in two lights up either of two classes.
+    ours.encoder.network.fc.weight.copy_(1000 * torch.eye(1008, 2048))
+    surveyed = mock.Mock(people=range(2000), paired_people=[])
+    features = {"inception": torch.eye(2, 2048).repeat(1000, 1)}
+    found = own_scores(surveyed, features, [ours.encoder])["inception_score"]
+    assert found.value == pytest.approx(2, abs=0.02)
 
 
 def test_weights_are_downloaded_once(weights_file, urlopen, monkeypatch, tmp_path):

@@ -166,7 +166,10 @@ def _is_choice(override: str, options_of: Callable[[str], list[str]]) -> bool:
 
 def _check_key(override: str, known: Config, layouts: Sequence[str]) -> None:
     key, value = key_of(override), override.partition("=")[2]
-    if key in ("source", "target", "translated", "real", "synthetic") and key in known:
+    if (
+        key in ("source", "target", "translated", "real", "synthetic", "trained_on")
+        and key in known
+    ):
         spelling = f"domain@{key}={value}" if value in layouts else f"{key}.root={value}"
         raise UserError(f"{override} is unknown. Did you mean {spelling}?")
     leaves = [leaf for leaf, _ in flatten(known)]

@@ -7,6 +7,7 @@ from typing import Literal
 from mammostyle.checkpoints.loading import read_checkpoint
 from mammostyle.cli.config import Request, anchored
 from mammostyle.cli.evaluate_files import score_files
+from mammostyle.cli.evaluate_sets import score_folders
 from mammostyle.cli.inheritance import inherit, open_run_domains
 from mammostyle.cli.inputs import RunKeys, Sampling
 from mammostyle.cli.outputs import check_unused, save_config
@@ -16,8 +17,18 @@ from mammostyle.settings import parse
 from mammostyle.training.hardware import Hardware
 from mammostyle.translator import Direction
 
-_IDLE_FOR_CHECKPOINTS = ("seed", "data_range", "real", "translated")
+_ONLY_FOR_SETS = (
+    "trained_on",
+    "sets.max_variety_lost",
+    "sets.max_twin_share",
+    "sets.copy_likeness",
+)
+_IDLE_FOR_CHECKPOINTS = ("seed", "data_range", "real", "translated", *_ONLY_FOR_SETS)
 _IDLE_FOR_FILES = ("data", "direction", "split", "split_seed")
+_IDLE_FOR_SETS = (
+    *("source", "verdict", "seed", "sets.per_arm", "metrics.normalise_outputs"),
+    *("metrics.dists", "metrics.registration", "metrics.ssim_window", "metrics.side_studies"),
+)
 
 
 @dataclass(frozen=True)
@@ -32,20 +43,26 @@ def run(request: Request) -> None:
     files = request.config["translated"]["root"] is not None
     if files == (keys.checkpoint is not None):
         raise UserError(
-            "Give either checkpoint=RUN/checkpoints/best.ckpt, or source.root=A and "
-            "translated.root=T to score another tool's output."
+            "Give either checkpoint=RUN/checkpoints/best.ckpt, or translated.root=T to score "
+            "another tool's output against source.root=A, target.root=B or both."
         )
-    idle = _IDLE_FOR_FILES if files else _IDLE_FOR_CHECKPOINTS
+    unpaired = files and request.config["source"]["root"] is None
+    subject, idle = "a checkpoint", [*_IDLE_FOR_CHECKPOINTS]
+    if unpaired:
+        subject, idle = "a set without source.root", [*_IDLE_FOR_FILES, *_IDLE_FOR_SETS]
+    elif files:
+        subject, idle = "translated.root against its source", [*_IDLE_FOR_FILES, *_ONLY_FOR_SETS]
     for key in request.named:
-        if key.partition(".")[0] in ("model", "selection", "logger", *idle):
-            subject = "translated.root" if files else "a checkpoint"
+        if any(
+            f"{key}.".startswith(f"{name}.") for name in ("model", "selection", "logger", *idle)
+        ):
             raise UserError(f"{key} would change nothing when scoring {subject}. Omit it.")
     folder = parse(RunKeys, request.config).output_dir
     check_unused(folder, ["scores.json", "config.yaml"])
 
     if keys.checkpoint is None:
         config = anchored(request.config)
-        results = score_files(config)
+        results = score_folders(config) if unpaired else score_files(config)
     else:
         checkpoint = read_checkpoint(keys.checkpoint, keys.direction)
         config = inherit(request, checkpoint)

@@ -24,12 +24,12 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class _Keys:
+class FileKeys:
     data_range: Annotated[float, Field(gt=0, le=65535)] | None
 
 
 def score_files(config: Config) -> Results:
-    data_range = parse(_Keys, config).data_range
+    data_range = parse(FileKeys, config).data_range
     given = [side for side in ("target", "real") if config[side]["root"] is not None]
     if given == ["real"]:
         raise UserError("real.root gives the floor of the distances to target.root. Add that too.")
@@ -46,19 +46,20 @@ def score_files(config: Config) -> Results:
             "split": "given",
             "data_range": data_range,
             "phantom": any(record.phantom for record in translated.records),
-            **{side: _describe(domains[side]) for side in ("source", *given)},
+            **{side: describe(domains[side]) for side in ("source", *given)},
         },
+        set_scores=parse(ScoringKeys, config).sets.per_arm,
     )
     if "target" in domains:
         target = ImageFiles.open(domains["target"].records, data_range)
         for side, images in (("source", source), ("target", target)):
             scorer.check_count(len(images), f"The number of images in {side}.root, {len(images)},")
-        real = _floor(domains["real"], source, target) if "real" in domains else None
+        real = floor(domains["real"], source, target) if "real" in domains else None
         trial = replace(trial, target=target, real=real)
     return assess(StoredOutputs(translated), trial, scorer, parse(ScoringKeys, config).verdict)
 
 
-def _describe(domain: Domain) -> dict[str, str]:
+def describe(domain: Domain) -> dict[str, str]:
     # `mammostyle export` says in its tables which dataset a folder of patches came from.
     return {"layout": "folder", "name": domain.records[0].extra.get("domain") or domain.root.name}
 
@@ -67,7 +68,7 @@ def _names(record: Record) -> set[str]:
     return {record.fingerprint, canonical(identity(record))}
 
 
-def _floor(real: Domain, source: ImageFiles, target: ImageFiles) -> ImageFiles | None:
+def floor(real: Domain, source: ImageFiles, target: ImageFiles) -> ImageFiles | None:
     """Distances shrink as samples grow, so the floor is cut to the size of the other arms."""
     seen = {name for record in target.records for name in _names(record)}
     if shared := [record.file for record in real.records if seen & _names(record)]:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ from mammostyle.evaluation.assessment import Trial, assess
 from mammostyle.evaluation.breakdown import cohort
 from mammostyle.evaluation.results import Results
 from mammostyle.evaluation.scoring import Scorer
+from mammostyle.evaluation.sets.verdict import SetSettings
 from mammostyle.evaluation.settings import MetricSettings
 from mammostyle.evaluation.verdict import Thresholds
 from mammostyle.networks.encoders import ENCODERS, Encoder, load_custom_encoder, load_encoder
@@ -51,6 +52,7 @@ class ScoringKeys:
     metrics: MetricSettings
     verdict: Thresholds
     report: _Report
+    sets: SetSettings = field(default_factory=SetSettings)
 
 
 def build_scorer(config: Config, device: torch.device) -> Scorer:
@@ -106,6 +108,7 @@ def score_checkpoint(
             *_strangers(checkpoint, start, source),
             *preprocessing_warnings(config, checkpoint),
         ],
+        set_scores=parse(ScoringKeys, config).sets.per_arm,
     )
     translator = checkpoint.translator.to(scorer.batches.device)
     return assess(translator, trial, scorer, parse(ScoringKeys, config).verdict)

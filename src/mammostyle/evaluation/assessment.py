@@ -18,6 +18,8 @@ from mammostyle.evaluation.marked import measure_marked
 from mammostyle.evaluation.results import Analysis, Cohort, Results
 from mammostyle.evaluation.scorecard import Score, Scorecard
 from mammostyle.evaluation.scoring import Measured, Scorer
+from mammostyle.evaluation.sets.arms import arm_scores
+from mammostyle.evaluation.sets.scores import REASONS
 from mammostyle.evaluation.style import comparable, distance_names
 from mammostyle.evaluation.verdict import Thresholds, judge
 from mammostyle.patches.annotated import LesionPatch
@@ -60,6 +62,8 @@ class Trial:
     settings: Mapping[str, Any] = field(default_factory=dict)
     """What `scores.json` should say about the model and the data."""
     warnings: Sequence[str] = ()
+    set_scores: bool = False
+    """Also score each arm as a set, for which the source is translated once more."""
 
 
 def assess(translator: Translator, trial: Trial, scorer: Scorer, limits: Thresholds) -> Results:
@@ -87,6 +91,12 @@ def assess(translator: Translator, trial: Trial, scorer: Scorer, limits: Thresho
             estimates[arm] |= scorer.style(each.features, source.people, target)
         if trial.real:
             estimates["real"] = scorer.style(scorer.features(trial.real), trial.real.people, target)
+    if target and trial.set_scores:
+        sets = {arm: (each, source, measured[arm].features) for arm, each in translators.items()}
+        if trial.real:
+            sets["real"] = (identity, trial.real, scorer.features(trial.real))
+        for arm, found in arm_scores(sets, target, scorer).items():
+            estimates[arm] |= found
     differences = {
         arm: {
             name: interval(estimates["translated"][name] - score) for name, score in scores.items()
@@ -94,7 +104,7 @@ def assess(translator: Translator, trial: Trial, scorer: Scorer, limits: Thresho
         for arm, scores in estimates.items()
         if arm != "translated"
     }
-    reasons = {**ours.undefined, **_add_gaps(estimates, frechets)}
+    reasons = {**REASONS, **ours.undefined, **_add_gaps(estimates, frechets)}
     if not live:
         reasons |= dict.fromkeys(("lesion_retention_median", "lesion_retention_p5"), _NO_PROBE)
     if scorer.dists is None:

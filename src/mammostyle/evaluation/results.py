@@ -18,8 +18,11 @@ from mammostyle.settings import parse
 
 FORMAT = 1
 TEXT_COLUMNS = ("file", "person", "view", "density", "scanner", "label", "lesion_kind")
+_NEIGHBOUR_COLUMNS = ("nearest_file", "twin_file")
 
-Gallery = Literal["typical", "worst", "shifted", "planted", "annotated", "added"]
+Gallery = Literal[
+    "typical", "worst", "shifted", "planted", "annotated", "added", "nearest", "twins"
+]
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,8 @@ class Example:
     scores: dict[str, float | None]
     mark: tuple[int, int] | None = None
     """The row and column of the lesion or spot, in the pictures."""
+    neighbour: str | None = None
+    """In the galleries of a set: the file of the second picture, and an identifier too."""
 
 
 @dataclass(frozen=True)
@@ -77,6 +82,8 @@ class Analysis:
     side_studies: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
     """`kid_by_subset_size` and `fid_by_precision`, if they were asked for."""
     warnings: list[str] = field(default_factory=list)
+    target_moments: dict[str, list[float]] = field(default_factory=dict)
+    """Of each target image, if a set was scored without a source."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,7 +113,7 @@ class Results:
             raise UserError(f"{folder} has format {content['format']}. Upgrade mammostyle.")
         table = pd.DataFrame([row.cells for row in read_table(folder / "per_image.csv")])
         table = table.where(table != "", None)
-        for name in table.columns.difference(TEXT_COLUMNS):
+        for name in table.columns.difference(TEXT_COLUMNS + _NEIGHBOUR_COLUMNS):
             # pandas' own parser can miss a float's last digit.
             numbers = table[name].astype(object).astype(float)
             table[name] = numbers.astype(int) if name in ("row", "column") else numbers

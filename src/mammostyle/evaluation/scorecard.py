@@ -35,6 +35,11 @@ class Scorecard:
     settings: dict[str, Any]
     arms: Arms
 
+    @property
+    def is_unpaired(self) -> bool:
+        """Whether a set was scored against the target alone, with no source."""
+        return "sets" in self.settings
+
     def scalars(self, prefix: str) -> dict[str, float]:
         """Every defined value, under the name by which it is logged."""
         return {

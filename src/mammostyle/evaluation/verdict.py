@@ -12,7 +12,7 @@ from mammostyle.settings import Fraction
 
 Outcome = Literal["fail", "inconclusive", "pass"]
 Rule = Literal["at least", "at most"]
-_WORST_FIRST: tuple[Outcome, ...] = ("fail", "inconclusive", "pass")
+WORST_FIRST: tuple[Outcome, ...] = ("fail", "inconclusive", "pass")
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,7 @@ def judge(
         key, meaning, _ = _criterion(name)
         rule: Rule = "at least" if key.startswith("min_") else "at most"
         score, threshold = scores.get(name, Score(None)), getattr(limits, key)
-        outcome, reason = _decide(score, rule, threshold)
+        outcome, reason = decide(score, rule, threshold)
         reason = undefined.get(name, reason) if score.value is None else reason
         return Check(name, meaning, score, rule, threshold, outcome, reason)
 
@@ -130,7 +130,7 @@ def _criterion(name: str) -> tuple[str, str, str]:
     return _CRITERIA["gap_closed" if name.startswith("gap_closed") else name]
 
 
-def _decide(score: Score, rule: Rule, threshold: float) -> tuple[Outcome, str]:
+def decide(score: Score, rule: Rule, threshold: float) -> tuple[Outcome, str]:
     """A pass needs an interval. A miss without one fails: it did happen on these people."""
 
     def meets(value: float) -> bool:
@@ -152,7 +152,7 @@ def _decide(score: Score, rule: Rule, threshold: float) -> tuple[Outcome, str]:
 def _finding(checks: list[Check], praise: str) -> Finding:
     if not checks:
         return Finding("inconclusive", "No target or no encoder was given.", checks)
-    outcome = min((check.outcome for check in checks), key=_WORST_FIRST.index)
+    outcome = min((check.outcome for check in checks), key=WORST_FIRST.index)
     deciding = [check for check in checks if check.outcome == outcome]
     sentences = {
         "pass": [praise],

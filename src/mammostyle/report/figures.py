@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from mammostyle.report.glossary import CONTENT
 
 _CORRELATED = ("ssim", "psnr", "mse", "fsim", "cw_ssim", "cw_ssim_fine", "cw_ssim_1d", "dists")
-_BLUE, _ORANGE, _GREY = "#1f5f9e", "#d9822b", "#8a94a0"
+BLUE, ORANGE, _GREY = "#1f5f9e", "#d9822b", "#8a94a0"
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ def psnr_against_ssim(per_image: pd.DataFrame) -> Plot | None:
         return None
     figure = Figure(figsize=(5.2, 3.7))
     _scatter(tidy(figure.subplots(), "SSIM", "PSNR, dB"), points)
-    return Plot(_uri(figure), len(per_image) - len(points))
+    return Plot(svg_uri(figure), len(per_image) - len(points))
 
 
 def registration(per_image: pd.DataFrame) -> Plot | None:
@@ -66,10 +66,10 @@ def registration(per_image: pd.DataFrame) -> Plot | None:
         # The margin gives equal values a range that can be cut into bins.
         edges = np.linspace(pairs.min() - 1e-3, pairs.max() + 1e-3, 41)
         before, after = (np.histogram(column, edges)[0] for column in pairs.T)
-        axes.stairs(before, edges, fill=True, color=_ORANGE, alpha=0.45, label="Before")
-        axes.stairs(after, edges, color=_BLUE, linewidth=1.5, label="Registered")
+        axes.stairs(before, edges, fill=True, color=ORANGE, alpha=0.45, label="Before")
+        axes.stairs(after, edges, color=BLUE, linewidth=1.5, label="Registered")
         axes.legend(frameon=False, fontsize=9)
-    return Plot(_uri(figure), len(per_image) - len(shifts))
+    return Plot(svg_uri(figure), len(per_image) - len(shifts))
 
 
 def tidy(axes: Axes, x_label: str, y_label: str) -> Axes:
@@ -89,10 +89,10 @@ def _finite(per_image: pd.DataFrame, *names: str) -> pd.DataFrame:
 def _scatter(axes: Axes, points: pd.DataFrame) -> None:
     # Rasterised, so that the page's size does not grow with the number of images.
     x, y = points.to_numpy().T
-    axes.scatter(x, y, s=12, color=_BLUE, alpha=0.4, linewidths=0, rasterized=True)
+    axes.scatter(x, y, s=12, color=BLUE, alpha=0.4, linewidths=0, rasterized=True)
 
 
-def _uri(figure: Figure) -> str:
+def svg_uri(figure: Figure) -> str:
     figure.tight_layout()
     file = io.BytesIO()
     figure.savefig(file, format="svg", dpi=150, metadata={"Date": None, "Creator": None})

@@ -58,12 +58,12 @@ def colour_bar() -> str:
 def _strip(example: Example, pictures: NDArray[np.float32]) -> Strip:
     source, translation, *registered = pictures
     panels = {
-        "Source": _grey(source),
-        "Translation": _grey(translation),
+        "Source": grey_uri(source),
+        "Translation": grey_uri(translation),
         "Difference": _difference(translation - source),
     }
     for moved in registered:
-        panels |= {"Registered": _grey(moved), "Its difference": _difference(moved - source)}
+        panels |= {"Registered": grey_uri(moved), "Its difference": _difference(moved - source)}
     height, width = source.shape
     zoom = max(1, _MAGNIFIED_SIDE // max(height, width))
     mark = example.mark and ((example.mark[0] + 0.5) * zoom, (example.mark[1] + 0.5) * zoom)
@@ -76,7 +76,7 @@ def _score(name: str, value: float | None) -> str:
     return f"{_LABELS.get(name, name)} {missing if value is None else format(value, '.3g')}"
 
 
-def _grey(pixels: NDArray[np.float32]) -> str:
+def grey_uri(pixels: NDArray[np.float32]) -> str:
     return _uri(Image.fromarray(_levels(pixels, 255)))
 
 

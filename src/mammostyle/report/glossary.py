@@ -11,6 +11,7 @@ ARMS = {
     "histogram_matched": "Histogram matched",
     "real": "Real",
 }
+SET_ARMS = {"translated": "Scored", "real": "Real", "target": "Target"}
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from mammostyle.atomic import atomic_path
 from mammostyle.evaluation.results import Results
-from mammostyle.report import figures, galleries, glossary, tables
+from mammostyle.report import figures, galleries, glossary, sets, tables
 from mammostyle.report.dotted import dotted, spelled, task_name
 from mammostyle.report.sharing import anonymous
 
@@ -31,20 +31,27 @@ def _render(results: Results, shareable: bool) -> str:
     )
     environment.filters |= {"score_cell": tables.score_cell, "shade": figures.shade}
     settings, analysis = results.scorecard.settings, results.analysis
+    shared = {
+        "shareable": shareable,
+        "settings": settings,
+        "verdict": analysis.verdict,
+        "warnings": analysis.warnings,
+        "arm_names": list(results.scorecard.arms),
+        "cohort": tables.cohort(analysis.cohorts),
+        "checksums": _checksums(settings),
+        "listing": _listing(settings),
+    }
+    if results.scorecard.is_unpaired:
+        return environment.get_template("sets.html").render(shared | sets.page_parts(results))
     return environment.get_template("report.html").render(
-        shareable=shareable,
-        settings=settings,
+        shared,
         task=task_name(settings),
         model=settings.get("model", {}).get("name", "A translator"),
         terms=glossary.all_terms(settings["encoders"]),
-        verdict=analysis.verdict,
-        warnings=analysis.warnings,
-        arm_names=list(results.scorecard.arms),
         arms=tables.arm_tables(results.scorecard),
         differences=tables.differences(results),
         lesions=tables.lesions(analysis),
         subgroups=tables.subgroups(results),
-        cohort=tables.cohort(analysis.cohorts),
         side_studies=list(tables.side_studies(analysis)),
         spearman=figures.spearman(results.per_image),
         scatter=figures.psnr_against_ssim(results.per_image),
@@ -52,8 +59,6 @@ def _render(results: Results, shareable: bool) -> str:
         galleries=galleries.galleries(results),
         colour_bar="" if shareable else galleries.colour_bar(),
         difference_limit=galleries.DIFFERENCE_LIMIT,
-        checksums=_checksums(settings),
-        listing=_listing(settings),
     )
 
 

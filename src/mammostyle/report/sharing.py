@@ -9,7 +9,7 @@ from mammostyle.evaluation.results import Results
 
 _SETTINGS = (
     *("mammostyle", "phantom", "seed", "step", "training", "direction", "split", "split_seed"),
-    *("data_range", "metrics", "encoders", "undefined"),
+    *("data_range", "metrics", "encoders", "sets", "undefined"),
 )
 _DOMAIN = ("layout", "preprocessing", "patches", "people")
 _PUBLIC_DATASETS = ("vdm", "cmmd", "cbis")
@@ -58,7 +58,7 @@ def _settings(settings: Mapping[str, Any]) -> dict[str, Any]:
         kept["model"] = settings["model"]
     if settings.get("experiment") in _EXPERIMENTS:
         kept["experiment"] = settings["experiment"]
-    for role in ("source", "target", "real"):
+    for role in ("source", "translated", "target", "real", "trained_on"):
         if role in settings:
             kept[role] = {key: value for key, value in settings[role].items() if key in _DOMAIN}
             if kept[role].get("layout") in _PUBLIC_DATASETS:

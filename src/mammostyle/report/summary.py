@@ -10,21 +10,27 @@ from mammostyle.evaluation.results import Results
 from mammostyle.evaluation.style import distance_names
 
 _CONTENT = ("ssim", "psnr", "shift_px", "lesion_retention_p5")
+_SETS = ("swd", "ms_ssim_within", "twin_share", "likeness_max")
 _COLOURS = {"pass": "green", "fail": "red", "inconclusive": "yellow"}
 
 
 def summary(results: Results) -> Iterator[Table]:
     settings, arms = results.scorecard.settings, results.scorecard.arms
-    scored = settings["source"]
+    unpaired = results.scorecard.is_unpaired
+    scored = settings["translated" if unpaired else "source"]
+    if unpaired:
+        caption = f"{scored['patches']} images against {settings['target']['patches']} real ones"
+    else:
+        caption = f"{scored['patches']} images of {scored['people']} people ({settings['split']})"
     table = Table(
         "",
         *(arm.replace("_", " ") for arm in arms),
         title="PHANTOM RESULTS" if settings["phantom"] else None,
-        caption=f"{scored['patches']} images of {scored['people']} people ({settings['split']})",
+        caption=caption,
         box=SIMPLE_HEAD,
     )
     style = [name for encoder in settings["encoders"] for name in distance_names(encoder)]
-    for name in (*style, *_CONTENT):
+    for name in (*style, *_CONTENT, *_SETS):
         if name in arms["translated"]:
             values = [arm[name].value if name in arm else None for arm in arms.values()]
             table.add_row(name, *("-" if value is None else f"{value:.4g}" for value in values))

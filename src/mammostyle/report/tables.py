@@ -7,6 +7,7 @@ from mammostyle.evaluation.results import Analysis, Cohort, Results
 from mammostyle.evaluation.scorecard import Score, Scorecard
 from mammostyle.report import glossary
 from mammostyle.report.glossary import ARMS, Term, number
+from mammostyle.report.set_glossary import set_terms
 
 _LESION_KINDS = {
     "mass": "Planted mass",
@@ -46,18 +47,20 @@ def score_cell(score: Score | None) -> Cell:
 
 def arm_tables(scorecard: Scorecard) -> dict[str, Table]:
     encoders = scorecard.settings["encoders"]
-    known = glossary.all_terms(encoders)
+    of_sets = set_terms(scorecard.arms["translated"])
+    known = glossary.all_terms(encoders) | of_sets
     topics = {
         "Style": glossary.style_terms(encoders),
         "Content": glossary.CONTENT,
         "Lesions": glossary.LESIONS,
         "Registration": glossary.REGISTRATION,
+        "Sets": of_sets,
         "Other": {name: Term(name) for name in scorecard.arms["translated"] if name not in known},
     }
-    return {topic: _arm_table(topic, terms, scorecard) for topic, terms in topics.items()}
+    return {topic: arm_table(topic, terms, scorecard) for topic, terms in topics.items()}
 
 
-def _arm_table(title: str, terms: Mapping[str, Term], scorecard: Scorecard) -> Table:
+def arm_table(title: str, terms: Mapping[str, Term], scorecard: Scorecard) -> Table:
     arms = {arm: scores for arm, scores in scorecard.arms.items() if terms.keys() & scores.keys()}
     rows = []
     for name, term in terms.items():
@@ -67,7 +70,8 @@ def _arm_table(title: str, terms: Mapping[str, Term], scorecard: Scorecard) -> T
             if Cell(number(None)) in cells:
                 remark = scorecard.settings["undefined"].get(name, "Undefined for these images.")
             rows.append([Cell(term.label, term.meaning, remark), Cell(detail=term.better), *cells])
-    return Table(title, ["Score", "Better", *(ARMS.get(arm, arm) for arm in arms)], rows)
+    labels = glossary.SET_ARMS if scorecard.is_unpaired else ARMS
+    return Table(title, ["Score", "Better", *(labels.get(arm, arm) for arm in arms)], rows)
 
 
 def _arm_cell(name: str, scores: Mapping[str, Score]) -> Cell:
@@ -135,7 +139,7 @@ def cohort(cohorts: Sequence[Cohort]) -> Table:
             counts = [(each.counts[trait].get(value), each.images) for each in cohorts]
             cells = [Cell(f"{n:,} ({n / total:.0%})") if n else Cell() for n, total in counts]
             rows.append([Cell(f"{trait.capitalize()}: {value}"), *cells])
-    heading = [f"{each.domain.capitalize()}, {each.split}" for each in cohorts]
+    heading = [f"{each.domain.capitalize()}, {each.split}".replace("_", " ") for each in cohorts]
     return Table("Cohort", ["", *heading], rows)
 
 

@@ -1,5 +1,6 @@
 """The scored runs below a folder: what each is a run of, and how it was scored."""
 
+import logging
 import math
 import os
 from collections.abc import Iterator, Sequence
@@ -11,6 +12,8 @@ from mammostyle.errors import UserError
 from mammostyle.evaluation.scorecard import Arms, Scorecard
 from mammostyle.evaluation.style import distance_names
 from mammostyle.report.dotted import domain_name, dotted, task_name
+
+log = logging.getLogger(__name__)
 
 ROLES = ("source", "target")
 _CHANGE_NO_SCORE = ("metrics.batch_size", "metrics.side_studies")
@@ -73,9 +76,11 @@ class Run:
 def find_runs(root: Path) -> list[Run]:
     if not root.is_dir():
         raise UserError(f"runs={root} is not a folder. Name one that holds finished runs.")
-    runs = [_load(folder, root) for folder in _scored_folders(root)]
+    runs = [run for folder in _scored_folders(root) if (run := _load(folder, root))]
     if not runs:
-        raise UserError(f"runs={root} holds no scores.json. Name a folder of finished runs.")
+        raise UserError(
+            f"runs={root} holds no scores.json of a translator. Name a folder of finished runs."
+        )
     hosts = [run for run in runs if "preprocessing" in run.settings["source"]]
     return [
         run if "preprocessing" in run.settings["source"] else _placed(run, hosts) for run in runs
@@ -96,9 +101,12 @@ def _scored_folders(root: Path) -> Iterator[Path]:
             yield folder
 
 
-def _load(folder: Path, root: Path) -> Run:
+def _load(folder: Path, root: Path) -> Run | None:
     path = folder / "scores.json"
     card = Scorecard.load(path)
+    if card.is_unpaired:
+        log.warning("%s is left out: it scores a set that has no source.", folder)
+        return None
     present = {*card.settings, *dotted(card.settings), *card.arms}
     for key in ("model.name", "source.sample", "phantom", "metrics", "encoders", "translated"):
         if key not in present:

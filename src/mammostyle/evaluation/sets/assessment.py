@@ -1,0 +1,225 @@
+"""The whole evaluation of a set that has no source: its scores, its neighbours and a verdict."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+
+from mammostyle.evaluation.intervals import Estimate, interval, share_estimate
+from mammostyle.evaluation.results import Analysis, Cohort, Results
+from mammostyle.evaluation.scorecard import Arms, Scorecard
+from mammostyle.evaluation.scoring import Scorer
+from mammostyle.evaluation.sets import scores
+from mammostyle.evaluation.sets.framing import Framed, common_shape
+from mammostyle.evaluation.sets.neighbours import closest_pairs, nearest_stranger
+from mammostyle.evaluation.sets.survey import Survey, survey
+from mammostyle.evaluation.sets.verdict import SetSettings, judge_privacy, judge_variety
+from mammostyle.metrics.likeness import LEAST_SIDE, Matches, nearest, patterns
+from mammostyle.metrics.moments import MOMENTS
+from mammostyle.patches.image_set import ImageSet
+
+MOST_SHOWN = 200
+_TWINS_SHOWN = 4
+_SAME_PROPORTIONS = 0.02
+_REASONS = scores.REASONS | {
+    "copy_share": f"Below {LEAST_SIDE} px a side, strangers are as alike as copies.",
+    "twin_share": f"It needs images of two people, and {LEAST_SIDE} px a side.",
+}
+
+
+@dataclass(frozen=True)
+class SetTrial:
+    """The sets, under the names that `scores.json` gives them."""
+
+    translated: ImageSet
+    """What is judged, be it translated or synthetic."""
+    target: ImageSet
+    real: ImageSet | None = None
+    """Target images of other people, as many as `translated`: the floor of each distance."""
+    trained_on: ImageSet | None = None
+    """Where copies are looked for. Without it they are looked for in `target`."""
+    cohorts: Sequence[Cohort] = ()
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """What `scores.json` should say about the model and the data."""
+    warnings: Sequence[str] = ()
+
+
+def assess_sets(trial: SetTrial, scorer: Scorer, limits: SetSettings) -> Results:
+    """In a process group every rank must call this, and each gets the same results."""
+    shape = common_shape(trial.translated, trial.target)
+    given = {role: getattr(trial, role) for role in ("translated", "real", "target", "trained_on")}
+    sets = {role: Framed(images, shape) for role, images in given.items() if images}
+    surveys = {
+        arm: survey(images, _people(images, arm), scorer.batches)
+        for arm, images in sets.items()
+        if arm != "trained_on"
+    }
+    estimates = _estimates(sets, surveys, scorer)
+
+    ours, searched = surveys["translated"], sets.get("trained_on", sets["target"])
+    known = surveys["target"].patterns
+    if trial.trained_on:
+        parts = scorer.batches.map(lambda _, x: patterns(x).numpy(), searched, "Finding copies")
+        known = torch.from_numpy(np.concatenate(parts))
+    # The same search from real people shows what chance alone gives.
+    originals = {
+        "translated": nearest(ours.patterns, known),
+        "target": nearest_stranger(surveys["target"], known, searched.people),
+    }
+    twins = {arm: nearest_stranger(s, s.patterns, s.people) for arm, s in surveys.items()}
+    least = limits.copy_likeness if min(shape) >= LEAST_SIDE else math.nan
+    for arm, matches in originals.items():
+        estimates[arm]["copy_share"] = Estimate(float(_hits(matches, least).mean()))
+        estimates[arm]["likeness_median"] = Estimate(float(_likeness(matches).median()))
+        estimates[arm]["likeness_max"] = Estimate(float(_likeness(matches).max()))
+    for arm, matches in twins.items():
+        estimates[arm]["twin_share"] = share_estimate(_hits(matches, least), surveys[arm].people)
+
+    arms = {arm: {k: interval(v) for k, v in each.items()} for arm, each in estimates.items()}
+    undefined = {
+        name: _REASONS.get(name, "These images give it no value.")
+        for name, score in arms["translated"].items()
+        if score.value is None
+    }
+    scored = sets["translated"]
+    shown = [
+        *closest_pairs("nearest", scored, searched, originals["translated"], MOST_SHOWN),
+        *closest_pairs("twins", scored, scored, twins["translated"], _TWINS_SHOWN),
+    ]
+    analysis = Analysis(
+        verdict={
+            "variety": judge_variety(arms, undefined, limits),
+            "privacy": judge_privacy(
+                arms["translated"]["copy_share"],
+                len(scored),
+                "training" if trial.trained_on else "target",
+                undefined.get("copy_share") or _doubt(trial),
+            ),
+        },
+        differences={},
+        groups=[],
+        lesions=[],
+        cohorts=list(trial.cohorts),
+        examples=[example for example, _ in shown],
+        warnings=[*trial.warnings, *_warnings(sets, arms)],
+        target_moments=dict(zip(MOMENTS, surveys["target"].moments.T.tolist(), strict=True)),
+    )
+    settings = _settings(trial, sets, surveys, scorer) | {
+        "sets": {"shape": list(shape), **asdict(limits)},
+        "undefined": undefined,
+    }
+    neighbours = {
+        "nearest": (searched, originals["translated"]),
+        "twin": (scored, twins["translated"]),
+    }
+    table = _per_image(scored, ours, neighbours)
+    return Results(Scorecard(settings, arms), analysis, table, [pair for _, pair in shown])
+
+
+def _people(images: ImageSet, arm: str) -> Sequence[str]:
+    """Equal files with no named person count as one elsewhere, which would hide a collapse."""
+    if arm != "translated":
+        return images.people
+    return [record.person or f"image {index}" for index, record in enumerate(images.records)]
+
+
+def _estimates(
+    sets: Mapping[str, Framed], surveys: Mapping[str, Survey], scorer: Scorer
+) -> dict[str, dict[str, Estimate]]:
+    features = {arm: scorer.features(sets[arm]) for arm in surveys}
+    found = {
+        arm: scores.own_scores(s, features[arm], scorer.encoders) for arm, s in surveys.items()
+    }
+    for arm, each in surveys.items():
+        if arm != "target":
+            found[arm] |= scorer.style(features[arm], each.people, sets["target"])
+            found[arm] |= scores.scores_against(each, surveys["target"])
+            within = (found[name]["ms_ssim_within"] for name in (arm, "target"))
+            found[arm]["variety_lost"] = scores.variety_lost(*within)
+    return found
+
+
+def _likeness(matches: Matches) -> pd.Series:
+    return pd.Series(matches.likeness.numpy(), dtype=float)
+
+
+def _hits(matches: Matches, least: float) -> pd.Series:
+    """1 or 0 for each image, and NaN where its likeness or the threshold is."""
+    margins = _likeness(matches) - least
+    return (margins >= 0).astype(float).where(margins.notna())
+
+
+def _doubt(trial: SetTrial) -> str | None:
+    """Why a search that finds no copy may have missed one."""
+    if not trial.trained_on:
+        return "Only the target was searched: name the training images with trained_on.root."
+    ours = np.unique([rows / columns for rows, columns in trial.translated.shapes])
+    theirs = {rows / columns for rows, columns in trial.trained_on.shapes}
+    if any(np.abs(ours / ratio - 1).min() > _SAME_PROPORTIONS for ratio in theirs):
+        return (
+            "The training images have other proportions, so a padded or cropped copy would be "
+            "missed. Give them as the model saw them."
+        )
+    return None
+
+
+def _per_image(
+    images: ImageSet, ours: Survey, neighbours: Mapping[str, tuple[ImageSet, Matches]]
+) -> pd.DataFrame:
+    table = pd.DataFrame(
+        {name: [getattr(each, name) for each in images.records] for name in ("file", "person")}
+    )
+    table[list(MOMENTS)] = ours.moments.numpy()
+    for name, (others, matches) in neighbours.items():
+        files = pd.Series([record.file for record in others.records], dtype=object)
+        found = files[matches.index.tolist()].reset_index(drop=True)
+        table[f"{name}_file"] = found.where(_likeness(matches).notna(), None)
+        table[f"{name}_likeness"] = _likeness(matches)
+    return table
+
+
+def _warnings(sets: Mapping[str, Framed], arms: Arms) -> list[str]:
+    rows, columns = sets["target"].shape
+    resized = ", ".join(f"{s.resized_count} of {r}" for r, s in sets.items() if s.resized_count)
+    nameless = sum(record.person is None for record in sets["target"].records)
+    alike = round((arms["target"]["copy_share"].value or 0) * len(sets["target"]))
+    found = {
+        f"Images were resized to {rows}×{columns} before scoring ({resized}). That changes their "
+        "grain, so for style give every set at one size.": resized,
+        f"{nameless} target images have no known person, so each file counts as one. If a person "
+        "has several, the intervals are too narrow: add a person column to labels.csv.": nameless,
+        f"{alike} real target images also pass for copies of another person's. Either a person "
+        "has two ids, or these images are too plain to tell apart: look at the pairs.": alike,
+        "There is no floor: a distance is above 0 even between real sets. real.root gives one, "
+        "from as many images of other people.": "real" not in sets,
+    }
+    return [warning for warning, applies in found.items() if applies]
+
+
+def _settings(
+    trial: SetTrial, sets: Mapping[str, Framed], surveys: Mapping[str, Survey], scorer: Scorer
+) -> dict[str, Any]:
+    phantom = any(record.phantom for images in sets.values() for record in images.records)
+    settings = {
+        "mammostyle": version("mammostyle"),
+        **trial.settings,
+        "phantom": phantom or trial.settings.get("phantom", False),
+        "metrics": {
+            "fid_precision": scorer.settings.fid_precision,
+            "kid": asdict(scorer.settings.kid),
+        },
+        "encoders": {e.name: {"size": e.size, "checksum": e.checksum} for e in scorer.encoders},
+    }
+    for role, images in sets.items():
+        settings[role] = {
+            **trial.settings.get(role, {}),
+            "patches": len(images),
+            "people": len(set(_people(images, role))),
+            **({"sample": surveys[role].sample} if role in surveys else {}),
+        }
+    return settings
