@@ -4,5 +4,5 @@ defaults:
   - _self_
 
 checkpoint: null
-what: null # patches or translator
+what: null # patches or translator; for a progressive GAN, images
 direction: forward # or backward, which exports the run's target patches as the source

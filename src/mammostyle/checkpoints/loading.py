@@ -13,7 +13,7 @@ from mammostyle.checkpoints.official import EXPECTED, official_translator
 from mammostyle.checkpoints.release import ModelCard
 from mammostyle.errors import UserError
 from mammostyle.imaging.prepare import Preprocessing
-from mammostyle.models import build_model
+from mammostyle.models import SYNTHESISERS, build_model
 from mammostyle.models.base import TranslationModel
 from mammostyle.models.network_translator import NetworkTranslator
 from mammostyle.translator import Direction
@@ -60,14 +60,15 @@ def read_checkpoint(path: Path, direction: Direction = "forward") -> Checkpoint:
     entries = content if isinstance(content, dict) else {}
     if KEY in entries:
         provenance = Provenance.from_entry(content, path)
+        _check_translates(provenance, path)
         card = ModelCard.of(provenance, content["global_step"])
         model = _empty_model(card)
-        _fill(model, content.get("state_dict", {}), path)
+        fill(model, content.get("state_dict", {}), path)
         translator = model.translator(direction)
     elif release.KEY in entries:
         provenance, card = None, ModelCard.from_entry(content, path)
         model = _empty_model(card)
-        _fill(model.translator(direction), content.get(direction, {}), path)
+        fill(model.translator(direction), content.get(direction, {}), path)
         # A second view: the first made its own tables on the meta device.
         translator = model.translator(direction)
     else:
@@ -80,7 +81,15 @@ def read_checkpoint(path: Path, direction: Direction = "forward") -> Checkpoint:
     return Checkpoint(translator.requires_grad_(False).eval(), direction, provenance, card)
 
 
-def _fill(network: torch.nn.Module, weights: dict[str, torch.Tensor], path: Path) -> None:
+def _check_translates(provenance: Provenance, path: Path) -> None:
+    if (name := provenance.config["model"]["name"]) in SYNTHESISERS:
+        raise UserError(
+            f"checkpoint={path} holds model={name}, which draws images and translates none. "
+            "`mammostyle sample` writes its images."
+        )
+
+
+def fill(network: torch.nn.Module, weights: dict[str, torch.Tensor], path: Path) -> None:
     try:
         network.load_state_dict(weights, assign=True)
     except RuntimeError as error:

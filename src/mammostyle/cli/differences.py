@@ -14,12 +14,13 @@ _FREE = (
     "test",
     "logger.*",
     "report.*",
+    "sets.*",
     "data.num_workers",
     "metrics.batch_size",
     "trainer.log_every_n_steps",
     "trainer.checkpoint_minutes",
 )
-SCHEDULE = ("trainer.max_steps", "model.epochs")
+SCHEDULE = ("trainer.max_steps", "model.epochs", "model.final_images")
 
 
 def decisive(config: Config) -> dict[str, Any]:

@@ -12,16 +12,18 @@ from typing import get_args
 from mammostyle.atomic import atomic_path
 from mammostyle.checkpoints.loading import read_checkpoint
 from mammostyle.checkpoints.release import write_release
+from mammostyle.checkpoints.synthesis import read_synthesiser
 from mammostyle.cli.config import Config, Request, flatten
 from mammostyle.cli.inheritance import inherit, open_run_domains
 from mammostyle.cli.inputs import SIDES, RunKeys, open_floor, open_patches
 from mammostyle.cli.outputs import check_unused
+from mammostyle.cli.synthesis_inputs import reopen_run
 from mammostyle.cli.testing import describe_domain
 from mammostyle.datasets.splits import SPLITS, identity
 from mammostyle.datasets.spreadsheet import write_csv
 from mammostyle.errors import UserError
 from mammostyle.imaging.write import write_png
-from mammostyle.patches.store import Patches
+from mammostyle.patches.image_set import ImageSet
 from mammostyle.progress import progress
 from mammostyle.settings import parse
 from mammostyle.translator import Direction
@@ -40,14 +42,16 @@ class _Keys:
 
 def run(request: Request) -> None:
     keys, what = parse(_Keys, request.config), request.config["what"]
-    if keys.checkpoint is None or what not in ("patches", "translator"):
+    if keys.checkpoint is None or what not in ("patches", "translator", "images"):
         raise UserError(
-            "Give checkpoint=RUN/checkpoints/best.ckpt, and what=patches (for another tool) or "
-            "what=translator (for publishing)."
+            "Give checkpoint=RUN/checkpoints/best.ckpt, and what=patches (for another tool), "
+            "what=translator (for publishing) or what=images (a progressive GAN's real images)."
         )
     folder = parse(RunKeys, request.config).output_dir
     if what == "patches":
         _export_patches(request, keys.checkpoint, keys.direction, folder)
+    elif what == "images":
+        _export_images(request, keys.checkpoint, folder)
     elif idle := request.named - {"checkpoint", "what", "output_dir"}:
         raise UserError(f"{min(idle)} would change nothing in an exported translator. Omit it.")
     else:
@@ -104,9 +108,19 @@ def _export_patches(request: Request, path: Path, direction: Direction, folder: 
     )
 
 
-def _write_domain(folder: Path, patches: Patches, name: str) -> None:
+def _export_images(request: Request, path: Path, folder: Path) -> None:
+    check_unused(folder, SPLITS)
+    config, _, images = reopen_run(request, read_synthesiser(path), SPLITS, None)
+    name = describe_domain(config, "target")["name"]
+    with ExitStack() as drafts:
+        for split in SPLITS:
+            _write_domain(drafts.enter_context(atomic_path(folder / split)), images[split], name)
+    print(f"The real images, as the model saw them, are in {folder.resolve()}")
+
+
+def _write_domain(folder: Path, patches: ImageSet, name: str) -> None:
     rows = []
-    for index in progress(range(len(patches)), "Writing patches"):
+    for index in progress(range(len(patches)), "Writing"):
         record, (row, column) = patches.records[index], patches.origins[index]
         # A folder is read in the order of its names, and seeds and KID subsets follow the order.
         file = f"{index:06d}.png"

@@ -28,6 +28,7 @@ _INHERITED = {
     "encoders": {"metrics", "experiment"},
     "encoder": {"experiment"},
     "verdict": set(),
+    "sets": {"metrics"},
     "report": set(),
     "model": set(),
     "phantoms": set(),
@@ -67,7 +68,7 @@ def inherit(request: Request, checkpoint: Checkpoint) -> Config:
         )
         return anchored(request.config)
     if checkpoint.provenance:
-        config = _from_run(request, checkpoint.provenance)
+        config = from_run(request, checkpoint.provenance)
     else:
         log.warning("An exported translator does not say whom it trained on. Give it other people.")
         config = _from_card(request, checkpoint.card)
@@ -107,7 +108,7 @@ def _from_card(request: Request, card: ModelCard) -> Config:
     return config
 
 
-def _from_run(request: Request, trained: Provenance) -> Config:
+def from_run(request: Request, trained: Provenance) -> Config:
     composed, config = anchored(request.config), anchored(request.config)
     run = trained.config
     for key, value in flatten(deepcopy(run)):

@@ -125,7 +125,7 @@ def open_patches(
         )
         for split in splits
     }
-    _warn(patches for pair in drawn.values() for patches in pair)
+    warn_of(patches.warnings for pair in drawn.values() for patches in pair)
 
     found = {split: [len(patches) for patches in pair] for split, pair in drawn.items()}
     short = [split for split in splits if min(found[split]) < sampling.patches[split]]
@@ -167,10 +167,11 @@ def open_floor(
         count = math.ceil(count * len(like) / max(len(floor), len(like) / 2))
 
 
-def _warn(draws: Iterable[Patches]) -> None:
+def warn_of(draws: Iterable[Mapping[str, Sequence[str]]]) -> None:
+    """Each warning once, from every draw's warnings by file."""
     files: dict[str, list[str]] = {}
-    for patches in draws:
-        for file, warnings in patches.warnings.items():
+    for draw in draws:
+        for file, warnings in draw.items():
             for warning in warnings:
                 files.setdefault(warning, []).append(file)
     for warning, names in files.items():

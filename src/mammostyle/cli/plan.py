@@ -3,10 +3,13 @@
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import torch
+from lightning.pytorch import Callback
 
+from mammostyle.checkpoints.loading import read_checkpoint
 from mammostyle.cli.config import Config, anchored
 from mammostyle.cli.inputs import (
     SIDES,
@@ -17,7 +20,7 @@ from mammostyle.cli.inputs import (
     open_patches,
     preprocessing,
 )
-from mammostyle.cli.testing import build_scorer
+from mammostyle.cli.testing import build_scorer, publish, score_checkpoint
 from mammostyle.datasets.record import Record
 from mammostyle.datasets.splits import SPLITS, require_people, split_domains
 from mammostyle.digest import digest
@@ -29,8 +32,12 @@ from mammostyle.models.base import TranslationModel
 from mammostyle.patches.datamodule import Loading, PatchDataModule
 from mammostyle.patches.store import Patches
 from mammostyle.settings import parse
+from mammostyle.training.alignment import AlignmentWatch
 from mammostyle.training.hardware import Hardware
+from mammostyle.training.loggers import Logs
+from mammostyle.training.pictures import SamplePictures
 from mammostyle.training.trainer import Schedule
+from mammostyle.training.validation import Choice, Validation
 
 log = logging.getLogger(__name__)
 
@@ -51,6 +58,24 @@ class Plan:
         draws = (self.data.stream.source, self.data.stream.target, *self.held_out)
         places = [([record.fingerprint for record in each.records], each.origins) for each in draws]
         return digest(places, [encoder.checksum for encoder in self.scorer.encoders])
+
+    def validation(self, interval: int, folder: Path) -> Choice:
+        return Validation(interval, self.scorer, self.held_out, self.selection, folder)
+
+    def watchers(self, interval: int, pictures: Path, logs: Logs) -> list[Callback]:
+        return [
+            AlignmentWatch(interval, self.held_out),
+            SamplePictures(interval, self.held_out, pictures, logs),
+        ]
+
+    def test(self, config: Config, path: Path, logs: Logs, is_first: bool) -> None:
+        """Score a checkpoint on the test people. All ranks must call this together."""
+        checkpoint = read_checkpoint(path)
+        log.info("Scoring %s, from step %d", path.name, checkpoint.step)
+        results = score_checkpoint(config, checkpoint, self.scorer, self.domains, "test")
+        if is_first:
+            publish(results, config)
+            logs.results(results, self.steps)
 
 
 def settled(config: Config, hardware: Hardware) -> Config:

@@ -51,12 +51,14 @@ def print_ranking(jobs: Sequence[Job], sweep: Path) -> None:
         for job in jobs
     ]
     write_csv(sweep / "ranking.csv", rows, ["job", "objective", "ssim", "overrides", "failure"])
-    print("\nOn validation people. Lower is better: 0.5 is no gain, and above 1 content is lost.")
+    # A progressive GAN has no source, and its objective is the sliced Wasserstein distance.
+    translators = any(row["ssim"] is not None for row in rows)
+    scale = ": 0.5 is no gain, and above 1 content is lost" if translators else ""
+    print(f"\nOn validation people. Lower is better{scale}.")
     print(f"{'job':<16}{'objective':<11}{'ssim':<7}overrides")
     for row in rows:
-        numbers = (
-            f"{'failed':<18}" if row["failure"] else f"{row['objective']:<11.4f}{row['ssim']:<7.3f}"
-        )
+        ssim = "-" if row["ssim"] is None else f"{row['ssim']:.3f}"
+        numbers = f"{'failed':<18}" if row["failure"] else f"{row['objective']:<11.4f}{ssim:<7}"
         print(f"{row['job']:<16}{numbers}{row['overrides']}  {row['failure']}".rstrip())
     if jobs and not jobs[0].failure:
         best = [each for each in jobs[0].overrides if not each.startswith(("sweep=", "test="))]

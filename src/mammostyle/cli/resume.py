@@ -35,7 +35,7 @@ class FormerRun:
     def check(self, config: Config, pending: bool = False) -> None:
         """Refuse settings that would change the results. `pending` steps are not yet counted."""
         then, now = decisive(self.provenance.config), decisive(config)
-        for key in SCHEDULE:
+        for key in set(SCHEDULE).intersection(then, now):
             if (pending and key == "trainer.max_steps") or now[key] > then[key]:
                 now[key] = then[key]
         refuse_differences(then, now, f"output_dir={self.folder} holds a run")

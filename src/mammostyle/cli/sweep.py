@@ -106,9 +106,8 @@ def run_job(composed: DictConfig) -> float:
     if (folder / "checkpoints").exists():
         # Jobs are numbered by position, so a changed grid would meet another job's folder.
         then, now = decisive(_load(folder / "job.yaml")), decisive(config)
-        refuse_differences(
-            then, now | {key: then[key] for key in SCHEDULE}, f"{folder} holds a job"
-        )
+        schedule = {key: then[key] for key in SCHEDULE if key in then}
+        refuse_differences(then, now | schedule, f"{folder} holds a job")
     write_text(folder / "job.yaml", OmegaConf.to_yaml(anchored(config)))
 
     log.info("Job %s: %s", folder.name, " ".join(overrides))

@@ -145,10 +145,12 @@ def _training(checkpoint: Checkpoint) -> dict[str, Any]:
     known = {"phantom": checkpoint.phantom, "model": checkpoint.card.model, "step": checkpoint.step}
     if checkpoint.provenance is None:
         return known | {"model": {**checkpoint.card.model, "weights": _checksum(checkpoint)}}
-    run = checkpoint.provenance.config
+    return known | describe_training(checkpoint.provenance.config)
+
+
+def describe_training(run: Config) -> dict[str, Any]:
     data = {key: value for key, value in run["data"].items() if key != "num_workers"}
     return {
-        **known,
         "experiment": run.get("experiment"),
         "seed": run["seed"],
         "training": {

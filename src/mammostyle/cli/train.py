@@ -16,28 +16,26 @@ from lightning.pytorch import Callback
 
 from mammostyle.atomic import write_text
 from mammostyle.checkpoints.format import HashedSplit, Provenance
-from mammostyle.checkpoints.loading import read_checkpoint
 from mammostyle.cli.config import Config, Request, flatten
 from mammostyle.cli.inputs import RunKeys, is_phantom
 from mammostyle.cli.outputs import save_config
 from mammostyle.cli.overrides import is_path
 from mammostyle.cli.plan import Plan, make_plan, settled
 from mammostyle.cli.resume import FormerRun
-from mammostyle.cli.testing import publish, score_checkpoint
+from mammostyle.cli.synthesis_plan import SynthesisPlan, plan_synthesis
 from mammostyle.errors import UserError
+from mammostyle.models import SYNTHESISERS
 from mammostyle.progress import silence
 from mammostyle.settings import parse
-from mammostyle.training.alignment import AlignmentWatch
 from mammostyle.training.divergence import Diverged, DivergenceGuard
 from mammostyle.training.hardware import Hardware
 from mammostyle.training.launcher import lasting_folder, leave
 from mammostyle.training.loggers import Dashboard, Logs, open_logs
 from mammostyle.training.losses import LossLog
-from mammostyle.training.pictures import SamplePictures
 from mammostyle.training.seeding import StepSeeding
 from mammostyle.training.stopping import LastCheckpoint, Stopped
 from mammostyle.training.trainer import Schedule, build_trainer
-from mammostyle.training.validation import Validation
+from mammostyle.training.validation import Choice
 
 log = logging.getLogger(__name__)
 
@@ -76,7 +74,8 @@ def _train(config: Config, hardware: Hardware) -> None:
     former = FormerRun.find(folder)
     if former:
         former.check(config, pending=True)
-    plan = make_plan(config, hardware, tested=keys.test)
+    planner = plan_synthesis if config["model"]["name"] in SYNTHESISERS else make_plan
+    plan = planner(config, hardware, tested=keys.test)
     # config.yaml keeps the epochs as asked for, so that it means the same on other ranks.
     asked, config = config, config | {"trainer": config["trainer"] | {"max_steps": plan.steps}}
     if former:
@@ -114,26 +113,22 @@ def _train(config: Config, hardware: Hardware) -> None:
         if keys.test:
             # Ranks that started in different seconds have different default folders.
             chosen = trainer.strategy.broadcast(last or folder / "checkpoints" / "last.ckpt")
-            checkpoint = read_checkpoint(chosen.with_stem(plan.selection.checkpoint))
-            log.info("Scoring %s.ckpt, from step %d", plan.selection.checkpoint, checkpoint.step)
-            results = score_checkpoint(config, checkpoint, plan.scorer, plan.domains, "test")
-            if hardware.is_first:
-                publish(results, config)
-                logs.results(results, plan.steps)
+            plan.test(config, chosen.with_stem(validation.checkpoint), logs, hardware.is_first)
 
 
-def _callbacks(config: Config, plan: Plan, logs: Logs) -> tuple[Validation, list[Callback]]:
+def _callbacks(
+    config: Config, plan: Plan | SynthesisPlan, logs: Logs
+) -> tuple[Choice, list[Callback]]:
     keys, schedule = parse(RunKeys, config), parse(Schedule, config["trainer"], "trainer")
     interval = schedule.val_check_interval or max(plan.steps // 20, min(plan.steps, 100))
     folder = keys.output_dir / "checkpoints"
     guard = DivergenceGuard(math.gcd(interval, schedule.log_every_n_steps), folder / "last.ckpt")
-    validation = Validation(interval, plan.scorer, plan.held_out, plan.selection, folder)
+    validation = plan.validation(interval, folder)
     return validation, [
         StepSeeding(keys.seed),
         LossLog(schedule.log_every_n_steps),
         guard,
-        AlignmentWatch(interval, plan.held_out),
-        SamplePictures(interval, plan.held_out, keys.output_dir / "samples", logs),
+        *plan.watchers(interval, keys.output_dir / "samples", logs),
         validation,
         LastCheckpoint(interval, schedule.checkpoint_minutes, guard, plan.samples),
     ]

@@ -4,7 +4,7 @@ from textwrap import dedent
 
 VERBS = {
     "train": """\
-        Train a translator, then score its best checkpoint on the test people.
+        Train a model, then score its best checkpoint on the test people.
 
           mammostyle train experiment=demo                  phantoms, with no download
           mammostyle train task=vdm_to_cbis data_dir=/data  public datasets, as downloaded
@@ -12,6 +12,7 @@ VERBS = {
           mammostyle train source.root=A target.root=B experiment=small  the same on a CPU
           mammostyle train --multirun task=vdm_to_cbis seed=0,1,2 trainer=a100
           mammostyle train task=vdm_to_cbis sweep=cyclegan  an Optuna search
+          mammostyle train model=progan target.root=B       synthesise whole images
 
         The same command with the same output_dir carries on from where it stopped.
         `--from RUN/config.yaml` takes every setting from an earlier run.
@@ -25,7 +26,8 @@ VERBS = {
           mammostyle evaluate checkpoint=C encoders=[resnet50,texture] output_dir=scores
           mammostyle evaluate checkpoint=C direction=backward split=validation
           mammostyle evaluate checkpoint=C data_dir=/moved/data report.shareable=true
-          mammostyle evaluate source.root=A translated.root=T target.root=B metrics=basic""",
+          mammostyle evaluate source.root=A translated.root=T target.root=B metrics=basic
+          mammostyle evaluate translated.root=T target.root=B trained_on.root=R  unpaired sets""",
     "inspect": """\
         List what will be used or skipped, and draw each image's mask and patch grid.
 
@@ -40,6 +42,12 @@ VERBS = {
           mammostyle translate checkpoint=C source.root=A format=dicom pseudonyms=true
           mammostyle translate checkpoint=C source.root=A variants=3 strength=0.5
           mammostyle translate checkpoint=C source.root=A trainer.devices=4""",
+    "sample": """\
+        Draw whole mammograms from a progressive GAN, and write them as a dataset.
+
+          mammostyle sample checkpoint=RUN/checkpoints/best.ckpt output_dir=S
+          mammostyle sample checkpoint=C count=500 view=MLO seed=1
+          mammostyle sample checkpoint=C view=CC size=0.4  the breast covers 40% of the frame""",
     "downstream": """\
         Test whether training on translations helps a classifier on the real target.
 
@@ -65,7 +73,8 @@ VERBS = {
         Write a run's patches for another tool, or its translator alone for publishing.
 
           mammostyle export checkpoint=C what=patches output_dir=patches
-          mammostyle export checkpoint=C what=translator output_dir=release""",
+          mammostyle export checkpoint=C what=translator output_dir=release
+          mammostyle export checkpoint=C what=images output_dir=R  as a progressive GAN saw them""",
     "weights": """\
         Fetch pretrained weights ahead, for a cluster without internet.
 

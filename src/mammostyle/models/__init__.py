@@ -11,6 +11,9 @@ from mammostyle.settings import parse
 
 MODELS: dict[str, type[TranslationModel[Any]]] = {"cyclegan": CycleGAN, "syndiff": SynDiff}
 
+SYNTHESISERS = ("progan",)
+"""The methods that draw images of their own, and have no translator."""
+
 
 def build_model(config: Mapping[str, Any]) -> TranslationModel[Any]:
     """The model called `config["name"]`, whose settings are the other entries."""

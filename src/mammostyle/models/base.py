@@ -23,20 +23,47 @@ class ModelSettings:
     epochs: PositiveInt
 
 
+AnySettingsT = TypeVar("AnySettingsT")
 SettingsT = TypeVar("SettingsT", bound=ModelSettings)
 
 
-class TranslationModel(LightningModule, ABC, Generic[SettingsT]):
-    """A method that learns from batches of unpaired source and target patches."""
+class Model(LightningModule, Generic[AnySettingsT]):
+    """A method whose `training_step` steps its own optimisers and returns the losses to log."""
 
-    settings_type: type[SettingsT]
-    remedy_advice = ""
-    """What to tell a user whose translator shifts or inverts."""
+    settings_type: type[AnySettingsT]
 
-    def __init__(self, settings: SettingsT) -> None:
+    def __init__(self, settings: AnySettingsT) -> None:
         super().__init__()
         self.settings = settings
         self.automatic_optimization = False
+
+    def descend(self, index: int, loss: Tensor, rate: float) -> None:
+        """Step optimiser `index` down the gradient of `loss`.
+
+        Lightning counts every step taken through its wrapper. Only the last optimiser goes through
+        it, so that `global_step` and `max_steps` count batches.
+        """
+        is_last = index == len(self.trainer.optimizers) - 1
+        optimisers = self.optimizers() if is_last else self.optimizers(use_pl_optimizer=False)
+        optimiser = cast(
+            Optimizer, optimisers[index] if isinstance(optimisers, list) else optimisers
+        )
+        for group in optimiser.param_groups:
+            group["lr"] = rate
+        # A plain `loss.backward()` would let DDP ranks drift apart silently.
+        self.manual_backward(loss)
+        optimiser.step()
+        optimiser.zero_grad()
+        # Autocast keeps its half-precision copies of weights: stale after this step, and cut off
+        # from gradients if they were made under `no_grad`.
+        torch.clear_autocast_cache()
+
+
+class TranslationModel(Model[SettingsT], ABC):
+    """A method that learns from batches of unpaired source and target patches."""
+
+    remedy_advice = ""
+    """What to tell a user whose translator shifts or inverts."""
 
     @abstractmethod
     def learn(self, source: Tensor, target: Tensor) -> Losses:
@@ -66,27 +93,6 @@ class TranslationModel(LightningModule, ABC, Generic[SettingsT]):
         The schedule is stretched over `trainer.max_steps`, so a short run decays like a long one.
         """
         return self.global_step * self.settings.epochs // self.trainer.max_steps
-
-    def descend(self, index: int, loss: Tensor, rate: float) -> None:
-        """Step optimiser `index` down the gradient of `loss`.
-
-        Lightning counts every step taken through its wrapper. Only the last optimiser goes through
-        it, so that `global_step` and `max_steps` count batches.
-        """
-        is_last = index == len(self.trainer.optimizers) - 1
-        optimisers = self.optimizers() if is_last else self.optimizers(use_pl_optimizer=False)
-        optimiser = cast(
-            Optimizer, optimisers[index] if isinstance(optimisers, list) else optimisers
-        )
-        for group in optimiser.param_groups:
-            group["lr"] = rate
-        # A plain `loss.backward()` would let DDP ranks drift apart silently.
-        self.manual_backward(loss)
-        optimiser.step()
-        optimiser.zero_grad()
-        # Autocast keeps its half-precision copies of weights: stale after this step, and cut off
-        # from gradients if they were made under `no_grad`.
-        torch.clear_autocast_cache()
 
 
 @contextmanager

@@ -47,12 +47,12 @@ class PatchDataModule(LightningDataModule):
             self.stream,
             batch_sampler=sampler,
             num_workers=self.loading.num_workers,
-            worker_init_fn=_ignore_stop_signals,
+            worker_init_fn=ignore_stop_signals,
             pin_memory=trainer.strategy.root_device.type == "cuda",
         )
 
 
-def _ignore_stop_signals(worker: int) -> None:
+def ignore_stop_signals(worker: int) -> None:
     """A signal to the whole process group must not kill the loader before the run has saved."""
     for name in ("SIGTERM", "SIGUSR1"):
         signal.signal(getattr(signal, name, signal.SIGTERM), signal.SIG_IGN)

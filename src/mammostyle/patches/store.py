@@ -71,7 +71,7 @@ class PatchStore:
     def open(self, records: Sequence[Record], preprocessing: Preprocessing, draw: Draw) -> Patches:
         """Draw from `records`, or reopen that draw. It is short if the images hold too few."""
         ordered = drawing_order(records, draw.seed)
-        files = [_file_state(record) for record in ordered]
+        files = [file_state(record) for record in ordered]
         folder = self.folder / digest(STORE_VERSION, files, asdict(preprocessing), asdict(draw))
         if not folder.exists():
             with FileLock(folder.with_suffix(".lock")):
@@ -134,7 +134,7 @@ def _images_needed(patches: int, share: int, draw: Draw) -> int | None:
     return math.ceil(patches / share) if draw.per_image else None
 
 
-def _file_state(record: Record) -> tuple[object, ...]:
+def file_state(record: Record) -> tuple[object, ...]:
     # A fingerprint covers neither every pixel nor the header, so the time of writing counts too.
     status = record.path.stat()
     return record.fingerprint, status.st_size, status.st_mtime_ns, record.side, record.spacing_mm

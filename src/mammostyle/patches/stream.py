@@ -59,7 +59,7 @@ class PairStream(Dataset[tuple[Tensor, Tensor]]):
     def __getitem__(self, position: int) -> tuple[Tensor, Tensor]:
         epoch, offset = divmod(position, self.epoch_size)
         random = np.random.default_rng(derive_seed(self.seed, "sample", position))
-        index = int(_shuffle(self.epoch_size, self.seed, epoch)[offset])
+        index = int(shuffle(self.epoch_size, self.seed, epoch)[offset])
         partner = index if self.pairing == "fixed" else int(random.integers(len(self.target)))
         source = torch.from_numpy(self.source.read([index % len(self.source)])[0])
         target = torch.from_numpy(self.target.read([partner % len(self.target)])[0])
@@ -67,7 +67,7 @@ class PairStream(Dataset[tuple[Tensor, Tensor]]):
 
 
 @lru_cache(maxsize=2)
-def _shuffle(size: int, seed: int, epoch: int) -> NDArray[np.int64]:
+def shuffle(size: int, seed: int, epoch: int) -> NDArray[np.int64]:
     return np.random.default_rng(derive_seed(seed, "epoch", epoch)).permutation(size)
 
 

@@ -1,4 +1,4 @@
-"""A picture of a few translations."""
+"""A picture of a few translations or samples."""
 
 from collections.abc import Mapping
 
@@ -12,17 +12,17 @@ _CAPTION = 16
 
 
 def sample_sheet(rows: Mapping[str, NDArray[np.float32]]) -> Image.Image:
-    """A captioned row for each `[N, 1, P, P]` array in [0, 1]; small patches are magnified."""
-    count, _, size, _ = next(iter(rows.values())).shape
-    side = size * max(1, _SIDE // size)
+    """A captioned row for each `[N, 1, H, W]` array in [0, 1]; small images are magnified."""
+    count, _, *shape = next(iter(rows.values())).shape
+    height, width = (length * max(1, _SIDE // shape[1]) for length in shape)
     sheet = Image.new(
-        "L", (count * (side + _GAP) + _GAP, len(rows) * (side + _CAPTION) + _GAP), 255
+        "L", (count * (width + _GAP) + _GAP, len(rows) * (height + _CAPTION) + _GAP), 255
     )
     for row, (caption, patches) in enumerate(rows.items()):
-        top = row * (side + _CAPTION)
+        top = row * (height + _CAPTION)
         ImageDraw.Draw(sheet).text((_GAP, top + 2), caption, fill=0)
         for column, patch in enumerate(patches):
             tile = Image.fromarray(np.rint(patch[0] * 255).astype(np.uint8))
-            corner = (_GAP + column * (side + _GAP), top + _CAPTION)
-            sheet.paste(tile.resize((side, side), Image.Resampling.NEAREST), corner)
+            corner = (_GAP + column * (width + _GAP), top + _CAPTION)
+            sheet.paste(tile.resize((width, height), Image.Resampling.NEAREST), corner)
     return sheet

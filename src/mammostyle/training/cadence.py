@@ -5,8 +5,6 @@ from typing import Any
 
 from lightning.pytorch import Callback, LightningModule, Trainer
 
-from mammostyle.models.base import TranslationModel
-
 
 class Periodic(Callback, ABC):
     """Runs after every `interval` batches, and after the last."""
@@ -15,12 +13,11 @@ class Periodic(Callback, ABC):
         self.interval = interval
 
     @abstractmethod
-    def run(self, trainer: Trainer, model: TranslationModel[Any]) -> None: ...
+    def run(self, trainer: Trainer, model: Any) -> None: ...
 
     def on_train_batch_end(
         self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: Any, batch_idx: int
     ) -> None:
-        assert isinstance(pl_module, TranslationModel)
         if trainer.global_step % self.interval == 0 or trainer.global_step == trainer.max_steps:
             self.run(trainer, pl_module)
 

@@ -8,7 +8,7 @@ from lightning.pytorch import LightningModule, Trainer
 from torch.nn.utils import get_total_norm
 
 from mammostyle.errors import UserError
-from mammostyle.models.base import TranslationModel
+from mammostyle.models.base import Model
 from mammostyle.training.cadence import Periodic
 
 
@@ -30,7 +30,7 @@ class DivergenceGuard(Periodic):
         self.sums |= {name: self.sums.get(name, 0) + loss for name, loss in outputs.items()}
         super().on_train_batch_end(trainer, pl_module, outputs, batch, batch_idx)
 
-    def run(self, trainer: Trainer, model: TranslationModel[Any]) -> None:
+    def run(self, trainer: Trainer, model: Model[Any]) -> None:
         faults = [f"the {name} loss" for name, total in self.sums.items() if not total.isfinite()]
         self.sums = {}
         # A finite loss can still have had an infinite gradient.

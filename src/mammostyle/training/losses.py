@@ -7,7 +7,7 @@ import torch
 from lightning.pytorch import LightningModule, Trainer
 from tqdm.auto import tqdm
 
-from mammostyle.models.base import TranslationModel
+from mammostyle.models.base import Model
 from mammostyle.training.cadence import Periodic, log_scalars
 
 
@@ -35,7 +35,7 @@ class LossLog(Periodic):
             self.recent[name].append(loss)
         super().on_train_batch_end(trainer, pl_module, outputs, batch, batch_idx)
 
-    def run(self, trainer: Trainer, model: TranslationModel[Any]) -> None:
+    def run(self, trainer: Trainer, model: Model[Any]) -> None:
         means = {name: float(torch.stack(losses).mean()) for name, losses in self.recent.items()}
         self.recent.clear()
         self.bar.set_postfix(means, refresh=False)

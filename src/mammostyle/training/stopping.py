@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from lightning.pytorch import Callback, LightningModule, Trainer
 
-from mammostyle.models.base import TranslationModel
+from mammostyle.models.base import Model
 from mammostyle.training.divergence import DivergenceGuard
 from mammostyle.training.launcher import STOP_SIGNALS
 
@@ -53,7 +53,7 @@ class LastCheckpoint(Callback):
     def on_train_batch_end(
         self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: Any, batch_idx: int
     ) -> None:
-        assert isinstance(pl_module, TranslationModel)
+        assert isinstance(pl_module, Model)
         wishes = [self.received, int(time.monotonic() - self.saved_at > self.seconds)]
         if trainer.world_size > 1:
             ours = torch.tensor(wishes, device=pl_module.device)

@@ -17,8 +17,40 @@ from mammostyle.training.cadence import Periodic, log_scalars
 log = logging.getLogger(__name__)
 
 
-class Validation(Periodic):
-    """Logs style and content beside the baseline, and writes `best.ckpt`."""
+class Choice(Periodic):
+    """Keeps the history of validations, and the best one's weights as `best.ckpt`."""
+
+    def __init__(self, interval: int, checkpoint: str, folder: Path) -> None:
+        super().__init__(interval)
+        self.checkpoint = checkpoint
+        self.folder = folder
+        self.history: list[dict[str, Any]] = []
+
+    def best(self) -> dict[str, Any]:
+        return min(self.history, key=lambda each: each["objective"])
+
+    def record(self, trainer: Trainer, objective: float, values: dict[str, float]) -> bool:
+        """Return whether this is the best so far. All ranks must call this together."""
+        log_scalars(trainer, {**values, "validation/objective": objective})
+        self.history.append({"step": trainer.global_step, "objective": objective, "scores": values})
+        improved = self.best() is self.history[-1]
+        if improved:
+            trainer.save_checkpoint(self.folder / "best.ckpt", weights_only=True)
+        return improved
+
+    def outcome(self) -> dict[str, Any]:
+        """What `validation.json` holds: the validation of the checkpoint that is selected."""
+        return {"format": 1, **(self.best() if self.checkpoint == "best" else self.history[-1])}
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"history": self.history}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self.history = state_dict["history"]
+
+
+class Validation(Choice):
+    """Chooses by style and content, which it logs beside the baseline."""
 
     def __init__(
         self,
@@ -28,23 +60,15 @@ class Validation(Periodic):
         selection: Selection,
         folder: Path,
     ) -> None:
-        super().__init__(interval)
+        super().__init__(interval, selection.checkpoint, folder)
         self.scorer = scorer
         self.source, self.target = patches
         self.selection = selection
-        self.folder = folder
-        self.history: list[dict[str, Any]] = []
 
     def run(self, trainer: Trainer, model: TranslationModel[Any]) -> None:
         arms = self.scorer.validate(model.translator(), self.source, self.target)
-        objective = self.selection.objective(arms)
         values = Scorecard({}, arms).scalars("validation")
-        log_scalars(trainer, {**values, "validation/objective": objective})
-
-        improved = all(objective < earlier["objective"] for earlier in self.history)
-        self.history.append({"step": trainer.global_step, "objective": objective, "scores": values})
-        if improved:
-            trainer.save_checkpoint(self.folder / "best.ckpt", weights_only=True)
+        improved = self.record(trainer, self.selection.objective(arms), values)
 
         distance, _ = distance_names(self.selection.encoder)
         log.info(
@@ -57,14 +81,3 @@ class Validation(Periodic):
             arms["translated"]["ssim"].value,
             ", the best so far" if improved else "",
         )
-
-    def outcome(self) -> dict[str, Any]:
-        """What `validation.json` holds: the validation of the checkpoint that is selected."""
-        best = min(self.history, key=lambda each: each["objective"])
-        return {"format": 1, **(best if self.selection.checkpoint == "best" else self.history[-1])}
-
-    def state_dict(self) -> dict[str, Any]:
-        return {"history": self.history}
-
-    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        self.history = state_dict["history"]

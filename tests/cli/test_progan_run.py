@@ -1,0 +1,183 @@
+"""A progressive GAN, from `train` to `sample`, `evaluate` and `export`."""
+
+import json
+import shutil
+from dataclasses import asdict
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from omegaconf import OmegaConf
+from PIL import Image
+from processes import TRAIN_PY, launch, spied
+from runs import checkpoint, refusal, same_weights, scores
+
+from mammostyle.cli.config import Request
+from mammostyle.cli.main import main
+from mammostyle.cli.ranking import Job, print_ranking
+from mammostyle.datasets.domains import read_domain
+from mammostyle.inference.samples import Samples
+from mammostyle.models.progan import ProGAN, ProGANSettings
+from mammostyle.settings import parse
+
+# On one rank the phases take 4, 4, 4, 4, 4 and 2 steps: the last fade is steps 21 and 22.
+TINY = [
+    *("model=progan", "experiment=demo", "phantoms.people=8", "phantoms.long_side=256"),
+    *("model.widths=[4,4,4,4]", "model.latent_size=4", "model.max_batch_size=2"),
+    *("model.phase_images=8", "model.final_images=16", "data.batch_size=2"),
+    *("selection.images=8", "metrics.kid={subsets:3,subset_size:2}", "workers=1"),
+    *("trainer.accelerator=cpu", "trainer.val_check_interval=7"),
+]
+
+
+def arguments(folder, cache, *overrides):
+    return ["train", *TINY, f"output_dir={folder}", f"cache_dir={cache}", *overrides]
+
+
+@pytest.fixture(scope="module")
+def gan(tmp_path_factory, cache):
+    folder = tmp_path_factory.mktemp("progan") / "run"
+    main(arguments(folder, cache))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def best(gan):
+    return f"checkpoint={gan / 'checkpoints/best.ckpt'}"
+
+
+def sample(best, folder, *overrides):
+    main(["sample", best, f"output_dir={folder}", "trainer.accelerator=cpu", *overrides])
+    return np.stack([Image.open(file) for file in sorted(folder.glob("images/*.png"))]).astype(int)
+
+
+def test_the_config_holds_the_defaults_and_presets_add_no_key():
+    default, demo, small = (
+        Request.parse("train", ["model=progan", *experiment]).config["model"]
+        for experiment in ([], ["experiment=demo"], ["experiment=small"])
+    )
+    assert parse(ProGANSettings, default) == ProGANSettings()
+    assert default.keys() == demo.keys() == small.keys() == {"name", *asdict(ProGANSettings())}
+    assert parse(ProGANSettings, small).frame.shape() == (80, 64)
+
+
+def test_the_best_checkpoint_is_the_nearest_of_full_size(gan):
+    rows = pd.read_csv(gan / "metrics.csv").dropna(subset="validation/objective").set_index("step")
+    assert rows["growth/depth"].to_dict() == {7: 0.75, 14: 1.5, 21: 2.5, 26: 3}
+    levels = rows.filter(like="swd_level").mean(axis=1)
+    assert list(rows["validation/objective"]) == pytest.approx(list(levels))
+    assert json.loads((gan / "validation.json").read_text())["step"] == 26
+    assert checkpoint(gan, "best")["global_step"] == 26
+    assert len(list(gan.glob("samples/*.png"))) == 4
+
+
+def test_the_run_is_scored_as_a_set_and_searched_for_copies(gan, best, tmp_path):
+    settings, table = scores(gan)["settings"], pd.read_csv(gan / "per_image.csv")
+    assert settings["phantom"]
+    assert settings["translated"]["patches"] == settings["real"]["patches"] == len(table) == 8
+    trained = checkpoint(gan)["state_dict"]["synthesiser.conditions.counts"].sum()
+    assert settings["trained_on"]["patches"] == trained
+    assert table.nearest_file.notna().all()
+    assert "training image" in (gan / "report.html").read_text()
+
+    main(["evaluate", best, f"output_dir={tmp_path}", "trainer.accelerator=cpu", "workers=1"])
+    assert scores(tmp_path) == scores(gan)
+
+
+def test_a_generator_that_repeats_its_training_images_fails(gan, best, tmp_path, monkeypatch):
+    main(["export", best, "what=images", f"output_dir={tmp_path / 'real'}", "workers=1"])
+    files = sorted(tmp_path.glob("real/train/*.png"))
+    patient = np.asarray(Image.open(files[-1]), np.float32)[None, None] / 65535
+    monkeypatch.setattr(Samples, "read", lambda _, indices: patient.repeat(len(indices), axis=0))
+    main(["evaluate", best, f"output_dir={tmp_path}", "trainer.accelerator=cpu", "workers=1"])
+    verdict = json.loads((tmp_path / "analysis.json").read_text())["verdict"]
+    assert verdict["privacy"]["outcome"] == "fail"
+    assert scores(tmp_path)["arms"]["translated"]["copy_share"]["value"] == 1
+    original = pd.read_csv(tmp_path / "real/train/labels.csv").image.iloc[-1]
+    assert set(pd.read_csv(tmp_path / "per_image.csv").nearest_file) == {original}
+
+
+def test_copies_are_not_searched_among_fewer_or_altered_images(gan, best, tmp_path):
+    root = shutil.copytree(OmegaConf.load(gan / "config.yaml").target.root, tmp_path / "moved")
+    command = ["evaluate", best, f"target.root={root}", f"output_dir={tmp_path / 'out'}"]
+    assert "of its run" in refusal(*command, "data.normalise=percentile")
+    assert "would be missed" in refusal(*command, "target.where.view=CC", "workers=1")
+
+
+def test_a_run_that_dies_in_mid_fade_ends_as_an_undisturbed_one(gan, cache, tmp_path, monkeypatch):
+    step = ProGAN.training_step
+
+    def crash(self, *batch):
+        if self.global_step == 17:
+            raise MemoryError
+        return step(self, *batch)
+
+    monkeypatch.setattr(ProGAN, "training_step", crash)
+    with pytest.raises(MemoryError):
+        main(arguments(tmp_path, cache, "test=false"))
+    assert checkpoint(tmp_path)["state_dict"]["synthesiser.depth"] == 1.5
+    monkeypatch.undo()
+    main(arguments(tmp_path, cache, "test=false"))
+    assert same_weights(tmp_path, gan)
+    assert (tmp_path / "validation.json").read_text() == (gan / "validation.json").read_text()
+
+    assert "was 8, now 9" in refusal(*arguments(tmp_path, cache, "model.phase_images=9"))
+    main(arguments(tmp_path, cache, "test=false", "model.final_images=20"))
+    assert checkpoint(tmp_path)["global_step"] == 27
+
+
+def test_two_ranks_end_alike_and_in_half_the_steps(gan, cache, tmp_path):
+    launch([*TRAIN_PY, *arguments(tmp_path / "run", cache, "trainer=ddp")[1:]], tmp_path / "spy")
+    one, other = spied(tmp_path / "spy")
+    torch.testing.assert_close(one["weights"], other["weights"], rtol=0, atol=0)
+    assert scores(tmp_path / "run")["settings"]["step"] == 13
+    assert scores(tmp_path / "run")["arms"]["real"].keys() == scores(gan)["arms"]["real"].keys()
+
+
+def test_samples_are_a_folder_domain_of_the_chosen_view_and_size(best, tmp_path):
+    images = sample(best, tmp_path, "count=3", "view=mlo")
+    domain = read_domain("folder", tmp_path)
+    assert images.shape == (3, 40, 32)
+    assert [(record.view, record.phantom) for record in domain.records] == [("MLO", True)] * 3
+    size = domain.records[0].extra["mask_size"]
+    resized = sample(best, tmp_path / "sized", "count=3", "view=MLO", f"size={size}")
+    assert set(pd.read_csv(tmp_path / "sized/labels.csv").mask_size) == {float(size)}
+    changes = np.abs(resized - images).max(axis=(1, 2))
+    assert changes[0] < 200 < changes[1:].max()
+
+
+def test_a_sample_follows_from_its_seed_place_and_view(best, tmp_path):
+    cases = {"first": [], "more": ["count=5"], "seed": ["seed=1"], "view": ["view=MLO"]}
+    first, more, seed, view = (
+        sample(best, tmp_path / name, "count=2", "view=CC", *others)
+        for name, others in cases.items()
+    )
+    # Of 65,535 grey levels. Another batch size rounds differently.
+    assert np.abs(more[:2] - first).max() < 10
+    for other in (more[2:4], seed, view):
+        assert np.abs(other - first).max(axis=(1, 2)).min() > 200
+
+
+def test_mistakes_are_refused_before_anything_is_written(gan, best, cache, tmp_path):
+    out = f"output_dir={tmp_path / 'out'}"
+    root = OmegaConf.load(gan / "config.yaml").target.root
+    torch.save({"weight": torch.ones(1)}, tmp_path / "other.pt")
+    for command, advice in [
+        (["sample", out], "Give checkpoint="),
+        (["sample", out, f"checkpoint={tmp_path / 'other.pt'}"], "model=progan"),
+        (["sample", out, best, "view=ML"], "Choose from: CC, MLO"),
+        (["sample", f"output_dir={gan}", best], "never overwritten"),
+        (["sample", f"output_dir={root}/new", best], "pass for real"),
+        (["export", out, best, "what=translator"], "mammostyle sample"),
+        (arguments(tmp_path / "out", cache, "model.views=[cc]"), "in capitals"),
+        (arguments(tmp_path / "out", cache, "metrics.kid.subset_size=99"), "subset_size=99"),
+    ]:
+        assert advice in refusal(*command)
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_sweeps_ranking_needs_no_ssim(gan, tmp_path, capsys):
+    outcome = json.loads((gan / "validation.json").read_text())
+    print_ranking([Job("0", ["seed=0"], outcome["objective"], outcome["scores"])], tmp_path)
+    assert f"{outcome['objective']:.4f}" in capsys.readouterr().out
