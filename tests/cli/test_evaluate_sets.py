@@ -70,6 +70,16 @@ def test_the_page_shows_each_nearest_image_unless_it_is_for_sharing(scored, tmp_
         assert secret not in shared
 
 
+def test_an_unreadable_training_image_leaves_privacy_open(root, tmp_path):
+    training = shutil.copytree(root / "others", tmp_path / "training")
+    (training / "README.txt").write_text("No image, and so no loss.")
+    (training / f"{NAME}0.png").write_bytes(b"")
+    main(command(root, tmp_path / "out", f"trained_on.root={training}"))
+    privacy = Results.load(tmp_path / "out").analysis.verdict["privacy"]
+    assert privacy.outcome == "inconclusive"
+    assert "1 image(s) could not be read" in privacy.summary
+
+
 def test_compare_leaves_a_set_out(scored, tmp_path):
     shutil.copytree(scored, tmp_path / "runs/set")
     message = refusal("compare", f"runs={tmp_path / 'runs'}", f"output_dir={tmp_path / 'out'}")

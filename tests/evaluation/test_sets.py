@@ -147,6 +147,14 @@ def test_blank_images_are_a_collapse(judged, tmp_path):
     assert "Mode collapse" in (tmp_path / "report.html").read_text()
 
 
+def test_some_blank_images_are_twins_but_copy_nobody(judged):
+    ours, theirs = (each.clone() for each in phantoms()[:12].split(6))
+    ours[:3] = theirs[0] = 0
+    results = judged(ours, theirs)
+    assert results.scorecard.arms["translated"]["twin_share"].value == 0.5
+    assert outcomes(results) == {"variety": "fail", "privacy": "pass"}
+
+
 @pytest.mark.parametrize("shape", [(5, 4), (10, 8), (20, 16)])
 def test_tiny_images_pass_nothing_and_say_why(judged, shape):
     results = judged(*resized(phantoms()[:6], shape).split(3))

@@ -13,6 +13,9 @@ from mammostyle.patches.files import ImageFiles
 from mammostyle.settings import parse
 from mammostyle.training.hardware import Hardware
 
+# Files skipped for these reasons are no mammograms, or were left out by the user.
+_NO_LOSS = ("not a DICOM", "DICOMDIR", "lesion", "CBIS-DDSM lesion", "not listed", "left out by")
+
 
 def score_sets(config: Config, trial: SetTrial, scorer: Scorer) -> Results:
     """For `publish` to write. In a process group, every rank must call this."""
@@ -44,8 +47,10 @@ def score_folders(config: Config) -> Results:
             raise UserError(f"{role}.root={domains[role].root} holds one image. A set needs more.")
         scorer.check_count(count, f"The number of images in {role}.root, {count},")
     real = floor(domains["real"], sets["translated"], sets["target"]) if "real" in domains else None
-    skipped = {
-        role: len(domains[role].skipped) for role in ("translated", "trained_on") if role in domains
+    unread = {
+        role: [each for each in domain.skipped if not each.reason.startswith(_NO_LOSS)]
+        for role, domain in domains.items()
+        if role in ("translated", "trained_on")
     }
     trial = SetTrial(
         sets["translated"],
@@ -60,10 +65,11 @@ def score_folders(config: Config) -> Results:
             **{role: describe(domains[role]) for role in sets},
         },
         warnings=[
-            f"{count} files in {role}.root were skipped, and took no part in the search for "
-            "copies. `mammostyle inspect` says why."
-            for role, count in skipped.items()
-            if count
+            f"{len(files)} image(s) in {role}.root could not be used, and are in no score. "
+            "`mammostyle inspect` says why."
+            for role, files in unread.items()
+            if files
         ],
+        unread=sum(map(len, unread.values())),
     )
     return score_sets(config, trial, scorer)

@@ -16,7 +16,7 @@ from mammostyle.evaluation.scorecard import Arms, Scorecard
 from mammostyle.evaluation.scoring import Scorer
 from mammostyle.evaluation.sets import scores
 from mammostyle.evaluation.sets.framing import Framed, common_shape
-from mammostyle.evaluation.sets.neighbours import closest_pairs, nearest_stranger
+from mammostyle.evaluation.sets.neighbours import closest_pairs, nearest_stranger, nearest_twin
 from mammostyle.evaluation.sets.survey import Survey, survey
 from mammostyle.evaluation.sets.verdict import SetSettings, judge_privacy, judge_variety
 from mammostyle.metrics.likeness import LEAST_SIDE, Matches, nearest, patterns
@@ -47,6 +47,8 @@ class SetTrial:
     settings: Mapping[str, Any] = field(default_factory=dict)
     """What `scores.json` should say about the model and the data."""
     warnings: Sequence[str] = ()
+    unread: int = 0
+    """Images that belong to `translated` or `trained_on`, but could not be used."""
 
 
 def assess_sets(trial: SetTrial, scorer: Scorer, limits: SetSettings) -> Results:
@@ -71,7 +73,7 @@ def assess_sets(trial: SetTrial, scorer: Scorer, limits: SetSettings) -> Results
         "translated": nearest(ours.patterns, known),
         "target": nearest_stranger(surveys["target"], known, searched.people),
     }
-    twins = {arm: nearest_stranger(s, s.patterns, s.people) for arm, s in surveys.items()}
+    twins = {arm: nearest_twin(each) for arm, each in surveys.items()}
     least = limits.copy_likeness if min(shape) >= LEAST_SIDE else math.nan
     for arm, matches in originals.items():
         estimates[arm]["copy_share"] = Estimate(float(_hits(matches, least).mean()))
@@ -158,6 +160,8 @@ def _doubt(trial: SetTrial) -> str | None:
     """Why a search that finds no copy may have missed one."""
     if not trial.trained_on:
         return "Only the target was searched: name the training images with trained_on.root."
+    if trial.unread:
+        return f"{trial.unread:,} image(s) could not be read, and so were not searched."
     ours = np.unique([rows / columns for rows, columns in trial.translated.shapes])
     theirs = {rows / columns for rows, columns in trial.trained_on.shapes}
     if any(np.abs(ours / ratio - 1).min() > _SAME_PROPORTIONS for ratio in theirs):

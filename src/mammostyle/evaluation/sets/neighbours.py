@@ -1,6 +1,7 @@
 """Each image's nearest in another set or in its own, and the pictures of those pairs."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -11,7 +12,7 @@ from mammostyle.evaluation.intervals.estimate import numbered
 from mammostyle.evaluation.results import Example, Gallery
 from mammostyle.evaluation.sets.framing import Framed, shrunk
 from mammostyle.evaluation.sets.survey import Survey
-from mammostyle.metrics.likeness import MIRRORS, Matches, nearest
+from mammostyle.metrics.likeness import MIRRORS, SIDE, Matches, nearest
 
 LARGE_PICTURES = 12
 _LARGE_SIDE, _SMALL_SIDE = 256, 128
@@ -22,6 +23,13 @@ def nearest_stranger(ours: Survey, patterns: Tensor, people: Sequence[str]) -> M
     numbers = torch.tensor(numbered([*ours.people, *people]))
     count = len(ours.people)
     return nearest(ours.patterns, patterns, (numbers[:count], numbers[count:]))
+
+
+def nearest_twin(ours: Survey) -> Matches:
+    """Within the set. Blank images have no detail to correlate, yet they are all alike."""
+    blank = ~ours.patterns.flatten(1).any(dim=1)
+    filled = ours.patterns.masked_fill(blank[:, None, None], 1 / SIDE)
+    return nearest_stranger(replace(ours, patterns=filled), filled, ours.people)
 
 
 def closest_pairs(
