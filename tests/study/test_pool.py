@@ -99,6 +99,13 @@ def test_a_plain_cue_is_reported_and_like_sets_have_none(tmp_path):
     assert cue in make(tmp_path).notes
 
 
+def test_repeats_count_once_and_are_reported(tmp_path):
+    save_set(tmp_path / "real", range(3))
+    save_set(tmp_path / "synthetic", [10, 10, 10, 11])
+    with pytest.raises(UserError, match=r"(?s)set rounds=2.*2 synthetic image\(s\) .* repeat"):
+        make(tmp_path)
+
+
 def test_an_image_in_both_sets_is_refused(tmp_path):
     save_set(tmp_path / "real", range(3))
     save_set(tmp_path / "synthetic", range(2, 5))

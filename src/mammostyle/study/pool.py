@@ -51,6 +51,7 @@ def write_pool(sets: Sets, design: Design, folder: Path, workers: int) -> Pool:
     apart = separate(sets, links_by_id(sets), design.seed)
     chosen: Sets = {kind: _choose(apart[kind], design, kind) for kind in KINDS}
     notes = _overlap_note(sets, apart, "the same person is in the other set")
+    notes += _repeat_notes(apart)
     _check_enough(chosen, design.rounds, notes)
 
     parallel = Parallel(workers, return_as="generator")
@@ -115,6 +116,15 @@ def _choose(records: Sequence[Record], design: Design, kind: str) -> list[Record
         turns[record] = seen[person(record)]
         seen[person(record)] += 1
     return sorted(turns, key=turns.__getitem__)[: design.max_images]
+
+
+def _repeat_notes(sets: Sets) -> list[str]:
+    """Without its repeats, a collapsed set looks more varied than it is."""
+    return [
+        f"{count} {kind} image(s) are left out, since they repeat another's pixels."
+        for kind, records in sets.items()
+        if (count := len(records) - len({record.fingerprint for record in records}))
+    ]
 
 
 def _overlap_note(before: Sets, after: Sets, reason: str) -> list[str]:
