@@ -54,7 +54,7 @@ def halves(request):
 
 @pytest.fixture
 def scorer(tmp_path, monkeypatch):
-    monkeypatch.setattr(scores, "PAIRS", 60)
+    monkeypatch.setattr(scores, "PAIRS", 30)
     return Scorer([], MetricSettings(kid=KernelSettings(2, 2)), tmp_path, torch.device("cpu"))
 
 

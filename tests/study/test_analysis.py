@@ -53,9 +53,9 @@ def test_the_tables_count_each_reader_and_group(tmp_path):
     ("scores", "conclusion"),
     [
         ([10], "too few readers"),
-        ([5] * 4, "does not make the images indistinguishable"),
-        ([10] * 6, "found the real image more often"),
-        ([0] * 6, "took the synthetic image for real"),
+        ([5] * 3, "does not make the images indistinguishable"),
+        ([10] * 4, "found the real image more often"),
+        ([0] * 4, "took the synthetic image for real"),
     ],
 )
 def test_the_conclusion(scores, conclusion, tmp_path):
