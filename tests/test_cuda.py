@@ -50,3 +50,18 @@ def test_a_gpu_run_resumes_and_translates_whole_images(model, cache, tmp_path):
         )
     on_cpu, on_gpu = (read_mammogram(tmp_path / each / "a.png").pixels for each in ("cpu", "gpu"))
     assert abs(on_gpu - on_cpu).max() < 0.01 < abs(on_gpu - image).max()
+
+
+def test_a_progressive_gan_grows_on_a_gpu_and_samples_as_on_the_cpu(cache, tmp_path):
+    short = ["model.phase_images=16", "model.final_images=32", "trainer.accelerator=gpu"]
+    folders = [f"output_dir={tmp_path / 'run'}", f"cache_dir={cache}"]
+    main(["train", "model=progan", "experiment=demo", *short, *folders])
+    assert scores(tmp_path / "run")["arms"]["translated"]["swd"]["value"] > 0
+
+    best = f"checkpoint={tmp_path / 'run/checkpoints/best.ckpt'}"
+    for device in ("cpu", "gpu"):
+        main(["sample", best, f"trainer.accelerator={device}", f"output_dir={tmp_path / device}"])
+    on_cpu, on_gpu = (
+        read_mammogram(tmp_path / each / "images/000000.png").pixels for each in ("cpu", "gpu")
+    )
+    assert abs(on_gpu - on_cpu).max() < 0.02
