@@ -14,6 +14,7 @@ _FREE = (
     "test",
     "logger.*",
     "report.*",
+    "sets.*",
     "data.num_workers",
     "metrics.batch_size",
     "trainer.log_every_n_steps",
@@ -22,7 +23,7 @@ _FREE = (
     "trainer.compile",
     "trainer.cuda_graph",
 )
-SCHEDULE = ("trainer.max_steps", "model.epochs")
+SCHEDULE = ("trainer.max_steps", "model.epochs", "model.final_images")
 
 
 def decisive(config: Config) -> dict[str, Any]:

@@ -16,6 +16,9 @@ MODELS: dict[str, type[TranslationModel[Any]]] = {
     "residual": Residual,
 }
 
+SYNTHESISERS = ("progan",)
+"""The methods that draw images of their own, and have no translator."""
+
 
 def build_model(config: Mapping[str, Any]) -> TranslationModel[Any]:
     """The model called `config["name"]`, whose settings are the other entries."""
