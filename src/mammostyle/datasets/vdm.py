@@ -25,10 +25,10 @@ def read(tree: Tree) -> Domain:
     # A finding's row repeats the columns of its breast.
     rows = {row["image_id"]: row for row in finding_rows + breast_rows}
     boxes: dict[str, list[Box]] = defaultdict(list)
-    for row in finding_rows:
-        if labels.text(row, "xmin"):
-            left, top, right, bottom = (labels.number(row, corner) for corner in _CORNERS)
-            boxes[row["image_id"]].append((left, top, right - left, bottom - top))
+    for finding in finding_rows:
+        if labels.text(finding, "xmin"):
+            left, top, right, bottom = (labels.number(finding, corner) for corner in _CORNERS)
+            boxes[finding["image_id"]].append((left, top, right - left, bottom - top))
 
     images, unreadable = read_images(tree.root, tree.files, tree.cache)
     originals = {image.stem for image in images if image.is_dicom}

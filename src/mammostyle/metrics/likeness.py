@@ -29,7 +29,7 @@ _BLOCK = 256
 class Matches(NamedTuple):
     """For each image. Where there was none to compare it with, its likeness is NaN."""
 
-    index: Tensor
+    position: Tensor
     mirror: Tensor
     """Which of `MIRRORS` lays the one on the other."""
     likeness: Tensor
@@ -45,7 +45,7 @@ def patterns(images: Tensor) -> Tensor:
     detail = (fine - coarse) / np.where(deviation > _FLAT, _TISSUE * deviation, np.inf)
     # Strangers share their outline, which is far stronger than their tissue, so it is turned down.
     weighted = detail / (1 + ndimage.gaussian_filter(detail**2, _NEIGHBOURHOOD, axes=(1, 2)))
-    return normalize(torch.from_numpy(weighted).float(), dim=(1, 2))
+    return normalize(torch.from_numpy(weighted).float().flatten(1)).view(weighted.shape)
 
 
 def nearest(ours: Tensor, theirs: Tensor, people: tuple[Tensor, Tensor] | None = None) -> Matches:

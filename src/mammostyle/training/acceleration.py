@@ -1,7 +1,7 @@
 """The fast path: compiled networks, and steps replayed as CUDA graphs."""
 
 import logging
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from lightning.pytorch import Callback, LightningModule, Trainer
@@ -63,7 +63,7 @@ class Acceleration(Callback):
     ) -> None:
         self.on_train_end(trainer, pl_module)
 
-    def _take_stance(self, stance: str) -> None:
+    def _take_stance(self, stance: Literal["default", "force_eager"]) -> None:
         if self.compiled:
             torch.compiler.set_stance(stance)
 

@@ -181,7 +181,7 @@ def _per_image(
     table[list(MOMENTS)] = ours.moments.numpy()
     for name, (others, matches) in neighbours.items():
         files = pd.Series([record.file for record in others.records], dtype=object)
-        found = files[matches.index.tolist()].reset_index(drop=True)
+        found = files[matches.position.tolist()].reset_index(drop=True)
         table[f"{name}_file"] = found.where(_likeness(matches).notna(), None)
         table[f"{name}_likeness"] = _likeness(matches)
     return table

@@ -40,7 +40,7 @@ def closest_pairs(
     records, others = ours.records, theirs.records
     shown: set[tuple[int, int]] = set()
     for index in np.argsort(-likeness, kind="stable").tolist():
-        other = int(matches.index[index])
+        other = int(matches.position[index])
         if len(shown) == count or np.isnan(likeness[index]):
             return
         if ours is theirs and (other, index) in shown:
