@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 import torch
 from numpy.typing import NDArray
-from sklearn.linear_model import LogisticRegression
 from torch.nn.functional import adaptive_avg_pool2d
 
 from mammostyle import read_mammogram
@@ -24,12 +23,26 @@ BACKGROUND = 0.05
 
 
 def coarse(images: NDArray[np.float32]) -> NDArray[np.float32]:
-    return adaptive_avg_pool2d(torch.from_numpy(images), (10, 8)).flatten(1).numpy()
+    """At 10×8 px, and with a 1 for the intercept."""
+    pixels = adaptive_avg_pool2d(torch.from_numpy(images), (10, 8)).flatten(1).numpy()
+    return np.pad(pixels, [(0, 0), (0, 1)], constant_values=1)
+
+
+def fit_judge(images: NDArray[np.float32], views: pd.Series) -> pd.DataFrame:
+    """Ridge regression on the one-hot views: a column of weights for each."""
+    x, y = coarse(images), pd.get_dummies(views, dtype=float)
+    weights = np.linalg.solve(x.T @ x + np.eye(x.shape[1]), x.T @ y.to_numpy())
+    return pd.DataFrame(weights, columns=y.columns)
+
+
+def judged(judge: pd.DataFrame, images: NDArray[np.float32]) -> pd.Series:
+    return (pd.DataFrame(coarse(images)) @ judge).idxmax(axis=1)
 
 
 def read(folder: Path) -> tuple[NDArray[np.float32], pd.Series]:
     table = pd.read_csv(folder / "labels.csv")
-    return np.stack([read_mammogram(folder / file).pixels[None] for file in table.file]), table.view
+    images = [read_mammogram(folder / file).pixels[None] for file in table["file"]]
+    return np.stack(images), table["view"]
 
 
 def main() -> None:
@@ -41,15 +54,15 @@ def main() -> None:
     (train, train_views), (test, test_views) = (
         read(options.exported / split) for split in ("train", "test")
     )
-    judge = LogisticRegression().fit(coarse(train), train_views)
-    right = (judge.predict(coarse(test)) == test_views).sum()
+    judge = fit_judge(train, train_views)
+    right = (judged(judge, test) == test_views).sum()
     print(f"A judge fitted to real training images names the view of {right} of {len(test)} others")
 
     # The views share their latents and sizes, so that nothing else differs.
     sizes = np.array([each.mask_size for each in synthesiser.conditions.draw(COUNT, seed=0)])
     for view in filter(None, synthesiser.conditions.seen):
         images = np.stack(list(Samples(synthesiser, [Condition(view, s) for s in sizes], seed=0)))
-        right = (judge.predict(coarse(images)) == view).sum()
+        right = (judged(judge, images) == view).sum()
         covered = (images > BACKGROUND).mean(axis=(1, 2, 3))
         print(
             f"{view}: judged so in {right} of {COUNT}; size correlates with the share of pixels "
