@@ -117,6 +117,7 @@ def test_a_users_own_config_group_is_found(tmp_path):
         ("model.width=0", "model.width=0"),
         ("seed=[", "seed=["),
         ("model=null", "cyclegan"),
+        ("experiment=null", "demo, paper, small"),
         ("~data.patches.test", "cannot be removed"),
         ("+trainer.max_epochs=3", "trainer.max_steps"),
         ("folder", "key=value"),

@@ -159,7 +159,7 @@ def _is_choice(override: str, options_of: Callable[[str], list[str]]) -> bool:
     if key in ("domain", "encoder"):
         spelling = f"domain@source={value}" if key == "domain" else f"encoders=[{value}]"
         raise UserError(f"{override} is unknown. Did you mean {spelling}?")
-    if options and (key, value) != ("experiment", "null"):
+    if options:
         check_choice(key, value, options)
     return bool(options)
 
