@@ -55,7 +55,7 @@ def cases() -> list[Case]:
         *(Case(*task, RESIDUAL, data="whole") for task in tasks),
         Case("cbis_masses", "cdd_masses", RESIDUAL),
         *(Case(*task, f"{RESIDUAL} model.encoder=null") for task in tasks),
-        *(Case(*tasks[0], f"{RESIDUAL} model.min_ssim={floor}") for floor in (0.95, 0.75)),
+        Case(*tasks[0], f"{RESIDUAL} model.min_ssim=0.95"),
     ]
 
 

@@ -1,7 +1,12 @@
+import gc
 import os
 from pathlib import Path
 
 import pytest
+
+
+def pytest_collection_finish():
+    gc.freeze()  # The libraries' objects would otherwise slow every collection of garbage.
 
 
 @pytest.fixture(scope="session")

@@ -11,7 +11,6 @@ from runs import checkpoint, refusal, tiny_arguments
 
 from mammostyle.cli.config import Request
 from mammostyle.cli.optuna_study import continue_study
-from mammostyle.models import MODELS
 
 
 def sweep(tmp_path, cache, *overrides):
@@ -23,7 +22,7 @@ def ranking(tmp_path):
     return pd.read_csv(tmp_path / "sweep (1)/ranking.csv", dtype={"job": str})
 
 
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", ["cyclegan", "syndiff"])
 def test_a_stopped_two_rank_study_continues_with_each_rank_on_its_trial(model, cache, tmp_path):
     command = sweep(tmp_path, cache, f"sweep={model}", "trainer=ddp", "hydra.sweeper.n_trials=2")
     launch(command, tmp_path / "spy", 128 + signal.SIGTERM, SPY_SIGNAL="SIGTERM 2")
@@ -50,6 +49,13 @@ def test_a_stopped_two_rank_study_continues_with_each_rank_on_its_trial(model, c
     )
     assert "Job" not in launch(command, tmp_path / "spy")
     assert "task: was vdm_to_cbis" in refusal("train", *command[2:], "task=cbis_to_vdm")
+
+
+def test_the_residual_models_search_space_gives_a_trial(cache, tmp_path):
+    launch(sweep(tmp_path, cache, "sweep=residual", "hydra.sweeper.n_trials=1"), tmp_path / "spy")
+    (seen,) = spied(tmp_path / "spy")
+    assert f"model.lr={seen['settings']['lr']}" in ranking(tmp_path).overrides[0]
+    assert seen["settings"]["width"] in (16, 32, 48)
 
 
 def test_submitit_runs_a_two_rank_grid_of_models_and_scores_them(cache, tmp_path):

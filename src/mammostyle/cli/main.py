@@ -1,9 +1,11 @@
 """`mammostyle VERB key=value ...`"""
 
+import gc
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 from mammostyle.cli.console import start_logging
 from mammostyle.cli.usage import VERBS, overview, usage
@@ -40,4 +42,17 @@ def _run(verb: str, arguments: Sequence[str], conf: Path | None) -> None:
     if request.show_config:
         print(request.yaml(), end="")
     else:
-        import_module(f"mammostyle.cli.{'sweep' if request.sweeper else verb}").run(request)
+        load_verb("sweep" if request.sweeper else verb).run(request)
+
+
+def load_verb(verb: str) -> ModuleType:
+    """Searching torch's lasting objects for garbage, again and again, is a third of start-up."""
+    name = f"mammostyle.cli.{verb}"
+    if name not in sys.modules:
+        gc.disable()
+        try:
+            import_module(name)
+            gc.freeze()
+        finally:
+            gc.enable()
+    return sys.modules[name]

@@ -14,6 +14,10 @@ if any(word.endswith("train.py") or word == "train" for word in sys.orig_argv) a
     "--multirun",
     "torch.distributed.run",
 } & set(sys.orig_argv):
+    from mammostyle.cli.main import load_verb
+
+    load_verb("train")
+
     import torch
 
     from mammostyle.training.seeding import StepSeeding
