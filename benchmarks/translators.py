@@ -22,15 +22,18 @@ JUDGE = "fd_dinov2_small"
 SCORES = {
     JUDGE: "{:.0f}",
     f"gap_closed_{JUDGE}": "{:.0%}",
-    "gap_closed_fd_resnet18": "{:.0%}",
     "ssim": "{:.3f}",
+    "ssim_cropped": "{:.3f}",
     "lesion_retention_p5": "{:.2f}",
+    "lesion_retention_median": "{:.2f}",
+    "added_spot_share": "{:.1%}",
     "shift_px": "{:.3f}",
     "inverted_share": "{:.0%}",
     "minutes": "{:.1f}",
 }
 RESIDUAL = "model=residual"
-RIVALS = ("model=cyclegan", "model=syndiff model.remedy=true")
+RIVALS = {"model=cyclegan": 720, "model=syndiff model.remedy=true": 480}
+"""With steps that take at least as long as ours; the table gives the minutes."""
 
 
 @dataclass(frozen=True)
@@ -75,17 +78,21 @@ def measure(case: Case, samples: Path, folder: Path) -> list[dict[str, object]]:
     common = [f"cache_dir={folder / 'cache'}", "workers=1", "trainer.accelerator=cpu"]
     if not (run / "minutes.txt").exists():
         shutil.rmtree(run, ignore_errors=True)  # A resumed run would be timed in part.
+        if steps := RIVALS.get(case.model):
+            schedule = [f"trainer.max_steps={steps}", f"trainer.val_check_interval={steps // 3}"]
+        else:
+            schedule = []
         # The judge is not even loaded until training is over.
         minutes = mammostyle(
             *("train", "experiment=small", f"data={case.data}", *case.model.split(), *common),
             *(f"source.root={samples / case.source}", f"target.root={samples / case.target}"),
-            *(f"seed={case.seed}", "test=false", f"output_dir={run}"),
+            *(f"seed={case.seed}", *schedule, "test=false", f"output_dir={run}"),
         )
         (run / "minutes.txt").write_text(f"{minutes}\n")
     if not (scored / "scores.json").exists():
         mammostyle(
             *("evaluate", f"checkpoint={run / 'checkpoints/best.ckpt'}", *common),
-            *("encoders=[dinov2_small,resnet18]", f"output_dir={scored}"),
+            *("encoders=[dinov2_small]", f"output_dir={scored}"),
         )
     arms = json.loads((scored / "scores.json").read_text())["arms"]
     arms["translated"]["minutes"] = {"value": float((run / "minutes.txt").read_text())}
@@ -113,6 +120,8 @@ def main() -> None:
     parser.add_argument("--only", default="", help="the runs whose folder has this in its name")
     options = parser.parse_args()
     chosen = [case for case in cases() if options.only in case.name]
+    if not chosen:
+        parser.error(f"--only {options.only} is in none of: {', '.join(c.name for c in cases())}")
     with ThreadPoolExecutor(options.jobs) as pool:
         found = pool.map(lambda case: measure(case, options.samples, options.output_dir), chosen)
         rows = pd.DataFrame([row for arms in found for row in arms]).drop_duplicates()

@@ -1,3 +1,3 @@
 # @package _global_
 model: {width: 16}
-trainer: {max_steps: 1000, val_check_interval: 250}
+trainer: {max_steps: 600, val_check_interval: 200}

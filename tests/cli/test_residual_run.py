@@ -53,10 +53,19 @@ def test_each_floor_holds_back_what_it_names(cache, tmp_path):
 def test_tiles_join_exactly_and_variants_differ(best, tmp_path):
     image = render(grow_anatomy(0, long_side=448), SCANNERS["vdm"], 0)
     write_png(tmp_path / "in/a.png", image)
-    outputs = {}
+    outputs, cluster = {}, ["trainer=a100", "trainer.accelerator=cpu"]
     for size in (256, 512):
         places = [f"source.root={tmp_path / 'in'}", f"output_dir={tmp_path / str(size)}"]
-        main(["translate", f"checkpoint={best}", *places, f"tiles.size={size}", "variants=2"])
+        main(
+            [
+                "translate",
+                f"checkpoint={best}",
+                *places,
+                f"tiles.size={size}",
+                "variants=2",
+                *cluster,
+            ]
+        )
         files = sorted((tmp_path / str(size)).glob("*.png"))
         outputs[size] = np.stack([read_mammogram(file).pixels for file in files])
     assert abs(outputs[256] - outputs[512]).max() < 1e-4

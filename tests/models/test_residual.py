@@ -35,7 +35,7 @@ def test_the_bands_are_differences_of_binomial_blurs_and_sum_to_the_image():
     for band, spacing in zip(details[0], (1, 2, 4, 8), strict=True):
         taps = np.zeros(2 * spacing + 1)
         taps[::spacing] = 0.25, 0.5, 0.25
-        before, blurred = blurred, ndimage.convolve(blurred, np.outer(taps, taps), mode="nearest")
+        before, blurred = blurred, ndimage.convolve(blurred, np.outer(taps, taps), mode="mirror")
         np.testing.assert_allclose(band, before - blurred, atol=1e-12)
     torch.testing.assert_close(details.sum(1, keepdim=True) + shading, images)
 
@@ -80,6 +80,18 @@ def test_background_stays_black():
     translated = ResidualTranslator(busy_generator())(images)
     assert (translated[..., 25:] == 0).all()
     assert (translated - images).abs().max() > 0.01
+
+
+def test_no_frame_shows_the_network_where_a_patch_ends():
+    generator, grey = busy_generator(), torch.full((1, 1, 64, 64), 0.3)
+    translated = generator(grey, torch.zeros_like(grey))
+    assert translated.max() - translated.min() < 1e-6
+
+
+def test_spots_fall_on_the_edge_as_in_the_middle():
+    peaks = draw_spots(torch.zeros(2000, 1, 32, 32)).flatten(1).argmax(dim=1)
+    for places in (peaks // 32, peaks % 32):
+        assert stats.chisquare(places.bincount(minlength=32)).pvalue > 0.01
 
 
 def test_a_pixel_reaches_exactly_as_far_as_the_stated_radius():

@@ -1,16 +1,18 @@
 import os
+import time
 from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from tiny import picture
 
 from mammostyle.datasets.domains import read_domain
 from mammostyle.imaging.prepare import Preprocessing, locate, prepare
 from mammostyle.imaging.write import write_png
 from mammostyle.patches import draw as drawing
 from mammostyle.patches.draw import Draw
-from mammostyle.patches.store import PatchStore
+from mammostyle.patches.store import PatchStore, file_state
 
 # Each 32 × 32 image holds 16 patches.
 PLAIN = Preprocessing(
@@ -122,3 +124,13 @@ def test_an_interrupted_build_leaves_no_draw(store, records, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         store.open(records, PLAIN, Draw(6, 3, 0))
     assert not [path for path in store.folder.iterdir() if path.is_dir()]
+
+
+def test_a_file_changed_under_its_old_time_is_noticed(tmp_path):
+    path = picture(tmp_path / "a.png")
+    (record,) = read_domain("folder", tmp_path).records
+    before, status = file_state(record), path.stat()
+    time.sleep(0.02)  # File times are coarser than the clock.
+    path.write_bytes(path.read_bytes())
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert file_state(record) != before

@@ -114,6 +114,13 @@ def test_other_model_or_training_settings_are_not_seeds(add, groups):
     }
 
 
+def test_a_judge_that_a_model_was_trained_against_is_named(add, markdown):
+    add("fair", {"model.encoder": "resnet18"})
+    assert "flatter" not in markdown()
+    add("flattered", {"model.encoder": "texture"})
+    assert markdown().count("so texture's scores flatter it") == 1
+
+
 def test_tasks_and_filters_are_rows_of_one_table(add, groups):
     add("a")
     add("b", {"source.where": {"view": "CC"}, "source.sample": "1"})

@@ -4,6 +4,7 @@ import json
 import logging
 import math
 import os
+import re
 import signal
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -39,6 +40,10 @@ from mammostyle.training.validation import Choice
 
 log = logging.getLogger(__name__)
 
+_TRANSLATORS_ONLY = re.compile(
+    r"source\.|domain@source|selection\.(encoder|min_ssim)|data\.(augmentation|patch|stride)"
+)
+
 
 @dataclass(frozen=True)
 class _Keys:
@@ -58,6 +63,9 @@ def run(request: Request) -> None:
     if not hardware.is_first:
         logging.getLogger("mammostyle").setLevel(logging.ERROR)
         silence()
+    if config["model"]["name"] in SYNTHESISERS:
+        for key in sorted(filter(_TRANSLATORS_ONLY.match, request.named)):
+            log.warning("%s is ignored: this model learns from the target's whole images.", key)
     # Only the first rank reports a stop: launchers kill it as soon as another exits non-zero.
     try:
         _train(config, hardware)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import torch
 from pydantic import Field
@@ -50,7 +50,7 @@ class _Keys:
 
 @dataclass(frozen=True)
 class _Devices:
-    devices: Annotated[int, Field(ge=1, le=64)]
+    devices: Annotated[int, Field(ge=1, le=64)] | Literal["auto"]
 
 
 def run(request: Request) -> None:
@@ -71,8 +71,10 @@ def run(request: Request) -> None:
     if keys.variants > 1 and not checkpoint.translator.is_random:
         raise UserError(
             f"variants={keys.variants}, but checkpoint={keys.checkpoint} draws no noise, so they "
-            "would all be equal. Omit variants, or give a SynDiff checkpoint."
+            "would all be equal. Omit variants, or give a residual or SynDiff checkpoint."
         )
+    if (reach := checkpoint.translator.reach_px) and keys.tiles.overlap < 4 * reach:
+        log.warning("This model's tiles join exactly only from tiles.overlap=%d.", 4 * reach)
     settings = _preprocessing(request, checkpoint)
     translators = _on_devices(checkpoint.translator, config)
     domain = open_domain(config, "source")
@@ -139,6 +141,8 @@ def _on_devices(translator: NetworkTranslator, config: Config) -> list[NetworkTr
     count = parse(_Devices, config["trainer"], "trainer").devices
     hardware = parse(Hardware, {**config["trainer"], "devices": 1}, "trainer")
     kind = hardware.device.type
+    if count == "auto":
+        count = torch.cuda.device_count() if kind == "cuda" else 1
     if kind == "cuda" and count > (found := torch.cuda.device_count()):
         raise UserError(f"trainer.devices={count}, but torch finds {found}. Ask for no more.")
     devices = [f"cuda:{index}" if kind == "cuda" else kind for index in range(count)]

@@ -21,6 +21,8 @@ class NetworkTranslator(nn.Module, ABC):
     side_multiple: int
     is_random = False
     """Whether another seed gives another result."""
+    reach_px: int | None = None
+    """How far a pixel's influence goes, if it is bounded."""
 
     @abstractmethod
     def translate(self, images: Tensor, seeds: Sequence[int], origins: Origins) -> Tensor:

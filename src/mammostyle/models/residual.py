@@ -7,6 +7,7 @@ from typing import Literal
 import torch
 from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor
+from torch.nn.functional import pad
 from torch.nn.utils import clip_grad_norm_
 
 from mammostyle.errors import UserError
@@ -21,7 +22,7 @@ from mammostyle.models.style import band_features, style_distance
 from mammostyle.networks.bands import BANDS, band_amplitudes
 from mammostyle.networks.encoders import Encoder
 from mammostyle.networks.encoders.resnet import ResNet
-from mammostyle.networks.residual import TONES, ResidualGenerator
+from mammostyle.networks.residual import RADIUS, TONES, ResidualGenerator
 from mammostyle.patches.store import Patches
 from mammostyle.settings import Fraction
 from mammostyle.translator import Direction, Origins
@@ -48,8 +49,9 @@ class ResidualSettings(ModelSettings):
 
 
 class ResidualTranslator(NetworkTranslator):
-    side_multiple = 1
+    side_multiple = 16  # A side must be longer than the 8 px that are mirrored.
     is_random = True
+    reach_px = RADIUS
 
     def __init__(self, generator: ResidualGenerator) -> None:
         super().__init__()
@@ -109,8 +111,9 @@ class Residual(TranslationModel[ResidualSettings]):
         ).split([count, half])
 
         style = self._style(translated, target)
-        toned = self.generator.tone_curve(source)
-        similarity = unchecked_ssim((toned + 1) / 2, (translated + 1) / 2).mean()
+        # Mirrored, so that SSIM's windows guard the edge as well as the middle.
+        pair = (self.generator.tone_curve(source), translated)
+        similarity = unchecked_ssim(*(pad((x + 1) / 2, [3] * 4, "reflect") for x in pair)).mean()
         content = (self.settings.min_ssim - similarity).relu()
         response = spotted - translated[:half]
         lesions = lost_contrast(spots, response, self.settings.min_retention).mean()

@@ -20,8 +20,8 @@ def draw_spots(images: Tensor) -> Tensor:
     def uniform(low: float, high: float) -> Tensor:
         return images.new_empty(count, 1, 1, 1).uniform_(low, high)
 
-    rows = torch.arange(height, device=images.device)[:, None] - height * uniform(1 / 8, 7 / 8)
-    columns = torch.arange(width, device=images.device) - width * uniform(1 / 8, 7 / 8)
+    rows = torch.arange(height, device=images.device)[:, None] - uniform(-0.5, height - 0.5)
+    columns = torch.arange(width, device=images.device) - uniform(-0.5, width - 0.5)
     sigma = uniform(math.log(_FINEST_SIGMA_PX), math.log(min(height, width) / 6)).exp()
     spots = uniform(*_CONTRASTS) * torch.exp(-(rows**2 + columns**2) / (2 * sigma**2))
     return spots.minimum(1 - images) * (images > -1)

@@ -28,7 +28,7 @@ def split_bands(images: Tensor) -> tuple[Tensor, Tensor]:
 
 def _blur(images: Tensor, spacing: int) -> Tensor:
     """The binomial filter [1, 2, 1] / 4 along both axes, with its taps `spacing` apart."""
-    images = pad(images, (spacing,) * 4, mode="replicate")
+    images = pad(images, (spacing,) * 4, mode="reflect")
     for axis in (2, 3):
         length = images.shape[axis] - 2 * spacing
         before, here, after = (images.narrow(axis, tap * spacing, length) for tap in range(3))

@@ -58,8 +58,9 @@ class ResidualGenerator(nn.Module):
         self.tone_curve = ToneCurve()
         self.register_buffer("amplitudes", torch.ones(BANDS, 1, 1))
         self.first = nn.Conv2d(BANDS + 1, width, 1)
+        # Zeros would show the network where a patch ends, and it learns to treat a frame apart.
         self.layers = nn.ModuleList(
-            nn.Conv2d(width, width, 3, padding=dilation, dilation=dilation)
+            nn.Conv2d(width, width, 3, padding=dilation, dilation=dilation, padding_mode="reflect")
             for dilation in DILATIONS
         )
         self.local_gains = nn.Conv2d(width, terms, 1, bias=False)

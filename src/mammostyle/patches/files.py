@@ -18,6 +18,7 @@ from mammostyle.imaging.header import UnusableImage, read_header
 from mammostyle.imaging.read import read_lesion_mask, read_mammogram
 from mammostyle.patches.annotated import LesionPatch
 from mammostyle.patches.image_set import ImageSet
+from mammostyle.patches.store import file_state
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +44,7 @@ class ImageFiles:
 
     @property
     def key(self) -> str:
-        states = [(each.fingerprint, each.path.stat().st_mtime_ns) for each in self.records]
+        states = [file_state(record) for record in self.records]
         return digest(states, self.data_range)
 
     @property

@@ -136,5 +136,7 @@ def _images_needed(patches: int, share: int, draw: Draw) -> int | None:
 
 def file_state(record: Record) -> tuple[object, ...]:
     # A fingerprint covers neither every pixel nor the header, so the time of writing counts too.
+    # `cp -p` can put back the time of writing, but not that of the last change.
     status = record.path.stat()
-    return record.fingerprint, status.st_size, status.st_mtime_ns, record.side, record.spacing_mm
+    times = status.st_mtime_ns, status.st_ctime_ns
+    return record.fingerprint, status.st_size, *times, record.side, record.spacing_mm

@@ -66,6 +66,13 @@ def notes(comparison: Comparison) -> list[str]:
                 f"The runs of {task} had different real images. Its histogram and real arms are "
                 f"those of {reference.folder}."
             )
+    for variant in comparison.variants:
+        runs = [run for task in comparison.tasks for run in variant.seeds(task)]
+        if (teacher := runs[0].settings["model"].get("encoder")) in comparison.encoders:
+            found.append(
+                f"{variant.label} was trained to match {teacher}'s features, so {teacher}'s "
+                "scores flatter it."
+            )
     replications = [run for run in comparison.runs if paper.replicates(run)]
     if replications:
         found.append(
