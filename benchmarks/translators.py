@@ -55,7 +55,7 @@ def cases() -> list[Case]:
     return [
         *(Case(*task, RESIDUAL, seed) for seed in range(3) for task in tasks),
         *(Case(*task, rival) for rival in RIVALS for task in tasks),
-        *(Case(*task, RESIDUAL, data="whole") for task in tasks),
+        Case(*tasks[0], RESIDUAL, data="whole"),
         Case("cbis_masses", "cdd_masses", RESIDUAL),
         *(Case(*task, f"{RESIDUAL} model.encoder=null") for task in tasks),
         Case(*tasks[0], f"{RESIDUAL} model.min_ssim=0.95"),
