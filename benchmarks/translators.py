@@ -57,7 +57,7 @@ def cases() -> list[Case]:
         *(Case(*task, rival) for rival in RIVALS for task in tasks),
         Case(*tasks[0], RESIDUAL, data="whole"),
         Case("cbis_masses", "cdd_masses", RESIDUAL),
-        *(Case(*task, f"{RESIDUAL} model.encoder=null") for task in tasks),
+        Case(*tasks[1], f"{RESIDUAL} model.encoder=null"),
         Case(*tasks[0], f"{RESIDUAL} model.min_ssim=0.95"),
     ]
 
