@@ -11,6 +11,7 @@ from runs import checkpoint, refusal, tiny_arguments
 
 from mammostyle.cli.config import Request
 from mammostyle.cli.optuna_study import continue_study
+from mammostyle.models.residual import ResidualSettings
 
 
 def sweep(tmp_path, cache, *overrides):
@@ -54,7 +55,8 @@ def test_a_stopped_two_rank_study_continues_with_each_rank_on_its_trial(model, c
 def test_the_residual_models_search_space_gives_a_trial(cache, tmp_path):
     launch(sweep(tmp_path, cache, "sweep=residual", "hydra.sweeper.n_trials=1"), tmp_path / "spy")
     (seen,) = spied(tmp_path / "spy")
-    assert f"model.lr={seen['settings']['lr']}" in ranking(tmp_path).overrides[0]
+    assert ranking(tmp_path).objective.notna().all()
+    assert seen["settings"]["lr"] != ResidualSettings().lr
     assert seen["settings"]["width"] in (16, 32, 48)
 
 
