@@ -1,11 +1,12 @@
 import math
 
+import numpy as np
 import pytest
 import torch
 from scipy import ndimage
 from tissue import blurred, distance, each, grainy, tissue_patches
 
-from mammostyle.evaluation.density import dense_fraction
+from mammostyle.evaluation.density import _median_of_nine, dense_fraction
 
 
 def gland(radius):
@@ -65,3 +66,10 @@ def test_a_flat_or_inverted_translation_has_no_fraction(slope):
     before, after = dense_fraction(gland(16), 0.5 + slope * gland(16))
     assert before.isfinite().all()
     assert after.isnan().all()
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (2, 5), (33, 40)])
+@pytest.mark.parametrize("levels", [3, 1000])
+def test_the_median_of_nine_is_scipys(shape, levels):
+    image = np.random.default_rng(0).integers(levels, size=shape).astype(np.float32)
+    np.testing.assert_array_equal(_median_of_nine(image), ndimage.median_filter(image, 3))

@@ -33,7 +33,7 @@ def _shares(source: Plane, translated: Plane) -> tuple[float, float]:
     source, translated = source[here], translated[there]
     tissue = tissue_of(source)
     # Unlike a blur, a median removes grain in the same way under any tone curve.
-    before, after = (ndimage.median_filter(image, 3)[tissue] for image in (source, translated))
+    before, after = (_median_of_nine(image)[tissue] for image in (source, translated))
     if before.size == 0 or before.min() == before.max():
         return math.nan, math.nan
     dense = before > threshold_otsu(before.astype(np.float64))
@@ -41,6 +41,21 @@ def _shares(source: Plane, translated: Plane) -> tuple[float, float]:
     slope = ndimage.gaussian_gradient_magnitude(source, SLOPE_SIGMA_PX)[tissue].astype(np.float64)
     levelness = 1 / (1 + (slope / (np.percentile(slope, 10) + 1e-4)) ** 4)
     return float(dense.mean()), _share_agreeing_best(after, dense, levelness)
+
+
+def _median_of_nine(image: Plane) -> Plane:
+    """SciPy's `median_filter(image, 3)`, ten times as fast: sort columns, then compare three."""
+
+    def in_order(a: Plane, b: Plane, c: Plane) -> tuple[Plane, Plane, Plane]:
+        low, high = np.minimum(a, b), np.maximum(a, b)
+        return np.minimum(low, c), np.maximum(low, np.minimum(high, c)), np.maximum(high, c)
+
+    padded = np.pad(image, 1, mode="edge")
+    lows, middles, highs = (
+        in_order(rank[:, :-2], rank[:, 1:-1], rank[:, 2:])
+        for rank in in_order(padded[:-2], padded[1:-1], padded[2:])
+    )
+    return in_order(lows[2], middles[1], highs[0])[1]
 
 
 def _share_agreeing_best(levels: Plane, dense: Mask, weights: NDArray[np.float64]) -> float:

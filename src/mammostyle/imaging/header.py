@@ -100,8 +100,7 @@ def same_proportions(shape_a: tuple[int, ...], shape_b: tuple[int, ...]) -> bool
 def reading(path: Path) -> Iterator[None]:
     """Turn a parser's failure into UnusableImage, and silence its remarks on conformance."""
     log = logging.getLogger("pydicom")
-    level = log.level
-    log.setLevel(logging.CRITICAL)
+    propagated, log.propagate = log.propagate, False
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
@@ -115,7 +114,7 @@ def reading(path: Path) -> Iterator[None]:
         detail = " ".join(str(error).split())[:200]
         raise UnusableImage(path, "damaged or truncated", detail) from error
     finally:
-        log.setLevel(level)
+        log.propagate = propagated
 
 
 def _check_size(path: Path, rows: int, columns: int, *, volume: bool) -> None:

@@ -1,5 +1,6 @@
 """The squared MMD between CLIP embeddings under a Gaussian kernel (Jayasumana et al., 2024)."""
 
+from itertools import product
 from pathlib import Path
 
 import torch
@@ -29,8 +30,8 @@ def clip_kernel(x: Tensor, y: Tensor) -> Tensor:
 
 
 def _kernel_mean(x: Tensor, y: Tensor) -> float:
-    total = sum(float(clip_kernel(block, y).sum()) for block in x.split(BLOCK_ROWS))
-    return total / (len(x) * len(y))
+    tiles = product(x.split(BLOCK_ROWS), y.split(BLOCK_ROWS))
+    return sum(float(clip_kernel(a, b).sum()) for a, b in tiles) / (len(x) * len(y))
 
 
 class CLIPMMD(FeatureMetric):

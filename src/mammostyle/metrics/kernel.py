@@ -1,5 +1,6 @@
 """The unbiased squared MMD under the kernel (x·y / D + 1)³ (Bińkowski et al., 2018)."""
 
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +12,8 @@ from mammostyle.errors import UserError
 from mammostyle.metrics.features import FeatureMetric, checked_sets
 from mammostyle.networks.encoders import Encoder, load_encoder
 
-BLOCK_ROWS = 1024
+BLOCK_ROWS = 512
+"""Kernels are summed in tiles of this side, so that memory does not grow with the sets."""
 
 
 class KernelEstimate(NamedTuple):
@@ -73,7 +75,8 @@ def _mean_within(x: Tensor) -> Tensor:
 
 
 def _kernel_sum(x: Tensor, y: Tensor) -> Tensor:
-    return torch.stack([poly_kernel(block, y).sum() for block in x.split(BLOCK_ROWS)]).sum()
+    tiles = product(x.split(BLOCK_ROWS), y.split(BLOCK_ROWS))
+    return sum((poly_kernel(a, b).sum() for a, b in tiles), x.new_zeros(()))
 
 
 def _check_subsets(subsets: int, subset_size: int) -> None:

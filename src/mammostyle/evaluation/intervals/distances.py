@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 
 import torch
 from torch import Tensor
@@ -68,15 +69,16 @@ def _squared_mmd(kernel: Kernel, sample: Sample, target: Sample, *, same_person:
 
     def totals(a: Tensor, who_a: Tensor, b: Tensor, who_b: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """(Kernel sum, pair count) by row, by column, and by row over its own person's pairs."""
-        rows, columns, own = [], b.new_zeros(2, len(b)), []
-        for block, who in zip(a.split(BLOCK_ROWS), who_a.split(BLOCK_ROWS), strict=True):
-            same = who[:, None] == who_b
+        rows, columns, own = (a.new_zeros(2, len(each)) for each in (a, b, a))
+        for i, j in product(_blocks(len(a)), _blocks(len(b))):
+            same = who_a[i, None] == who_b[j]
             counted = ~same | same_person
-            pairs = torch.stack([kernel(block, b) * counted, counted])
-            rows.append(pairs.sum(dim=2))
-            own.append((pairs * same).sum(dim=2))
-            columns += pairs.sum(dim=1)
-        return torch.cat(rows, dim=1), columns, torch.cat(own, dim=1)
+            pairs = torch.stack([kernel(a[i], b[j]) * counted, counted])
+            rows[:, i] += pairs.sum(dim=2)
+            columns[:, j] += pairs.sum(dim=1)
+            if same_person:
+                own[:, i] += (pairs * same).sum(dim=2)
+        return rows, columns, own
 
     value, without = 0.0, []
     across_x, across_y, _ = totals(x, who_x, y, who_y)
@@ -91,6 +93,10 @@ def _squared_mmd(kernel: Kernel, sample: Sample, target: Sample, *, same_person:
     if not enough(sample.people, target.people):
         return Estimate(value)
     return _from_both(value, sample, target, without)
+
+
+def _blocks(count: int) -> list[slice]:
+    return [slice(start, start + BLOCK_ROWS) for start in range(0, count, BLOCK_ROWS)]
 
 
 def _mean(totals: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """What every encoder guarantees, and the images that it accepts."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -70,11 +71,11 @@ def check_images(images: Tensor, subject: str) -> None:
         )
     if not images.is_floating_point():
         raise UserError(f"{subject} are {images.dtype}. Convert them to floats in [0, 1].")
-    if not images.isfinite().all():
+    low, high = torch.stack(images.detach().aminmax()).tolist()
+    if not (math.isfinite(low) and math.isfinite(high)):
         raise UserError(
             f"{subject} contain NaN or infinity. If a model made them, it may have diverged."
         )
-    low, high = images.min().item(), images.max().item()
     if low < 0 or high > 1:
         raise UserError(
             f"{subject} range from {low:.9g} to {high:.9g}. Scale or clamp them to [0, 1]."

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 
@@ -44,10 +45,14 @@ class Texture(Encoder):
                 f"{max(DISTANCES_PX) + 1} px a side."
             )
         chunks = images[:, 0].split(max(1, CHUNK_PIXELS // (height * width)))
-        return torch.cat([torch.cat([part(chunk) for part in self.parts], 1) for chunk in chunks])
+        return torch.cat([part(chunks) for part in self.parts], dim=1)
 
 
-def _glcm(images: Tensor) -> Tensor:
+def _glcm(chunks: Sequence[Tensor]) -> Tensor:
+    return torch.cat([_haralick(chunk) for chunk in chunks])
+
+
+def _haralick(images: Tensor) -> Tensor:
     """Five statistics (Haralick et al., 1973) by distance by angle, of images [B, H, W]."""
     # The bins are fixed: stretching each image over them would hide a change of contrast.
     levels = (images * LEVELS).long().clamp(max=LEVELS - 1)
@@ -84,24 +89,28 @@ def _cooccurrence(levels: Tensor, down: int, right: int) -> Tensor:
     return (counts + counts.mT).float() / (2 * first[0].numel())
 
 
-def _gabor(images: Tensor) -> Tensor:
-    """Frequency by angle by (mean, deviation) of the response's magnitude, of images [B, H, W]."""
-    height, width = images.shape[1:]
+def _gabor(chunks: Sequence[Tensor]) -> Tensor:
+    """Frequency by angle by (mean, deviation) of the response's magnitude, of chunks [B, H, W]."""
+    return torch.cat([_responses(chunks, frequency) for frequency in CYCLES_PER_PX], dim=1)
+
+
+def _responses(chunks: Sequence[Tensor], frequency: float) -> Tensor:
+    (height, width), device = chunks[0].shape[1:], chunks[0].device
+    kernels = _gabor_kernels(frequency).to(device)
+    radius = kernels.shape[-1] // 2
+    rows, columns = (_mirrored(side, radius).to(device) for side in (height, width))
+    filters = torch.fft.fft2(kernels, s=(len(rows), len(columns)))
     features = []
-    for frequency in CYCLES_PER_PX:
-        kernels = _gabor_kernels(frequency).to(images.device)
-        radius = kernels.shape[-1] // 2
-        rows, columns = (_mirrored(side, radius).to(images.device) for side in (height, width))
-        padded = images[:, None, rows[:, None], columns]
-        spectra = torch.fft.fft2(padded) * torch.fft.fft2(kernels, s=padded.shape[2:])
+    for images in chunks:
+        padded = images[:, None].index_select(2, rows).index_select(3, columns)
+        response = torch.fft.ifft2(torch.fft.fft2(padded) * filters)
         # The margin and the kernel's own centre each delay the response by one radius.
-        response = torch.fft.ifft2(spectra).narrow(2, 2 * radius, height)
-        response = response.narrow(3, 2 * radius, width)
+        response = response.narrow(2, 2 * radius, height).narrow(3, 2 * radius, width)
         magnitude = (response.real**2 + response.imag**2).sqrt()
         mean = magnitude.mean(dim=(2, 3))
         deviation = (magnitude - mean[..., None, None]).square().mean(dim=(2, 3)).sqrt()
         features.append(torch.stack([mean, deviation], dim=2).flatten(1))
-    return torch.cat(features, dim=1)
+    return torch.cat(features)
 
 
 @lru_cache
