@@ -3,10 +3,12 @@
 import hashlib
 import json
 
+_JSON = json.JSONEncoder(sort_keys=True)
+
 
 def digest(*values: object) -> str:
     """32 hexadecimal digits that depend on the JSON form of `values`."""
-    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:32]
+    return hashlib.sha256(_JSON.encode(values).encode()).hexdigest()[:32]
 
 
 def derive_seed(*values: object) -> int:

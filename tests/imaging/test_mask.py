@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
+from scipy import ndimage
 
-from mammostyle.imaging.mask import breast_mask, chest_wall_is_right
+from mammostyle.imaging.mask import _at_full_size, _grown, breast_mask, chest_wall_is_right
 from mammostyle.imaging.read import read_mammogram
 from tests.imaging.files import half_disc, noise
 
@@ -35,6 +36,28 @@ def test_dim_fat_and_the_skin_line_are_kept():
         [half_disc(shape, 350), half_disc(shape, 550), breast], [0.8, 0.12, 0.4], 0.02
     )
     assert (breast_mask(pixels.astype(np.float32)) != breast).sum() < 0.002 * breast.sum()
+
+
+@pytest.mark.parametrize("shape", [(390, 50), (1001, 700), (300, 1790)])
+def test_the_mask_is_enlarged_band_by_band_as_if_at_once(shape):
+    random, factor = np.random.default_rng(0), -(-max(shape) // 400)
+    tissue = ndimage.gaussian_filter(random.normal(size=-(-np.array(shape) // factor)), 6) > 0
+    pixels = random.random(shape, np.float32)
+    certainty = 1.0 * tissue + ndimage.binary_erosion(tissue, border_value=1)
+    level = ndimage.zoom(certainty, factor, order=1, mode="nearest", grid_mode=True)
+    level = level[: shape[0], : shape[1]]
+    expected = (level > 1.5) | ((level > 0.5) & (pixels > 0.5))
+    clear = abs(level % 1 - 0.5) > 0.015  # Ours rounds twice, to hundredths.
+    assert clear.mean() > 0.99
+    np.testing.assert_array_equal(_at_full_size(tissue, pixels, 0.5)[clear], expected[clear])
+
+
+@pytest.mark.parametrize("beyond", [False, True])
+@pytest.mark.parametrize("by", [1, 2])
+def test_growing_is_scipys_dilation(by, beyond):
+    mask = np.random.default_rng(0).random((30, 41)) < 0.02
+    expected = ndimage.binary_dilation(mask, np.ones((3, 3)), by, border_value=beyond)
+    np.testing.assert_array_equal(_grown(mask, by, beyond=beyond), expected)
 
 
 def test_real_film_loses_its_label_and_borders(samples):

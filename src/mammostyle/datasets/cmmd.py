@@ -29,7 +29,7 @@ def read(tree: Tree) -> Domain:
     records = []
     for image in images:
         person = _person(image)
-        record = replace(image.record(), person=person, twin=_TWINS.get(person))
+        record = image.record(person=person, twin=_TWINS.get(person))
         if row := rows.get((person, record.side)):
             label = None if record.twin else labels.label(row, "classification")
             record = replace(record, label=label, extra=row.without(_REQUIRED))

@@ -58,11 +58,10 @@ def _objection(image: Image) -> str | None:
 
 
 def _record(image: Image) -> Record:
-    record = image.record()
     if cbis := find_subject(image.header.patient_id or image.file):
-        return replace(record, person=cbis.person, side=cbis.side, view=cbis.view)
+        return image.record(person=cbis.person, side=cbis.side, view=cbis.view)
     # Anonymisers may drop the PatientID. The study still holds an exam's views together.
-    return replace(record, person=record.person or image.header.study_uid)
+    return image.record(person=image.header.patient_id or image.header.study_uid)
 
 
 def _read_listed(tree: Tree, table: Path) -> Domain:

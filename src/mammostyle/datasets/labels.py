@@ -11,11 +11,14 @@ from mammostyle.errors import UserError
 
 _SIDES = {"l": "L", "left": "L", "r": "R", "right": "R"}
 _BLANKS = ("", "-", "?", "na", "n/a", "#n/a", "nan", "null", "none", "unknown")
+_BIRADS = re.compile(r"BI[-_ ]?RADS[-_ ]*(\d[ABC]?)")
+_AROUND_DENSITY = re.compile(r"^DENSITY\s+|[.,]0+$")
 
 
 def text(row: Row, column: str) -> str | None:
     """The cell, unless it is one of the usual ways to say nothing."""
-    return None if row[column].lower() in _BLANKS else row[column]
+    cell = row[column]
+    return None if cell.lower() in _BLANKS else cell
 
 
 def _keyword(row: Row, column: str) -> str | None:
@@ -40,14 +43,14 @@ def label(row: Row, column: str) -> str | None:
     cell = _keyword(row, column)
     if cell is None:
         return None
-    if category := re.fullmatch(r"BI[-_ ]?RADS[-_ ]*(\d[ABC]?)", cell.upper()):
+    if category := _BIRADS.fullmatch(cell.upper()):
         return f"BI-RADS {category[1]}"
     return "benign" if cell.lower() == "benign_without_callback" else cell.lower()
 
 
 def density(row: Row, column: str) -> str | None:
     cell = _keyword(row, column)
-    return cell and re.sub(r"^DENSITY\s+|[.,]0+$", "", cell.upper())
+    return cell and _AROUND_DENSITY.sub("", cell.upper())
 
 
 def number(row: Row, column: str) -> float:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from mammostyle.datasets.headers import read_headers
 from mammostyle.datasets.record import Record, Skipped
@@ -48,23 +49,21 @@ class Image:
     def stem(self) -> str:
         return self.path.stem
 
-    def record(self) -> Record:
-        """What the header alone says."""
+    def record(self, **known: Any) -> Record:
+        """What the header says, but for the fields that are `known` better."""
         header = self.header
         acquisition = "spot" if header.spot_or_magnified else "standard"
-        return Record(
-            path=self.path,
-            file=self.file,
-            fingerprint=header.fingerprint,
-            person=header.patient_id,
-            side=header.side,
-            view=header.view,
-            scanner=header.scanner,
-            spacing_mm=header.spacing_mm,
-            lossy=header.lossy,
-            phantom=header.phantom,
-            acquisition="synthetic_2d" if header.generated_2d else acquisition,
-        )
+        stated = {
+            "person": header.patient_id,
+            "side": header.side,
+            "view": header.view,
+            "scanner": header.scanner,
+            "spacing_mm": header.spacing_mm,
+            "lossy": header.lossy,
+            "phantom": header.phantom,
+            "acquisition": "synthetic_2d" if header.generated_2d else acquisition,
+        }
+        return Record(self.path, self.file, header.fingerprint, **stated | known)
 
 
 def list_tree(root: Path, cache: Path | None = None) -> tuple[Tree, list[Skipped]]:

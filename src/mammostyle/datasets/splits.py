@@ -5,6 +5,8 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
+from itertools import pairwise
 from typing import Literal
 
 from scipy.cluster.hierarchy import DisjointSet
@@ -87,17 +89,21 @@ def require_people(parts: Mapping[Split, Sequence[Record]], key: str) -> None:
 
 def _groups(records: Iterable[Record]) -> dict[str, str]:
     """Map each fingerprint to a name for its group that does not depend on the records' order."""
-    links = DisjointSet()
-    fingerprints = set()
+    holders: dict[str, set[str]] = defaultdict(set)
+    spelled = cache(canonical)
     for record in records:
-        fingerprints.add(record.fingerprint)
-        links.add(image := f"pixels {record.fingerprint}")
-        for person in filter(None, (record.person, record.twin)):
-            links.add(node := f"person {canonical(person)}")
-            links.merge(image, node)
-    # "person" sorts before "pixels", so one more image of a person leaves the name unchanged.
-    names = {links[name]: name for name in map(min, links.subsets())}
-    return {image: names[links[f"pixels {image}"]] for image in fingerprints}
+        holders[record.fingerprint].update(map(spelled, filter(None, (record.person, record.twin))))
+    links = DisjointSet(person for people in holders.values() for person in people)
+    for people in holders.values():
+        for one, other in pairwise(people):
+            links.merge(one, other)
+    # Named after a person, so that one more image of theirs leaves the name unchanged.
+    firsts = {links[person]: person for person in map(min, links.subsets())}
+    names = {person: f"person {firsts[links[person]]}" for person in links}
+    return {
+        image: names[min(people)] if people else f"pixels {image}"
+        for image, people in holders.items()
+    }
 
 
 def _rank(group: str, seed: int) -> bytes:

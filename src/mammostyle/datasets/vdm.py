@@ -2,7 +2,6 @@
 
 import re
 from collections import defaultdict
-from dataclasses import replace
 from typing import Any
 
 from mammostyle.datasets import labels
@@ -45,7 +44,6 @@ def read(tree: Tree) -> Domain:
     records, resized, outside = [], [], []
     for image in images:
         name, header = image.stem, image.header
-        # Gathered first, since copying a record for each change is slow in 20,000 images.
         known: dict[str, Any] = {"scanner": header.scanner or scanners.get(name)}
         if row := rows.get(name):
             known |= _labels(row, header)
@@ -57,7 +55,7 @@ def read(tree: Tree) -> Domain:
                 resized.append(image.file)
         else:
             known["person"] = _study(image)
-        records.append(replace(image.record(), **known))
+        records.append(image.record(**known))
 
     notes = []
     if table := breasts or findings:

@@ -19,6 +19,8 @@ def select(
     """
     if not isinstance(where, Mapping):
         raise UserError(f"{key}.where is {where!r}. Give columns and values, as in {{view: CC}}.")
+    if not where:
+        return list(records), [], []
     table = [(record, _columns(record)) for record in records]
     names = sorted({name for _, cells in table for name in cells})
     skipped: list[Skipped] = []

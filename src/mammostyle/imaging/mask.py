@@ -19,8 +19,8 @@ _ABOVE_AIR = 0.04  # Of the contrast. Otsu's threshold lies far higher, in the f
 _THINNEST_BREAST = 0.05  # A radius, as a share of the long side; labels are thinner.
 _LARGEST_LABEL = 0.04  # Of the image's area.
 _LEAST_AIR = 0.1  # Of the image's area.
-_BAND = 16  # Reduced rows made at a time.
-_SQUARE = np.ones((3, 3), dtype=bool)
+_BAND = 16  # Reduced rows taken at a time.
+_POSSIBLE, _SURE = 50, 150  # Air is 0, the outermost reduced tissue 100 and the rest 200.
 
 
 def breast_mask(pixels: Pixels, small: Pixels | None = None) -> Mask:
@@ -34,18 +34,7 @@ def breast_mask(pixels: Pixels, small: Pixels | None = None) -> Mask:
     air, threshold, bright = _levels(small)
     borders = film_borders((small - air) / (bright - air))
     tissue = _without_labels(small, (small > threshold) & ~borders, borders)
-
-    # The outermost reduced pixels are part air, so the full image decides there.
-    certainty = tissue.astype(np.uint8) + ndimage.binary_erosion(tissue, border_value=1)
-    factor = _factor(pixels)
-    wide = _enlarged(certainty * np.uint8(100), pixels.shape[1], factor, axis=1)
-    mask = np.zeros(pixels.shape, dtype=bool)
-    if (possible := wide > 50).any():
-        _, columns = extent(possible)
-        level = _enlarged(wide[:, columns], len(pixels), factor, axis=0)
-        within = np.greater(pixels[:, columns], threshold, out=mask[:, columns])
-        within &= level > 50
-        within |= level > 150
+    mask = _at_full_size(tissue, pixels, threshold)
     mask[film_edges(pixels, mask)] = False
     return mask
 
@@ -90,6 +79,26 @@ def _factor(pixels: Pixels) -> int:
     return math.ceil(long_side / _WORKING_SIDE)
 
 
+def _at_full_size(tissue: Mask, pixels: Pixels, threshold: float) -> Mask:
+    """The outermost reduced pixels are part air, so the full image decides there."""
+    factor = _factor(pixels)
+    certainty = tissue.astype(np.uint8) + ndimage.binary_erosion(tissue, border_value=1)
+    wide = _enlarged(certainty * np.uint8(100), pixels.shape[1], factor, axis=1)
+    mask = np.empty(pixels.shape, dtype=bool)
+    # A band crosses the skin line in few columns, and only those need interpolating.
+    for top in range(0, len(wide), _BAND):
+        first, rows = max(top - 1, 0), slice(top * factor, (top + _BAND) * factor)
+        band = wide[first : top + _BAND + 1]
+        mask[rows] = inside = band.min(axis=0) > _SURE
+        if (doubtful := (band > _POSSIBLE) & ~inside).any():
+            _, columns = extent(doubtful)
+            bright = pixels[rows, columns] > threshold
+            level = _enlarged(band[:, columns], len(band) * factor, factor, axis=0)
+            level = level[(top - first) * factor :][: len(bright)]
+            mask[rows, columns] = (level > _SURE) | (bright & (level > _POSSIBLE))
+    return mask
+
+
 def _enlarged(levels: NDArray[np.uint8], length: int, factor: int, axis: int) -> NDArray[np.uint8]:
     """Stretched `factor` times along one axis, as far as `length`."""
     rows, columns = levels.shape
@@ -131,7 +140,7 @@ def _without_labels(small: Pixels, foreground: Mask, borders: Mask) -> Mask:
     reach = np.zeros(count + 1)
     np.maximum.at(reach, parts[parts > 0], distance[parts > 0])
     near = (parts > 0) & (reach <= 0.6 * _THINNEST_BREAST * max(small.shape))[parts]
-    near &= ~ndimage.binary_dilation(glaring & (distance > 2), _SQUARE)
+    near &= ~_grown(glaring & (distance > 2))
     return _filled(_largest(body | near)) & ~labels
 
 
@@ -149,21 +158,29 @@ def _body(foreground: Mask, borders: Mask) -> Mask:
 
 def _bright_labels(small: Pixels, glaring: Mask, air: Mask) -> Mask:
     """Small, solid, bright things that border on air. Tissue thins, and so dims, towards air."""
-    parts, _ = ndimage.label(ndimage.binary_opening(glaring, _SQUARE, iterations=2))
+    parts, _ = ndimage.label(_grown(~_grown(~glaring, 2, beyond=True), 2))
     labels = np.zeros(glaring.shape, dtype=bool)
     for index, bounds in enumerate(ndimage.find_objects(parts), start=1):
         box = tuple(slice(max(0, each.start - 2), each.stop + 2) for each in bounds)
         core = parts[box] == index
         if np.count_nonzero(core) >= _LARGEST_LABEL * parts.size:
             continue
-        part = ndimage.binary_dilation(core, _SQUARE)
-        grown = ndimage.binary_dilation(part, _SQUARE)
-        ring = grown & ~part
+        grown = _grown(core, 2)
+        ring = grown & ~_grown(core)
         # The pectoral muscle may be as bright, but it has no sharp edge all round.
         sharp = small[box][ring] < 0.85 * np.median(small[box][core])
         if air[box][ring].mean() > 0.25 and sharp.mean() > 0.8:
             labels[box] |= grown
     return labels
+
+
+def _grown(mask: Mask, by: int = 1, *, beyond: bool = False) -> Mask:
+    """SciPy's `binary_dilation` with a square, in a tenth of the time."""
+    grown = np.pad(mask, by, constant_values=beyond)
+    for _ in range(2 * by):
+        grown = grown[1:] | grown[:-1]
+        grown = grown[:, 1:] | grown[:, :-1]
+    return grown
 
 
 def _filled(mask: Mask) -> Mask:

@@ -22,7 +22,7 @@ from mammostyle.patches.draw import WHITE, Draw, Offer, drawing_order, fair_shar
 from mammostyle.progress import progress
 
 # Part of every key. Raise it whenever the same settings come to give other pixels.
-STORE_VERSION = 3
+STORE_VERSION = 4
 
 
 @dataclass(frozen=True)
