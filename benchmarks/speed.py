@@ -11,6 +11,7 @@ import importlib
 import platform
 import re
 import sys
+import time
 import traceback
 from pathlib import Path
 
@@ -18,6 +19,8 @@ import torch
 from timing import Row
 
 JOBS = sorted(file.stem for file in Path(__file__).with_name("jobs").glob("[a-z]*.py"))
+HOST_JOBS = {"reopening", "start_up", "store"}
+"""They never use a GPU, so a run on one leaves them out unless they are named."""
 
 
 def hardware(device: torch.device) -> str:
@@ -47,7 +50,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("jobs", nargs="*", metavar="JOB", help=f"of {', '.join(JOBS)}; default all")
+    parser.add_argument(
+        "jobs",
+        nargs="*",
+        metavar="JOB",
+        help=f"of {', '.join(JOBS)}; by default all that use the device",
+    )
     parser.add_argument(
         "--device", choices=["cpu", "cuda"], default="cuda" if torch.cuda.is_available() else "cpu"
     )
@@ -61,13 +69,17 @@ def main() -> None:
     print(f"{hardware(device)}\n")
     print("| Job | Baseline | Ours | Result | Target | | Note |\n" + "|---" * 7 + "|", flush=True)
     failed = []
-    for job in options.jobs or JOBS:
+    usual = [job for job in JOBS if device.type == "cpu" or job not in HOST_JOBS]
+    began = time.perf_counter()
+    for job in options.jobs or usual:
+        torch.backends.cudnn.benchmark = False  # A trainer leaves its choice behind.
         try:
             for row in importlib.import_module(f"jobs.{job}").run(device):
                 print(line(row), flush=True)
         except Exception:
             traceback.print_exc()
             failed.append(job)
+    print(f"\nThis took {(time.perf_counter() - began) / 60:.1f} minutes.")
     if failed:
         sys.exit(f"Failed: {', '.join(failed)}")
 

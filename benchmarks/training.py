@@ -31,9 +31,11 @@ sys.path.append(str(Path(__file__).parents[1] / "tests" / "support"))
 from fast import noise_data
 from shadow import Shadow
 
-TOLERANCES = {"32-true": (1e-3, 0.02), "bf16-mixed": (0.05, 0.5)}
-"""Relative, of the losses and of each optimiser's gradient. In bf16, the literal CycleGAN's own
-gradient is 0.4 from its float32 one."""
+LOSS_TOLERANCES = {"32-true": 1e-3, "bf16-mixed": 0.05}
+GRADIENT_TOLERANCE = 0.02
+"""Relative, for each network."""
+ROUNDING_ALLOWED = 1.5
+"""In bf16, a gradient may also stray this many times as far as the literal step's does in bf16."""
 MOST_WAITING = {"cpu": 0.02, "cuda": 0.05}
 
 FLOAT32 = "trainer.accelerator=cpu trainer.precision=32-true"
@@ -122,6 +124,17 @@ def has_bf16() -> bool:
     return listing.exists() and "bf16" in listing.read_text()
 
 
+def agreement(shadow: Shadow, precision: str) -> str:
+    losses = agree("losses", float(np.max(shadow.loss_errors)), LOSS_TOLERANCES[precision])
+    for network, errors in shadow.errors.items():
+        rounding = np.max(shadow.rounding.get(network, 0))
+        allowed = GRADIENT_TOLERANCE + ROUNDING_ALLOWED * rounding
+        agree(f"The gradients of {network}", float(np.max(errors)), float(allowed))
+    note = f"{losses}, gradients within {max(shadow.gradient_errors):.2g}"
+    rounding = max(map(max, shadow.rounding.values()), default=None)
+    return f"{note} (the literal step's in bf16: {rounding:.2g})" if rounding else note
+
+
 def run_course(course: Course) -> tuple[Row, Row]:
     """The step beside the literal one, and the wait between steps."""
     start_logging()
@@ -141,15 +154,17 @@ def run_course(course: Course) -> tuple[Row, Row]:
         trainer = build_trainer(hardware, steps, [*usual, shadow, turns, waiting], [], None)
         trainer.fit(model, noise_data(Path(folder), side, loading, count=1500))
 
-    for_losses, for_gradients = TOLERANCES[hardware.lightning_precision]
-    losses = agree("losses", float(np.max(shadow.loss_errors)), for_losses)
-    gradients = agree("gradients", float(np.max(shadow.gradient_errors)), for_gradients)
     baseline, ours = turns.per_step()
     title = f"{course.title}, {side} px, {hardware.lightning_precision}"
     share, most = waiting.mean() / ours, MOST_WAITING[hardware.device.type]
     result, target = f"{share:.2%} of a step", f"under {most:.0%}"
+    try:
+        note = agreement(shadow, hardware.lightning_precision)
+    except AssertionError as error:
+        error.add_note(f"{title} took {ours:.3g} s a step, and the literal one {baseline:.3g} s.")
+        raise
     return (
-        speed_up(f"{title}: step", baseline, ours, course.target, f"{losses}, {gradients}"),
+        speed_up(f"{title}: step", baseline, ours, course.target, note),
         Row(f"{title}: waiting for data", waiting.mean(), None, result, target, share < most),
     )
 

@@ -6,7 +6,7 @@ from statistics import median
 import pytest
 import torch
 from fast import NARROW, STEPS, SaveAt, fit, narrow
-from runs import scores, train
+from runs import checkpoint, scores, train
 from shadow import Shadow
 
 from mammostyle import load_translator, read_mammogram
@@ -40,7 +40,7 @@ def test_a_gpu_run_resumes_and_translates_whole_images(model, cache, tmp_path):
     settings = [f"model={model}", "trainer.accelerator=gpu", "data=whole"]
     train(tmp_path / "run", cache, *settings)
     run = train(tmp_path / "run", cache, *settings, "trainer.max_steps=8")
-    assert scores(run)["settings"]["training"]["max_steps"] == 8
+    assert checkpoint(run)["global_step"] == 8
 
     image = render(grow_anatomy(0, long_side=256), SCANNERS["vdm"], 0)
     write_png(tmp_path / "in/a.png", image)
@@ -78,7 +78,7 @@ def test_in_float32_every_fast_step_is_the_literal_one(name, tmp_path):
     model = narrow(name, epochs=1)
     shadow = Shadow(model, range(STEPS))
     fit(model, replace(FAST, precision="32-true"), tmp_path, shadow)
-    assert len(shadow.gradient_errors) == 2 * STEPS
+    assert len(shadow.loss_errors) == 2 * STEPS
     assert max(shadow.loss_errors) < 1e-4
     # Rounding now and then tips a ReLU over, which moves so narrow a network's gradient by 1%.
     assert median(shadow.gradient_errors) < 1e-3

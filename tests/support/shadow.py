@@ -1,6 +1,9 @@
 """Compares chosen steps of a training run with the literal step from the same state."""
 
+import re
+from collections import defaultdict
 from copy import deepcopy
+from itertools import groupby
 
 import torch
 from lightning.pytorch import Callback
@@ -11,10 +14,11 @@ from torch.nn.utils import get_total_norm
 from mammostyle.models import CycleGAN, SynDiff
 
 LITERAL = {CycleGAN: LiteralCycleGAN, SynDiff: LiteralSynDiff}
+NETWORK = re.compile(r"(source\.|target\.)?\w+")
 
 
 class Shadow(Callback):
-    """Keeps the relative errors of both losses, and of each optimiser's gradient.
+    """Keeps the relative errors of both losses, and of each network's gradient, step by step.
 
     It must follow the callback that seeds the step. No hook runs within a replayed step, so
     gradients are recovered from the change in Adam's first moment.
@@ -22,7 +26,13 @@ class Shadow(Callback):
 
     def __init__(self, model, steps):
         self.literal, self.steps = LITERAL[type(model)](model), steps
-        self.loss_errors, self.gradient_errors = [], []
+        self.loss_errors, self.errors = [], defaultdict(list)
+        self.rounding = defaultdict(list)
+        """In a bf16 run, the errors of the literal step under plain autocast."""
+
+    @property
+    def gradient_errors(self):
+        return [error for errors in self.errors.values() for error in errors]
 
     def on_train_start(self, trainer, model):
         self.literal.to(model.device)
@@ -30,31 +40,48 @@ class Shadow(Callback):
     def on_train_batch_start(self, trainer, model, batch, _):
         if trainer.global_step not in self.steps:
             return
+        ours = states(model, trainer.optimizers)
+        self.before = {name: 1 * state.get("exp_avg", 0) for name, state in ours.items()}
+        self.expected_losses, self.expected = self._literal_step(trainer, model, batch)
+        if trainer.precision == "bf16-mixed":
+            with torch.autocast(model.device.type, torch.bfloat16, cache_enabled=False):
+                _, rounded = self._literal_step(trainer, model, batch)
+            self._compare(model, rounded, self.rounding)
+
+    def on_train_batch_end(self, trainer, model, losses, *_):
+        if trainer.global_step - 1 not in self.steps:
+            return
+        pairs = zip(totals(losses, model.settings), self.expected_losses, strict=True)
+        self.loss_errors += [float((found - wanted).abs() / wanted) for found, wanted in pairs]
+        self._compare(model, moments(model, trainer.optimizers), self.errors)
+
+    def _literal_step(self, trainer, model, batch):
+        """Its losses and first moments, from the model's state and with the model's noise."""
         self.literal.load_state_dict(model.state_dict())
         for pool in {"source_pool", "target_pool"} & vars(model).keys():
             setattr(self.literal, pool, deepcopy(getattr(model, pool)))
         ours = states(model, trainer.optimizers)
         for name, state in states(self.literal, self.literal.optimisers).items():
+            state.clear()
             for key, value in ours[name].items():
                 like = self.literal.get_parameter(name) if value.dim() else torch.zeros(())
                 state[key] = torch.empty_like(like).copy_(value)
-        self.before = {name: 1 * state.get("exp_avg", 0) for name, state in ours.items()}
         with torch.random.fork_rng([model.device] if model.on_gpu else []):
-            self.expected = self.literal.step(batch, trainer.global_step)
+            losses = self.literal.step(batch, trainer.global_step)
+        return losses, moments(self.literal, self.literal.optimisers)
 
-    def on_train_batch_end(self, trainer, model, losses, *_):
-        if trainer.global_step - 1 not in self.steps:
-            return
-        for found, expected in zip(totals(losses, model.settings), self.expected, strict=True):
-            self.loss_errors.append(float((found - expected).abs() / expected))
-        theirs = states(self.literal, self.literal.optimisers)
-        for optimiser in trainer.optimizers:
-            errors, gradients = [], []
-            for name, state in states(model, [optimiser]).items():
-                expected = theirs[name]["exp_avg"]
-                errors.append((state["exp_avg"] - expected).norm())
-                gradients.append((expected - model.settings.betas[0] * self.before[name]).norm())
-            self.gradient_errors.append(float(get_total_norm(errors) / get_total_norm(gradients)))
+    def _compare(self, model, found, errors):
+        # One by one, since a large gradient would hide a fault in a small one.
+        kept = model.settings.betas[0]
+        for network, names in groupby(found, lambda name: NETWORK.match(name)[0]):
+            names = list(names)
+            error = get_total_norm([found[n] - self.expected[n] for n in names])
+            size = get_total_norm([self.expected[n] - kept * self.before[n] for n in names])
+            errors[network].append(float(error / size))
+
+
+def moments(model, optimisers):
+    return {name: state["exp_avg"] for name, state in states(model, optimisers).items()}
 
 
 def states(model, optimisers):

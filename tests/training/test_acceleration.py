@@ -112,7 +112,12 @@ def test_the_literal_step_agrees_unless_a_loss_has_another_weight(name, steps, t
     assert min(max(wrong.loss_errors), max(wrong.gradient_errors)) > 0.02
 
 
-def test_only_training_steps_are_compiled_and_checkpoints_keep_their_names(monkeypatch, tmp_path):
+# A generator on real images and on fakes, and a PatchGAN frozen and learning. SynDiff adds four
+# sizes of group, with gradients and without.
+@pytest.mark.parametrize(("name", "expected"), [("cyclegan", 4), ("syndiff", 12)])
+def test_only_the_first_step_compiles_and_checkpoints_keep_their_names(
+    name, expected, monkeypatch, tmp_path
+):
     graphs, counts = [], []
 
     def backend(graph, inputs):
@@ -125,11 +130,11 @@ def test_only_training_steps_are_compiled_and_checkpoints_keep_their_names(monke
             counts.append(len(graphs))
 
     monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=backend))
-    model = narrow("cyclegan", epochs=1)
+    torch.compiler.reset()
+    model = narrow(name, epochs=1)
     names, shadow = list(model.state_dict()), Shadow(model, range(3))
     assert list(fit(model, FAST, tmp_path, shadow, Validate(), steps=3)) == names
-    # The generator on real images and on fakes, and the discriminator frozen and learning.
-    assert counts == [4, 4, 4]
+    assert counts == [expected] * 3
     assert median(shadow.gradient_errors) < 1e-3
 
 

@@ -32,7 +32,12 @@ class ReplayableModel(TranslationModel[SettingsT], Generic[SettingsT, MomentT]):
 
     @abstractmethod
     def compilable(self) -> Sequence[nn.Module]:
-        """The networks that `advance` calls."""
+        """The networks to compile whole, each for the few shapes that `advance` gives it."""
+
+    def compile_networks(self) -> None:
+        for network in self.compilable():
+            # In place, since wrapping a network would rename its weights in checkpoints.
+            network.compile(dynamic=False)
 
     @property
     def is_steady(self) -> bool:

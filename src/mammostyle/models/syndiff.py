@@ -20,6 +20,7 @@ from mammostyle.models.diffusion import STEPS, Diffusion, DiffusionTranslator
 from mammostyle.models.network_translator import GeneratorTranslator, NetworkTranslator
 from mammostyle.models.replayable import ReplayableModel, Scalar
 from mammostyle.networks.cyclegan import PatchGAN, ResnetGenerator
+from mammostyle.networks.syndiff.blocks import Modulation
 from mammostyle.networks.syndiff.denoiser import LATENT_SIZE, Denoiser
 from mammostyle.networks.syndiff.discriminator import DiffusiveDiscriminator
 from mammostyle.settings import Decay
@@ -139,7 +140,15 @@ class SynDiff(ReplayableModel[SynDiffSettings, _Moment]):
         ]
 
     def compilable(self) -> list[nn.Module]:
-        return [*self._judges(), *self._makers()]
+        # Not the diffusive discriminators: R1 differentiates twice, which compiled code cannot.
+        return [n for side in (self.source, self.target) for n in (side.generator, side.patchgan)]
+
+    def compile_networks(self) -> None:
+        super().compile_networks()
+        # A whole denoiser would take many minutes, and most of what can be fused is here.
+        for layer in self._makers().modules():
+            if isinstance(layer, Modulation):
+                layer.compile(dynamic=True)
 
     def moment(self) -> _Moment:
         s, step, epoch = self.settings, self.global_step, self.schedule_epoch
@@ -191,9 +200,7 @@ class SynDiff(ReplayableModel[SynDiffSettings, _Moment]):
     ) -> Losses:
         with torch.no_grad():
             d = self._denoise(side, real, guide)
-        # R1 differentiates twice, which a compiled network cannot; `forward` is never compiled.
-        judge = side.discriminator.forward if now.penalised else side.discriminator
-        logits = judge(d.real.requires_grad_(now.penalised), d.step, d.noisier)
+        logits = side.discriminator(d.real.requires_grad_(now.penalised), d.step, d.noisier)
         of_real, of_fake = side.patchgan(torch.cat([real, fake.detach()])).chunk(2)
         losses = {
             "discriminator": as_real(logits)

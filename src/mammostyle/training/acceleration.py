@@ -38,9 +38,7 @@ class Acceleration(Callback):
             # Unlike the eager group norm of a GPU, a compiled one keeps this layout.
             if self.hardware.memory_format == "auto":
                 model.to(memory_format=torch.channels_last)
-            for network in model.compilable():
-                # In place, since wrapping a network would rename its weights in checkpoints.
-                network.compile(dynamic=False)
+            model.compile_networks()
             self.compiled = True
         if self.hardware.cuda_graph and model.on_gpu:
             model.replay = StepReplay(model, GraphRecorder(model.device))

@@ -4,29 +4,48 @@ import math
 from typing import Literal
 
 from torch import Tensor, nn
+from torch.nn import functional
 from torch.nn.functional import scaled_dot_product_attention, silu
 
 from mammostyle.networks.syndiff.layers import SILENT, Binomial, merge, scaled
 
+_EPSILON = 1e-6
+
 
 def group_norm(channels: int, *, affine: bool) -> nn.GroupNorm:
+    return nn.GroupNorm(_groups(channels), channels, eps=_EPSILON, affine=affine)
+
+
+def _groups(channels: int) -> int:
     # The gcd matters only for widths that the reference cannot build.
-    groups = math.gcd(channels, min(channels // 4, 32))
-    return nn.GroupNorm(groups, channels, eps=1e-6, affine=affine)
+    return math.gcd(channels, min(channels // 4, 32))
+
+
+class Modulation(nn.Module):
+    """SiLU(γ · GN(h) + β). It has no weights, so blocks of any size can share its compiled code."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.groups = _groups(channels)
+
+    def forward(self, features: Tensor, gain: Tensor, offset: Tensor) -> Tensor:
+        normalised = functional.group_norm(features, self.groups, eps=_EPSILON)
+        # A GPU's autocast normalises in float32, and the next convolution would round it anyway.
+        return silu(offset.addcmul(gain, normalised)).to(features.dtype)
 
 
 class AdaptiveNorm(nn.Module):
-    """γ(w) · GN(h) + β(w)."""
+    """A Modulation whose γ and β follow from the style."""
 
     def __init__(self, channels: int, style_size: int) -> None:
         super().__init__()
-        self.norm = group_norm(channels, affine=False)
+        self.modulation = Modulation(channels)
         self.style = scaled(nn.Linear(style_size, 2 * channels), fan="out")
         nn.init.ones_(self.style.bias[:channels])
 
     def forward(self, features: Tensor, style: Tensor) -> Tensor:
         gain, offset = self.style(style)[..., None, None].chunk(2, dim=1)
-        modulated: Tensor = offset.addcmul(gain, self.norm(features))
+        modulated: Tensor = self.modulation(features, gain, offset)
         return modulated
 
 
@@ -50,9 +69,9 @@ class ResidualBlock(nn.Module):
         self.shortcut = scaled(nn.Conv2d(inputs, outputs, 1)) if projects else nn.Identity()
 
     def forward(self, features: Tensor, time: Tensor, style: Tensor) -> Tensor:
-        hidden = self.first(self.resample(silu(self.first_norm(features, style))))
+        hidden = self.first(self.resample(self.first_norm(features, style)))
         hidden = hidden + self.time(time)[..., None, None]
-        hidden = self.second(silu(self.second_norm(hidden, style)))
+        hidden = self.second(self.second_norm(hidden, style))
         return merge(self.shortcut(self.resample(features)), hidden)
 
 
