@@ -1,11 +1,13 @@
 """Time and peak memory of indexing, scoring and translating, at one size and at ten times it.
 
-    python benchmarks/scale.py [--files N] [--pairs N] [--images N]
+    python benchmarks/scale.py [--files N] [--pairs N] [--images N] [--megapixels N]
 
 Each runs in a new process on the CPU, so its figures include starting up. 0 leaves a job out.
+The usual sizes take 40 minutes of two cores, and 7 GB of temporary files.
 """
 
 import argparse
+import math
 import sys
 import tempfile
 import time
@@ -41,7 +43,8 @@ def indexing(folder: Path, files: int) -> Measured:
 
 
 def scoring(folder: Path, pairs: int) -> Measured:
-    command = scoring_command(folder, pairs, targets=pairs)
+    """Small patches, whose own cost cannot hide a cost that grows faster than their number."""
+    command = scoring_command(folder, pairs, targets=pairs, side=32, per_person=10)
     yield "Scoring", footprint([*command, f"metrics.kid.subset_size={PEOPLE}"])
 
 
@@ -49,7 +52,19 @@ def translating(folder: Path, images: int) -> Measured:
     yield "Translating", footprint(translation_command(folder, 2, 1, (768, 512), 300, images))
 
 
-JOBS = {"files": (indexing, 2000), "pairs": (scoring, PEOPLE), "images": (translating, 10)}
+def translating_one(folder: Path, megapixels: int) -> Measured:
+    # Shaped like a detector's image, and just short of the round number, which is the limit.
+    rows = int(1118 * math.sqrt(megapixels))
+    command = translation_command(folder, 2, 1, (rows, int(0.8 * rows)), 0.41 * rows, 1)
+    yield "Translating one image", footprint(command)
+
+
+JOBS = {
+    "files": (indexing, 20_000),
+    "pairs": (scoring, 3500),
+    "images": (translating, 100),
+    "megapixels": (translating_one, 10),
+}
 
 
 def main() -> None:
@@ -57,7 +72,7 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     for unit, (job, default) in JOBS.items():
-        purpose = f"the smaller size for {job.__name__}; default {default}"
+        purpose = f"the smaller size for {job.__name__.replace('_', ' ')}; default {default}"
         parser.add_argument(f"--{unit}", type=int, default=default, metavar="N", help=purpose)
     sizes = vars(parser.parse_args())
     if min(sizes.values()) < 0 or sizes["pairs"] % PEOPLE:

@@ -17,25 +17,31 @@ from mammostyle.imaging.write import write_png
 PEOPLE = 20
 
 
-def write_patches(root: Path, scanner: str, count: int, first_person: int, side: int) -> None:
+def write_patches(
+    root: Path, scanner: str, count: int, first_person: int, side: int, per_person: int | None
+) -> None:
+    """With `per_person`, each phantom's patches are dealt among several names."""
     rows = []
     for person in range(first_person, first_person + PEOPLE):
         image = render(grow_anatomy(person, long_side=768), SCANNERS[scanner], seed=person)
         corners = np.random.default_rng(person).integers((192, 0), (320, 64), (count // PEOPLE, 2))
         for index, (top, left) in enumerate(corners):
-            rows.append({"file": f"{person}_{index}.png", "person": f"p{person}"})
+            name = f"p{person}_{index // per_person}" if per_person else f"p{person}"
+            rows.append({"file": f"{person}_{index}.png", "person": name})
             patch = image[top : top + side, left : left + side]
             write_png(root / rows[-1]["file"], patch, phantom=True)
     write_csv(root / "labels.csv", rows, ["file", "person"])
 
 
-def scoring_command(folder: Path, pairs: int, targets: int, side: int = 256) -> list[str]:
+def scoring_command(
+    folder: Path, pairs: int, targets: int, side: int = 256, per_person: int | None = None
+) -> list[str]:
     """Write the patches into `folder`, and return the command that scores them."""
     sets = {"source": ("vdm", pairs, 0), "translated": ("cbis", pairs, 0)}
     if targets:
         sets["target"] = ("cbis", targets, PEOPLE)
     for name, recipe in sets.items():
-        write_patches(folder / name, *recipe, side)
+        write_patches(folder / name, *recipe, side, per_person)
     roots = [f"{name}.root={folder / name}" for name in sets]
     places = [f"{key}={folder / key}" for key in ("output_dir", "cache_dir")]
     command = [sys.executable, "-m", "mammostyle", "evaluate", "metrics=basic"]
