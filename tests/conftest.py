@@ -5,6 +5,11 @@ from pathlib import Path
 import pytest
 
 
+def pytest_collection_modifyitems(items):
+    # Files that launch processes take longest. Begun last, they would leave a core idle.
+    items.sort(key=lambda item: not hasattr(item.module, "launch"))
+
+
 def pytest_collection_finish():
     gc.freeze()  # The libraries' objects would otherwise slow every collection of garbage.
 

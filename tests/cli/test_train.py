@@ -83,6 +83,7 @@ def test_missing_data_is_not_replaced_by_phantoms(cache, tmp_path):
         (["encoders=[resnet19]"], "resnet18"),
         (["target.layout=vdm", "target.root=${source.root}"], "the same 18 images"),
         (["output_dir=/dev/null/run"], "not a folder that you can write to"),
+        (["cache_dir=/dev/null/cache"], "cache_dir=/dev/null/cache: /dev/null is not a folder"),
         (["encoders=[]"], "texture needs no weights"),
     ],
 )

@@ -13,6 +13,7 @@ from pydantic import Field, PositiveInt
 
 from mammostyle.atomic import atomic_path
 from mammostyle.cli.config import Config
+from mammostyle.cli.outputs import nearest_existing
 from mammostyle.datasets.domains import read_domain
 from mammostyle.datasets.phantoms import write_phantoms
 from mammostyle.datasets.record import Domain, Record
@@ -74,6 +75,9 @@ def open_domain(config: Config, side: str) -> Domain:
                 f"{key}={folder} lies inside {side}.root={keys.root}, and input folders are never "
                 f"written to. Set {key} to a folder outside it."
             )
+    # It need not be writable: a cache that somebody else built is still of use.
+    if not (nearest := nearest_existing(run.cache_dir)).is_dir():
+        raise UserError(f"cache_dir={run.cache_dir}: {nearest} is not a folder. Name another.")
     phantoms = parse(_PhantomKeys, config["phantoms"], "phantoms")
     if keys.root == phantoms.dir / keys.layout:
         _provide_phantoms(keys.layout, keys.root, phantoms)

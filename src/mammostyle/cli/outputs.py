@@ -11,9 +11,13 @@ from mammostyle.cli.config import Config
 from mammostyle.errors import UserError
 
 
+def nearest_existing(folder: Path) -> Path:
+    return next(path for path in (folder, *folder.absolute().parents) if path.exists())
+
+
 def check_unused(folder: Path, results: Sequence[str]) -> None:
     """Refuse a folder in which any of `results` would be overwritten."""
-    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    nearest = nearest_existing(folder)
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         raise UserError(f"output_dir={folder}: {nearest} is not a folder that you can write to.")
     for name in results:
