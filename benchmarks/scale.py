@@ -20,6 +20,7 @@ from scoring_memory import PEOPLE, scoring_command
 from translate_checks import translation_command
 
 from mammostyle.datasets.headers import SETTLED_NS
+from mammostyle.imaging.header import MAX_PIXELS
 
 # No verb stops here: `inspect` goes on to decode every image.
 INDEX = """
@@ -77,6 +78,8 @@ def main() -> None:
     sizes = vars(parser.parse_args())
     if min(sizes.values()) < 0 or sizes["pairs"] % PEOPLE:
         parser.error(f"no size may be negative, and --pairs must be a multiple of {PEOPLE}")
+    if 10 * sizes["megapixels"] * 10**6 > MAX_PIXELS:
+        parser.error(f"ten times --megapixels must be within the limit, {MAX_PIXELS // 10**6}")
 
     print("| Job | Size | Time | Peak memory |\n|---|---|---|---|")
     for unit, (job, _) in JOBS.items():

@@ -76,6 +76,9 @@ def main() -> None:
         try:
             for row in importlib.import_module(f"jobs.{job}").run(device):
                 print(line(row), flush=True)
+        except ModuleNotFoundError as error:
+            print(f"{job} needs {error.name}: pip install -e '.[benchmarks]'", file=sys.stderr)
+            failed.append(job)
         except Exception:
             traceback.print_exc()
             failed.append(job)

@@ -32,6 +32,7 @@ from fast import noise_data
 from shadow import Shadow
 
 LOSS_TOLERANCES = {"32-true": 1e-3, "bf16-mixed": 0.05}
+SIZE_TOLERANCES = {"32-true": 0.02, "bf16-mixed": 0.2}
 GRADIENT_TOLERANCE = 0.02
 """Relative, for each network."""
 ROUNDING_ALLOWED = 1.5
@@ -124,12 +125,23 @@ def has_bf16() -> bool:
     return listing.exists() and "bf16" in listing.read_text()
 
 
+def awake(model: Any) -> Any:
+    """SynDiff's branches start out silent, and would hide any fault in what they are fed."""
+    for weight in model.parameters():
+        if weight.dim() > 1 and weight.abs().max() < 1e-3:
+            torch.nn.init.xavier_uniform_(weight)
+    return model
+
+
 def agreement(shadow: Shadow, precision: str) -> str:
     losses = agree("losses", float(np.max(shadow.loss_errors)), LOSS_TOLERANCES[precision])
+    # A discriminator's gradient is a difference of near equals, which one tipped ReLU can swamp.
+    typical = np.median if precision == "bf16-mixed" else np.max
     for network, errors in shadow.errors.items():
-        rounding = np.max(shadow.rounding.get(network, 0))
-        allowed = GRADIENT_TOLERANCE + ROUNDING_ALLOWED * rounding
-        agree(f"The gradients of {network}", float(np.max(errors)), float(allowed))
+        allowed = GRADIENT_TOLERANCE + ROUNDING_ALLOWED * typical(shadow.rounding.get(network, 0))
+        agree(f"The gradients of {network}", float(typical(errors)), float(allowed))
+    for what, errors in shadow.size_errors.items():
+        agree(f"The lengths of the {what}", float(typical(errors)), SIZE_TOLERANCES[precision])
     note = f"{losses}, gradients within {max(shadow.gradient_errors):.2g}"
     rounding = max(map(max, shadow.rounding.values()), default=None)
     return f"{note} (the literal step's in bf16: {rounding:.2g})" if rounding else note
@@ -144,7 +156,7 @@ def run_course(course: Course) -> tuple[Row, Row]:
     loading = parse(Loading, config["data"], "data")
     side = config["data"]["patch_size"]
     torch.manual_seed(0)
-    model = hardware.arrange(build_model(config["model"]))
+    model = hardware.arrange(awake(build_model(config["model"])))
     shadow = Shadow(model, course.checked)
     turns = Turns(shadow.literal, course)
     waiting = Waiting(turns.start)

@@ -83,6 +83,7 @@ def test_in_float32_every_fast_step_is_the_literal_one(name, tmp_path):
     # Rounding now and then tips a ReLU over, which moves so narrow a network's gradient by 1%.
     assert median(shadow.gradient_errors) < 1e-3
     assert max(shadow.gradient_errors) < 0.05
+    assert max(map(max, shadow.size_errors.values())) < 0.05
 
 
 @pytest.mark.usefixtures("exact")

@@ -12,7 +12,7 @@ PAPER = "experiment=paper model=cyclegan"
 def run(device: torch.device) -> Iterator[Row]:
     if device.type == "cuda":
         # Steps are replayed once the pools have filled, which takes 50.
-        course = Course("CycleGAN", f"{PAPER} {A100}", [54], 50, 5, target=3)
+        course = Course("CycleGAN", f"{PAPER} {A100}", range(52, 55), 50, 5, target=3)
         yield run_strictly(course)
         yield from run_course(course)
         return

@@ -12,7 +12,7 @@ PAPER = "experiment=paper model=syndiff"
 def run(device: torch.device) -> Iterator[Row]:
     if device.type == "cuda":
         # Replayed steps, with R1 and without.
-        course = Course("SynDiff", f"{PAPER} {A100}", [30, 31], 10, 5, target=4)
+        course = Course("SynDiff", f"{PAPER} {A100}", range(30, 35), 10, 5, target=4)
         yield run_strictly(course)
         yield from run_course(course)
         return
@@ -20,4 +20,4 @@ def run(device: torch.device) -> Iterator[Row]:
     halved = f"{PAPER} data.patch_size=128"
     yield from run_course(Course("SynDiff", f"{halved} {FLOAT32}", [0, 1], 1, 10, target=1.3))
     if has_bf16():
-        yield from run_course(Course("SynDiff", f"{halved} {BF16}", [0, 1], 1, 10))
+        yield from run_course(Course("SynDiff", f"{halved} {BF16}", [0, 1, 2], 1, 10))

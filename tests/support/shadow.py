@@ -29,6 +29,8 @@ class Shadow(Callback):
         self.loss_errors, self.errors = [], defaultdict(list)
         self.rounding = defaultdict(list)
         """In a bf16 run, the errors of the literal step under plain autocast."""
+        self.size_errors = defaultdict(list)
+        """Of the length of each network's gradient and update, which rounding hardly changes."""
 
     @property
     def gradient_errors(self):
@@ -42,21 +44,32 @@ class Shadow(Callback):
             return
         ours = states(model, trainer.optimizers)
         self.before = {name: 1 * state.get("exp_avg", 0) for name, state in ours.items()}
-        self.expected_losses, self.expected = self._literal_step(trainer, model, batch)
+        self.weights = {name: weight.detach().clone() for name, weight in model.named_parameters()}
+        rounded = None
         if trainer.precision == "bf16-mixed":
             with torch.autocast(model.device.type, torch.bfloat16, cache_enabled=False):
                 _, rounded = self._literal_step(trainer, model, batch)
-            self._compare(model, rounded, self.rounding)
+        self.expected_losses, self.expected = self._literal_step(trainer, model, batch)
+        if rounded:
+            compare(rounded, self.expected, self.rounding)
 
     def on_train_batch_end(self, trainer, model, losses, *_):
         if trainer.global_step - 1 not in self.steps:
             return
         pairs = zip(totals(losses, model.settings), self.expected_losses, strict=True)
         self.loss_errors += [float((found - wanted).abs() / wanted) for found, wanted in pairs]
-        self._compare(model, moments(model, trainer.optimizers), self.errors)
+        found = self._gradients(model, trainer.optimizers)
+        compare(found, self.expected, self.errors)
+        for what, ours, theirs in (
+            ("gradient", found, self.expected),
+            ("update", self._updates(model), self._updates(self.literal)),
+        ):
+            sizes = lengths(theirs)
+            for network, size in lengths(ours).items():
+                self.size_errors[f"{what} of {network}"].append(abs(size / sizes[network] - 1))
 
     def _literal_step(self, trainer, model, batch):
-        """Its losses and first moments, from the model's state and with the model's noise."""
+        """Its losses and gradients, from the model's state and with the model's noise."""
         self.literal.load_state_dict(model.state_dict())
         for pool in {"source_pool", "target_pool"} & vars(model).keys():
             setattr(self.literal, pool, deepcopy(getattr(model, pool)))
@@ -68,20 +81,26 @@ class Shadow(Callback):
                 state[key] = torch.empty_like(like).copy_(value)
         with torch.random.fork_rng([model.device] if model.on_gpu else []):
             losses = self.literal.step(batch, trainer.global_step)
-        return losses, moments(self.literal, self.literal.optimisers)
+        return losses, self._gradients(self.literal, self.literal.optimisers)
 
-    def _compare(self, model, found, errors):
-        # One by one, since a large gradient would hide a fault in a small one.
-        kept = model.settings.betas[0]
-        for network, names in groupby(found, lambda name: NETWORK.match(name)[0]):
-            names = list(names)
-            error = get_total_norm([found[n] - self.expected[n] for n in names])
-            size = get_total_norm([self.expected[n] - kept * self.before[n] for n in names])
-            errors[network].append(float(error / size))
+    def _gradients(self, model, optimisers):
+        kept, moments = model.settings.betas[0], states(model, optimisers)
+        return {name: each["exp_avg"] - kept * self.before[name] for name, each in moments.items()}
+
+    def _updates(self, model):
+        return {name: w.detach() - self.weights[name] for name, w in model.named_parameters()}
 
 
-def moments(model, optimisers):
-    return {name: state["exp_avg"] for name, state in states(model, optimisers).items()}
+def lengths(tensors):
+    """By network, since a large gradient would hide a fault in a small one."""
+    networks = groupby(tensors, lambda name: NETWORK.match(name)[0])
+    return {each: float(get_total_norm([tensors[n] for n in names])) for each, names in networks}
+
+
+def compare(found, expected, errors):
+    sizes = lengths(expected)
+    for network, error in lengths({name: found[name] - expected[name] for name in found}).items():
+        errors[network].append(error / sizes[network])
 
 
 def states(model, optimisers):

@@ -109,6 +109,7 @@ def test_the_literal_step_agrees_unless_a_loss_has_another_weight(name, steps, t
     batches = random_batches(steps, dtype=torch.float64)
     take_steps(build(10), batches, precision="64-true", callbacks=[right, wrong])
     assert max(right.loss_errors + right.gradient_errors) < tolerance
+    assert max(map(max, right.size_errors.values())) < 1e-3
     assert min(max(wrong.loss_errors), max(wrong.gradient_errors)) > 0.02
 
 

@@ -4,21 +4,15 @@ import math
 from typing import Literal
 
 from torch import Tensor, nn
-from torch.nn import functional
 from torch.nn.functional import scaled_dot_product_attention, silu
 
 from mammostyle.networks.syndiff.layers import SILENT, Binomial, merge, scaled
 
-_EPSILON = 1e-6
-
 
 def group_norm(channels: int, *, affine: bool) -> nn.GroupNorm:
-    return nn.GroupNorm(_groups(channels), channels, eps=_EPSILON, affine=affine)
-
-
-def _groups(channels: int) -> int:
     # The gcd matters only for widths that the reference cannot build.
-    return math.gcd(channels, min(channels // 4, 32))
+    groups = math.gcd(channels, min(channels // 4, 32))
+    return nn.GroupNorm(groups, channels, eps=1e-6, affine=affine)
 
 
 class Modulation(nn.Module):
@@ -26,12 +20,12 @@ class Modulation(nn.Module):
 
     def __init__(self, channels: int) -> None:
         super().__init__()
-        self.groups = _groups(channels)
+        # A module, since tiling looks for norms to share their statistics.
+        self.norm = group_norm(channels, affine=False)
 
     def forward(self, features: Tensor, gain: Tensor, offset: Tensor) -> Tensor:
-        normalised = functional.group_norm(features, self.groups, eps=_EPSILON)
         # A GPU's autocast normalises in float32, and the next convolution would round it anyway.
-        return silu(offset.addcmul(gain, normalised)).to(features.dtype)
+        return silu(offset.addcmul(gain, self.norm(features))).to(features.dtype)
 
 
 class AdaptiveNorm(nn.Module):
