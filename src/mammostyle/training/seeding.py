@@ -15,4 +15,8 @@ class StepSeeding(Callback):
     def on_train_batch_start(
         self, trainer: Trainer, pl_module: LightningModule, batch: Any, batch_idx: int
     ) -> None:
-        torch.manual_seed(derive_seed(self.seed, "step", trainer.global_step, trainer.global_rank))
+        seed = derive_seed(self.seed, "step", trainer.global_step, trainer.global_rank)
+        # `torch.manual_seed` spends milliseconds on a traceback for each backend not in use.
+        torch.default_generator.manual_seed(seed)
+        if pl_module.on_gpu:
+            torch.cuda.manual_seed(seed)
