@@ -53,7 +53,7 @@ class Image:
         """What the header says, but for the fields that are `known` better."""
         header = self.header
         acquisition = "spot" if header.spot_or_magnified else "standard"
-        stated = {
+        stated: dict[str, Any] = {
             "person": header.patient_id,
             "side": header.side,
             "view": header.view,
