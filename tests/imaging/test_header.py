@@ -1,5 +1,7 @@
+import logging
 import pickle
 import warnings
+from contextlib import ExitStack
 from types import SimpleNamespace
 
 import numpy as np
@@ -9,7 +11,7 @@ from PIL import Image
 from pydicom import uid
 
 from mammostyle.imaging import syntaxes
-from mammostyle.imaging.header import PHANTOM_MARK, UnusableImage, read_header
+from mammostyle.imaging.header import PHANTOM_MARK, UnusableImage, read_header, reading
 from mammostyle.imaging.write import write_png
 from tests.imaging.files import dicom, item, jpeg, lossless_jpeg, noise, png
 
@@ -63,6 +65,20 @@ def test_vindr_uids_and_missing_class_are_read_in_silence(tmp_path, caplog):
     with warnings.catch_warnings(action="error"):
         assert read_header(path).study_uid == "0f" * 16
     assert not caplog.records
+
+
+def test_overlapping_reads_are_silent_until_the_last_one_ends(tmp_path, caplog, recwarn):
+    def remark(text):
+        logging.getLogger("pydicom").warning(text)
+        warnings.warn(text, stacklevel=1)
+
+    with ExitStack() as first:
+        first.enter_context(reading(tmp_path))
+        with reading(tmp_path):
+            first.close()
+            remark("during")
+    remark("after")
+    assert caplog.messages == [str(each.message) for each in recwarn] == ["after"]
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,7 @@
 """What a file holds, found without decoding its pixels."""
 
 import io
-import logging
 import struct
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,6 +14,7 @@ from pydicom import uid
 
 from mammostyle.errors import UserError
 from mammostyle.imaging import stored, syntaxes, tags
+from mammostyle.imaging.silence import silence
 
 PHANTOM_MARK = "mammostyle phantom"
 MAX_PIXELS = 100_000_000  # The largest scanned films have 39 million.
@@ -99,10 +98,8 @@ def same_proportions(shape_a: tuple[int, ...], shape_b: tuple[int, ...]) -> bool
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
     """Turn a parser's failure into UnusableImage, and silence its remarks on conformance."""
-    log = logging.getLogger("pydicom")
-    propagated, log.propagate = log.propagate, False
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with silence:
             yield
     except (UnusableImage, MemoryError):
         raise
@@ -113,8 +110,6 @@ def reading(path: Path) -> Iterator[None]:
             raise UnusableImage(path, f"unreadable: {error.strerror.lower()}") from error
         detail = " ".join(str(error).split())[:200]
         raise UnusableImage(path, "damaged or truncated", detail) from error
-    finally:
-        log.propagate = propagated
 
 
 def _check_size(path: Path, rows: int, columns: int, *, volume: bool) -> None:

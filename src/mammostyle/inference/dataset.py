@@ -99,7 +99,7 @@ def translate_records(
 
     count = max(threads or _THREADS_PER_DEVICE * len(translators), len(translators))
     with ExitStack() as stack:
-        # Readers silence warnings and restore them, which threads may do in the wrong order.
+        # Libraries silence warnings and restore them, which threads may do in the wrong order.
         stack.enter_context(warnings.catch_warnings())
         for translator in translators:
             idle.put(translator)
