@@ -16,7 +16,11 @@ from mammostyle.study.server import listen
 @contextmanager
 def command(*arguments):
     line = [sys.executable, "-m", "mammostyle", "study", *arguments]
-    with subprocess.Popen(line, stdout=subprocess.PIPE, text=True) as process:
+    # A shell's background jobs ignore SIGINT, and their children would inherit that.
+    former = signal.signal(signal.SIGINT, signal.default_int_handler)
+    process = subprocess.Popen(line, stdout=subprocess.PIPE, text=True)
+    signal.signal(signal.SIGINT, former)
+    with process:
         try:
             yield process, process.stdout.readline().strip()
         finally:

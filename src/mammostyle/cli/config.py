@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import chain
 from pathlib import Path
 from typing import Any, cast
@@ -114,6 +115,7 @@ def _compose(name: str, overrides: Sequence[str], multirun: bool) -> tuple[Confi
         job = OmegaConf.masked_copy(composed, [str(key) for key in composed if key != "hydra"])
         return cast(Config, OmegaConf.to_container(job, resolve=True)), cast(Config, sweeper)
 
+    @cache  # Each lookup has Hydra parse the primary config again.
     def options(group: str) -> list[str]:
         loader = GlobalHydra.instance().config_loader()
         return loader.get_group_options(group, config_name=name, overrides=search)
