@@ -4,16 +4,33 @@ SPY_DIR receives each rank's settings and final weights. SPY_SIGNAL="NAME STEP" 
 send that signal to its whole process group as that step begins.
 """
 
+import importlib.metadata
 import os
 import signal
 import sys
 from dataclasses import asdict
 from pathlib import Path
 
+
+def hide(package):
+    """As if it were not installed: it has no version, and cannot be imported."""
+    installed = importlib.metadata.version
+
+    def version(name):
+        if name == package:
+            raise importlib.metadata.PackageNotFoundError(name)
+        return installed(name)
+
+    importlib.metadata.version, sys.modules[package] = version, None
+
+
 if any(word.endswith("train.py") or word == "train" for word in sys.orig_argv) and not {
     "--multirun",
     "torch.distributed.run",
 } & set(sys.orig_argv):
+    # Training must not need this extra, and torchmetrics would take seconds to import it.
+    hide("transformers")
+
     from mammostyle.cli.main import load_verb
 
     load_verb("train")
