@@ -12,7 +12,6 @@ from runs import checkpoint, refusal, tiny_arguments
 from mammostyle.cli.config import Request
 from mammostyle.cli.optuna_study import continue_study
 from mammostyle.models.residual import ResidualSettings
-from mammostyle.models.syndiff import SynDiffSettings
 
 
 def sweep(tmp_path, cache, *overrides):
@@ -24,8 +23,9 @@ def ranking(tmp_path):
     return pd.read_csv(tmp_path / "sweep (1)/ranking.csv", dtype={"job": str})
 
 
-def test_a_stopped_two_rank_study_continues_with_each_rank_on_its_trial(cache, tmp_path):
-    command = sweep(tmp_path, cache, "sweep=cyclegan", "trainer=ddp", "hydra.sweeper.n_trials=2")
+@pytest.mark.parametrize("model", ["cyclegan", "syndiff"])
+def test_a_stopped_two_rank_study_continues_with_each_rank_on_its_trial(model, cache, tmp_path):
+    command = sweep(tmp_path, cache, f"sweep={model}", "trainer=ddp", "hydra.sweeper.n_trials=2")
     launch(command, tmp_path / "spy", 128 + signal.SIGTERM, SPY_SIGNAL="SIGTERM 2")
     (stopped,) = (tmp_path / "sweep (1)").glob("trial_*")
     assert checkpoint(stopped)["global_step"] == 3
@@ -52,23 +52,12 @@ def test_a_stopped_two_rank_study_continues_with_each_rank_on_its_trial(cache, t
     assert "task: was vdm_to_cbis" in refusal("train", *command[2:], "task=cbis_to_vdm")
 
 
-def first_trial(model, cache, tmp_path):
-    launch(sweep(tmp_path, cache, f"sweep={model}", "hydra.sweeper.n_trials=1"), tmp_path / "spy")
+def test_the_residual_models_search_space_gives_a_trial(cache, tmp_path):
+    launch(sweep(tmp_path, cache, "sweep=residual", "hydra.sweeper.n_trials=1"), tmp_path / "spy")
     (seen,) = spied(tmp_path / "spy")
     assert ranking(tmp_path).objective.notna().all()
-    return seen["settings"]
-
-
-def test_the_residual_models_search_space_gives_a_trial(cache, tmp_path):
-    settings = first_trial("residual", cache, tmp_path)
-    assert settings["lr"] != ResidualSettings().lr
-    assert settings["width"] in (16, 32, 48)
-
-
-def test_syndiffs_search_space_gives_a_trial(cache, tmp_path):
-    settings = first_trial("syndiff", cache, tmp_path)
-    for key in ("lr", "discriminator_lr", "cycle_weight"):
-        assert settings[key] != getattr(SynDiffSettings(), key)
+    assert seen["settings"]["lr"] != ResidualSettings().lr
+    assert seen["settings"]["width"] in (16, 32, 48)
 
 
 def test_submitit_runs_a_two_rank_grid_of_models_and_scores_them(cache, tmp_path):

@@ -60,7 +60,9 @@ def test_two_ranks_end_alike_and_score_as_one_does(model, undisturbed, tmp_path)
         assert found["fd_texture"]["value"] == pytest.approx(expected["fd_texture"]["value"], 1e-4)
 
 
-@pytest.mark.parametrize(("model", "ranks"), [("cyclegan", 1), *((model, 2) for model in MODELS)])
+@pytest.mark.parametrize(
+    ("model", "ranks"), [("cyclegan", 1), ("syndiff", 1), *((model, 2) for model in MODELS)]
+)
 def test_a_run_stopped_and_then_killed_ends_as_an_undisturbed_one(
     model, ranks, undisturbed, cache, tmp_path
 ):
