@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mammostyle.datasets.record import Record
-from mammostyle.datasets.splits import SPLITS, canonical, identity, require_people, split_domains
+from mammostyle.datasets.splits import SPLITS, HashedSplit, canonical, identity, require_people, split_domains
 from mammostyle.errors import UserError
 
 seeded = settings(derandomize=True, deadline=None, max_examples=100, database=None)
@@ -103,9 +103,10 @@ def test_ids_that_lost_their_zeros_split_alike():
 
 def test_known_people_and_images_pin_their_group_and_the_rest_are_cut():
     records = [image("a", "same"), image("b", "same"), image("renamed", "old"), image("c")]
-    known = {"a": "test", "b": "train", "old": "validation", "c": "test"}
+    then = {"train": [image("b")], "validation": [image("former", "old")]}
+    known = HashedSplit.of({"source": then | {"test": [image("a"), image("c")]}})
 
-    (parts,) = split_domains([records + people("new", 20)], seed=0, known=known.get)
+    (parts,) = split_domains([records + people("new", 20)], seed=0, known=known)
 
     splits = split_of(parts)
     assert [splits[r.person] for r in records] == ["train", "train", "validation", "test"]

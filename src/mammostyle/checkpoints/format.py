@@ -1,56 +1,16 @@
 """Our checkpoints: Lightning's dictionary, plus a description of the run in plain values."""
 
-import secrets
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from mammostyle.datasets.record import Record
-from mammostyle.datasets.splits import Split, canonical
-from mammostyle.digest import digest
+from mammostyle.datasets.splits import HashedSplit
 from mammostyle.errors import UserError
 from mammostyle.settings import parse
 
 FORMAT = 1
 KEY = "mammostyle"
-
-
-@dataclass(frozen=True)
-class HashedSplit:
-    """Who was in which split, without saying who they are."""
-
-    salt: str
-    members: dict[str, dict[str, Split]]
-    """For `source` and for `target`, the split of each person and each image's fingerprint."""
-
-    @classmethod
-    def of(cls, domains: Mapping[str, Mapping[Split, Sequence[Record]]]) -> "HashedSplit":
-        salt = secrets.token_hex(16)
-
-        def hashed(parts: Mapping[Split, Sequence[Record]]) -> dict[str, Split]:
-            members = {
-                _hash(salt, name): split
-                for split, records in parts.items()
-                for record in records
-                for name in filter(None, (record.person, record.twin, record.fingerprint))
-            }
-            return dict(sorted(members.items()))
-
-        return cls(salt, {side: hashed(parts) for side, parts in domains.items()})
-
-    def find(self, name: str) -> Split | None:
-        """The split of a person, or of an image's fingerprint, if the run knew them."""
-        key = _hash(self.salt, name)
-        return next((each[key] for each in self.members.values() if key in each), None)
-
-    def count_images(self, records: Iterable[Record], side: str) -> int:
-        """How many of `records` were in the run's `source`, or its `target`."""
-        return sum(_hash(self.salt, each.fingerprint) in self.members[side] for each in records)
-
-
-def _hash(salt: str, name: str) -> str:
-    return digest(salt, canonical(name))
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,7 @@ def open_run_domains(config: Config, trained: Provenance | None) -> dict[str, Pa
     records = [open_domain(config, side).records for side in SIDES]
     if trained:
         _check_direction(trained, records[0])
-    known = trained.split.find if trained else None
+    known = trained.split if trained else None
     parts = split_domains(records, parse(RunKeys, config).split_seed, known)
     return dict(zip(SIDES, parts, strict=True))
 

@@ -54,7 +54,7 @@ def reopen_run(
     run = checkpoint.provenance
     config = from_run(request, run)
     records = open_domain(config, "target").records
-    (parts,) = split_domains([records], parse(RunKeys, config).split_seed, run.split.find)
+    (parts,) = split_domains([records], parse(RunKeys, config).split_seed, run.split)
     images = open_whole_images(config, parts, splits, limit)
     found = run.split.count_images(images["train"].records, "target")
     if found < (trained := sum(checkpoint.synthesiser.conditions.seen.values())):

@@ -16,7 +16,8 @@ from filelock import FileLock, Timeout
 from lightning.pytorch import Callback
 
 from mammostyle.atomic import write_text
-from mammostyle.checkpoints.format import HashedSplit, Provenance
+from mammostyle.checkpoints.format import Provenance
+from mammostyle.datasets.splits import HashedSplit
 from mammostyle.cli.config import Config, Request, flatten
 from mammostyle.cli.inputs import RunKeys, is_phantom
 from mammostyle.cli.outputs import save_config

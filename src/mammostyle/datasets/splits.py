@@ -2,9 +2,10 @@
 
 import hashlib
 import re
+import secrets
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import pairwise
 from typing import Literal
@@ -12,6 +13,7 @@ from typing import Literal
 from scipy.cluster.hierarchy import DisjointSet
 
 from mammostyle.datasets.record import Record
+from mammostyle.digest import digest
 from mammostyle.errors import UserError
 
 Split = Literal["train", "validation", "test"]
@@ -30,10 +32,47 @@ def canonical(person: str) -> str:
     return re.sub(r"^(\d+)[.,]0+$", r"\1", person).casefold().lstrip("0")
 
 
+@dataclass(frozen=True)
+class HashedSplit:
+    """Who was in which split, without saying who they are."""
+
+    salt: str
+    members: dict[str, dict[str, Split]]
+    """For `source` and for `target`, the split of each person and each image's fingerprint."""
+
+    @classmethod
+    def of(cls, domains: Mapping[str, Mapping[Split, Sequence[Record]]]) -> "HashedSplit":
+        salt = secrets.token_hex(16)
+
+        def hashed(parts: Mapping[Split, Sequence[Record]]) -> dict[str, Split]:
+            members = {
+                _hash(salt, name): split
+                for split, records in parts.items()
+                for record in records
+                for name in filter(None, (record.person, record.twin, record.fingerprint))
+            }
+            return dict(sorted(members.items()))
+
+        return cls(salt, {side: hashed(parts) for side, parts in domains.items()})
+
+    def find(self, name: str) -> Split | None:
+        """The split of a person, or of an image's fingerprint, if the run knew them."""
+        key = _hash(self.salt, name)
+        return next((each[key] for each in self.members.values() if key in each), None)
+
+    def count_images(self, records: Iterable[Record], side: str) -> int:
+        """How many of `records` were in the run's `source`, or its `target`."""
+        return sum(_hash(self.salt, each.fingerprint) in self.members[side] for each in records)
+
+
+def _hash(salt: str, name: str) -> str:
+    return digest(salt, canonical(name))
+
+
 def split_domains(
     domains: Sequence[Sequence[Record]],
     seed: int,
-    known: Callable[[str], Split | None] | None = None,
+    known: HashedSplit | None = None,
 ) -> list[dict[Split, list[Record]]]:
     """Cut each domain 60 / 15 / 25 by person, with records sorted by file.
 
@@ -49,7 +88,7 @@ def split_domains(
             group = group_of[record.fingerprint]
             homes[group].add(index)
             for name in filter(None, (record.person, record.twin, record.fingerprint)):
-                if known and (pinned := known(name)):
+                if known and (pinned := known.find(name)):
                     chosen[group] = min(pinned, chosen.get(group, pinned), key=SPLITS.index)
 
     # Groups found in the same domains are cut together. A domain's split is then unaffected by

@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
-from mammostyle.checkpoints.format import HashedSplit
+from mammostyle.datasets.splits import HashedSplit
 from mammostyle.datasets.record import Record
 from mammostyle.datasets.splits import SPLITS
 from mammostyle.datasets.spreadsheet import write_csv

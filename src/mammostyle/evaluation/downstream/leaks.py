@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from mammostyle.checkpoints.format import HashedSplit
+from mammostyle.datasets.splits import HashedSplit
 from mammostyle.datasets.record import Record
 from mammostyle.datasets.splits import canonical
 from mammostyle.errors import UserError
