@@ -9,7 +9,12 @@ split: test # or validation
 
 # In place of a checkpoint: another tool's images, scored as they are. With source.root they are
 # its translations, and without it a set to compare with target.root.
-translated: {layout: folder, root: null, where: {}, name: null} # `name` labels it in comparisons
-real: {layout: folder, root: null, where: {}} # target images of other people, for the floor
-trained_on: {layout: folder, root: null, where: {}} # where a set is searched for copies
+real: &folder # target images of other patients, for the floor
+  layout: folder
+  root: null
+  where: {}
+  person_pattern: null
+  spacing_mm: null
+translated: {<<: *folder, name: null} # `name` labels it in comparisons
+trained_on: {<<: *folder} # where a set is searched for copies
 data_range: null # the value that is white in 16-bit files, such as 4095

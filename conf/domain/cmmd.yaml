@@ -2,3 +2,5 @@ layout: cmmd
 root: ${data_dir}/cmmd
 where: {}
 mask: none # its background is already zero, and the paper does not segment it
+person_pattern: null
+spacing_mm: null

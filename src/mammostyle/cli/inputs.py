@@ -16,6 +16,7 @@ from mammostyle.cli.config import Config
 from mammostyle.cli.outputs import nearest_existing
 from mammostyle.datasets.domains import read_domain
 from mammostyle.datasets.phantoms import write_phantoms
+from mammostyle.datasets.reading import Reading
 from mammostyle.datasets.record import Domain, Record
 from mammostyle.datasets.splits import Split, identity
 from mammostyle.errors import UserError
@@ -83,7 +84,10 @@ def open_domain(config: Config, side: str) -> Domain:
         _provide_phantoms(keys.layout, keys.root, phantoms)
 
     cache = run.cache_dir / "headers"
-    domain = read_domain(keys.layout, keys.root, where=keys.where, key=side, cache=cache)
+    reading = parse(Reading, config[side], side)
+    domain = read_domain(
+        keys.layout, keys.root, where=keys.where, reading=reading, key=side, cache=cache
+    )
     images = "phantom images" if is_phantom(domain.records) else "images"
     people = len({identity(record) for record in domain.records})
     log.info("%s: %d %s of %d people in %s", side, len(domain.records), images, people, keys.root)

@@ -21,7 +21,7 @@ def key_of(override: str) -> str:
 
 
 def protect(override: str, *, sweeping: bool = False) -> str:
-    """Quote paths and filters: Hydra rejects `Site A (2021)` and reads `2021_01` as 202101."""
+    """Quote paths, filters and patterns: Hydra rejects `A (2021)` and reads `2021_01` as 202101."""
     written_key, separator, value = override.partition("=")
     key = key_of(override)
     if override.startswith("~"):
@@ -40,7 +40,7 @@ def protect(override: str, *, sweeping: bool = False) -> str:
         if not value:
             raise UserError(f"{key} is empty. Give a path.")
         value = quote(str(Path(value).expanduser()) if value.startswith("~/") else value)
-    elif key.endswith((".factory", ".name")):
+    elif key.endswith((".factory", ".name", ".person_pattern")):
         value = quote(value)
     elif is_filter and value.startswith("["):
         items = (item.strip(" '\"") for item in value.strip("[]").split(","))

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -12,6 +12,7 @@ from mammostyle.atomic import atomic_path
 from mammostyle.cli.config import Config, Request, anchored, flatten
 from mammostyle.cli.outputs import check_unused
 from mammostyle.datasets.domains import read_domain
+from mammostyle.datasets.reading import Reading
 from mammostyle.datasets.record import Record
 from mammostyle.errors import UserError
 from mammostyle.settings import parse
@@ -27,8 +28,8 @@ log = logging.getLogger(__name__)
 _DESIGN = ("real", "synthetic", "rounds", "max_images", "seed", "images")
 
 
-@dataclass(frozen=True)
-class _Set:
+@dataclass(frozen=True, kw_only=True)
+class _Set(Reading):
     layout: str
     root: Path | None
     where: dict[str, Any]
@@ -115,7 +116,7 @@ def _records(keys: _Keys, kind: str) -> tuple[Record, ...]:
             f"output_dir={keys.output_dir} lies inside {kind}.root={given.root}, and input "
             "folders are never written to. Set output_dir to a folder outside it."
         )
-    domain = read_domain(given.layout, given.root, where=given.where, key=kind)
+    domain = read_domain(given.layout, given.root, where=given.where, reading=given, key=kind)
     log.info("%s: %d images in %s", kind, len(domain.records), given.root)
     for reason, count in Counter(each.reason for each in domain.skipped).most_common():
         log.info("  %d skipped: %s", count, reason)
@@ -128,7 +129,7 @@ def _design(config: Config) -> Config:
 
 def _check_same_design(study: Study, request: Request, keys: _Keys) -> None:
     """Keys that the user does not name are the stored study's."""
-    stored = dict(flatten(study.settings))
+    stored = dict(flatten(dict.fromkeys(KINDS, asdict(Reading())))) | dict(flatten(study.settings))
     named = tuple(f"{name.removeprefix('domain@')}." for name in request.named)
     changes = [
         f"{key}={value} (it has {stored.get(key)})"

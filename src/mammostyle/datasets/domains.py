@@ -1,14 +1,16 @@
 """Read a root in one of the known layouts, filter it, and say what its user should know."""
 
 import gc
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mammostyle.datasets import cbis, cmmd, folder, vdm
 from mammostyle.datasets.labels import note
+from mammostyle.datasets.reading import Reading
 from mammostyle.datasets.record import Domain, Record, Skipped
 from mammostyle.datasets.scan import Tree, list_tree
 from mammostyle.datasets.splits import identity
@@ -54,6 +56,7 @@ def read_domain(
     root: Path,
     *,
     where: Mapping[str, object] | None = None,
+    reading: Reading | None = None,
     key: str = "source",
     cache: Path | None = None,
 ) -> Domain:
@@ -64,6 +67,8 @@ def read_domain(
     """
     if layout not in LAYOUTS:
         raise UserError(f"{key} has the layout {layout!r}. Choose from: {', '.join(LAYOUTS)}.")
+    reading = reading or Reading()
+    pattern = reading.compiled_pattern(key)
     root = root.expanduser().resolve()
     advice = (
         f"Expected there: {LAYOUTS[layout].expected}. Put the files in that folder or set "
@@ -82,6 +87,10 @@ def read_domain(
         raise UserError("\n".join([f"{key}.root: no usable image in {root}.", *details, advice]))
 
     records = sorted(found.records, key=lambda record: record.file)
+    if reading.spacing_mm:
+        records = [replace(r, spacing_mm=r.spacing_mm or reading.spacing_mm) for r in records]
+    if pattern:
+        records = [replace(r, person=_match(pattern, r.file) or r.person) for r in records]
     records, filtered, unmatched = select(records, where or {}, key)
     return Domain(
         root,
@@ -89,6 +98,11 @@ def read_domain(
         tuple(sorted(skipped + filtered, key=lambda skip: skip.file)),
         (*found.notes, *unmatched, *_notes(records, key)),
     )
+
+
+def _match(pattern: re.Pattern[str], file: str) -> str | None:
+    match = pattern.search(file)
+    return match and "/".join(filter(None, match.groups() or [match[0]]))
 
 
 def people_per_scanner(records: Iterable[Record]) -> dict[str, int]:

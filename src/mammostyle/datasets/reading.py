@@ -1,0 +1,29 @@
+"""The keys that say how a domain's files are read."""
+
+import re
+from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import Field
+
+from mammostyle.errors import UserError
+
+MIN_SPACING_MM, MAX_SPACING_MM = 0.005, 5.0
+
+
+@dataclass(frozen=True)
+class Reading:
+    person_pattern: str | None = None
+    """A regular expression that finds the patient's id in the path below the root."""
+    spacing_mm: Annotated[float, Field(ge=MIN_SPACING_MM, le=MAX_SPACING_MM)] | None = None
+    """Of the images that state none."""
+
+    def compiled_pattern(self, key: str) -> re.Pattern[str] | None:
+        """`key` is the domain's name in the configuration, for the message."""
+        try:
+            return re.compile(self.person_pattern) if self.person_pattern else None
+        except re.error as error:
+            raise UserError(
+                f"{key}.person_pattern={self.person_pattern} is no regular expression ({error}). "
+                "Put parentheses around the id: '(\\d+)_' finds 007 in images/007_L_CC.png."
+            ) from None
