@@ -24,5 +24,5 @@ final_lr: 1.0e-5
 betas: [0.5, 0.9]
 ema_decay: 0.999
 
-remedy: false # against shifted and inverted outputs; not part of the paper
+remedy: true # against shifted and inverted outputs; experiment=paper turns it off
 remedy_fade: 0.2

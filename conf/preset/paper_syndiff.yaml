@@ -1,4 +1,7 @@
 # @package _global_
+model:
+  remedy: false
+
 data:
   pairing: fixed
   augmentation:

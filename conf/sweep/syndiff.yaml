@@ -3,6 +3,7 @@ defaults:
   - override /model: syndiff
   - override /hydra/sweeper: optuna
 
+# The remedy stays on, since the objective does not see a small shift.
 hydra:
   sweeper:
     n_trials: 20
@@ -11,4 +12,3 @@ hydra:
       model.lr: tag(log, interval(5e-5, 1e-3))
       model.discriminator_lr: tag(log, interval(3e-5, 1e-3))
       model.cycle_weight: tag(log, interval(0.5, 1000))
-      model.remedy: choice(false, true)

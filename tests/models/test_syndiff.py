@@ -26,6 +26,7 @@ NARROW = SynDiffSettings(
     guide_blocks=1,
     guide_discriminator_width=4,
 )
+PUBLISHED = replace(NARROW, remedy=False)
 
 
 def awake(settings=NARROW):
@@ -53,7 +54,7 @@ def test_parameter_counts_are_the_official_ones():
 
 
 def test_steps_with_and_without_r1_have_the_literal_steps_gradients():
-    model = awake(replace(NARROW, epochs=1, r1_interval=2)).double()
+    model = awake(replace(PUBLISHED, epochs=1, r1_interval=2)).double()
     literal, expected = LiteralSynDiff(model), {}
     names = {weight: name for name, weight in literal.named_parameters()}
 
@@ -74,7 +75,7 @@ def test_steps_with_and_without_r1_have_the_literal_steps_gradients():
 
 def test_the_full_size_step_does_no_dead_work(monkeypatch):
     with torch.device("meta"):
-        model = SynDiff(SynDiffSettings())
+        model = SynDiff(SynDiffSettings(remedy=False))
     model.to("meta")
     images = torch.empty(1, 1, 256, 256, device="meta")
     monkeypatch.setattr(SynDiff, "schedule_epoch", 0)
@@ -104,7 +105,7 @@ def test_the_cycle_weight_multiplies_both_l1_terms(monkeypatch):
     monkeypatch.setattr(SynDiff, "descend", spy)
     for weight in (0.0, 1000.0):
         (losses,) = take_steps(
-            awake(replace(NARROW, cycle_weight=weight)), random_batches(1)
+            awake(replace(PUBLISHED, cycle_weight=weight)), random_batches(1)
         ).losses
     assert min(losses["cycle"], losses["reconstruction"]) > 0.1
     both = losses["cycle"] + losses["reconstruction"]
@@ -166,13 +167,18 @@ def losses_with(there, back, **settings):
 
 def test_opposite_shifts_close_the_papers_cycle_but_not_the_remedys():
     shifts = (lambda x: x.roll(2, 3), lambda x: x.roll(-2, 3))
-    assert [each["cycle"] for each in losses_with(*shifts)] == [0, 0, 0, 0]
-    remedied = losses_with(*shifts, remedy=True)
+    assert [each["cycle"] for each in losses_with(*shifts, remedy=False)] == [0, 0, 0, 0]
+    remedied = losses_with(*shifts)
     assert [each["cycle"] > 1 for each in remedied] == [False, True, False, True]
 
 
 def test_the_remedy_charges_for_inversion_until_it_has_faded():
-    losses = losses_with(torch.neg, torch.neg, remedy=True, remedy_fade=0.5)
+    losses = losses_with(torch.neg, torch.neg, remedy_fade=0.5)
     assert [each["cycle"] for each in losses] == [0, 0, 0, 0]
     # |−x − x| averages 1 in each domain for x uniform on [−1, 1].
     assert [each["anchor"] for each in losses] == pytest.approx([2, 1, 0, 0], abs=0.06)
+
+
+def test_the_remedy_is_advised_only_where_it_is_off():
+    assert "model.remedy=true" in SynDiff(PUBLISHED).remedy_advice
+    assert "remedy" not in SynDiff(NARROW).remedy_advice

@@ -26,6 +26,7 @@ NARROW = {
         "guide_blocks": 1,
         "guide_discriminator_width": 4,
         "r1_interval": 4,
+        "remedy": False,  # As in the literal step.
     },
 }
 

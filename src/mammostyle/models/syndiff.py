@@ -1,4 +1,4 @@
-"""SynDiff (Özbey et al. 2023), with the settings of Ahmed et al. (2025).
+"""SynDiff (Özbey et al. 2023), with the settings of Ahmed et al. (2025) and a remedy of ours.
 
 A pair of CycleGAN generators makes a guide in the other domain for each real image. A denoiser
 learns to recover the real image from noise and that guide, and is later guided by real images.
@@ -51,7 +51,8 @@ class SynDiffSettings(ModelSettings):
     final_lr: NonNegativeFloat = 1e-5
     betas: tuple[Decay, Decay] = (0.5, 0.9)
     ema_decay: Decay = 0.999
-    remedy: bool = False
+    remedy: bool = True
+    """Two additions to the published losses, without which most seeds learn to invert."""
     remedy_fade: Annotated[float, Field(gt=0, le=1)] = 0.2
 
     def __post_init__(self) -> None:
@@ -116,13 +117,15 @@ class _Moment:
 
 class SynDiff(ReplayableModel[SynDiffSettings, _Moment]):
     settings_type = SynDiffSettings
-    remedy_advice = "model.remedy=true counters both faults."
 
     def __init__(self, settings: SynDiffSettings) -> None:
         super().__init__(settings)
         self.source = Side(settings)
         self.target = Side(settings)
         self.diffusion = Diffusion()
+        self.remedy_advice = (
+            "Try another seed." if settings.remedy else "model.remedy=true counters both faults."
+        )
 
     def _judges(self) -> nn.ModuleList:
         sides = (self.source, self.target)
