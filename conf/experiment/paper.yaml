@@ -1,13 +1,18 @@
 # @package _global_
-# As close to Ahmed et al. (2025) as it can be read. The models' defaults are already theirs.
+# Ahmed et al. (2025), wherever they state a choice. docs/compare.md lists what cannot be followed.
 defaults:
   - override /data: paper
   - override /metrics: paper
 
 experiment: paper
 
+data:
+  mask: otsu # CMMD stays unsegmented, by its own `mask`
+  orient: tag
+
 metrics:
   normalise_outputs: true
+  registration: {resampling: linear}
 
 selection:
   checkpoint: last

@@ -1,6 +1,7 @@
 import re
 import shlex
 from dataclasses import asdict
+from itertools import permutations
 from pathlib import Path
 
 import pytest
@@ -45,16 +46,40 @@ def test_a_models_config_holds_its_defaults_and_each_experiment_fits_it(name):
         assert parse(kind, shrunk) != kind()
 
 
-def test_the_paper_experiment_is_the_publication():
-    config = compose("task=cmmd_to_vdm", "experiment=paper")
-    assert preprocessing(config, "target") == Preprocessing()
-    assert preprocessing(config, "source").mask == "none"
+@pytest.mark.parametrize(("source", "target"), list(permutations(["vdm", "cmmd", "cbis"], 2)))
+def test_the_paper_experiment_is_the_publication(source, target):
+    config = compose(f"task={source}_to_{target}", "experiment=paper")
+    for side, dataset in (("source", source), ("target", target)):
+        mask = "none" if dataset == "cmmd" else "otsu"
+        assert preprocessing(config, side) == Preprocessing(mask=mask, orient="tag")
+    assert config["metrics"]["registration"] == {"resampling": "linear", "crop": 5}
     assert (config["data"]["patches"]["train"], config["data"]["patches"]["test"]) == (1500, 3500)
     assert 256 * config["data"]["augmentation"]["zoom"] == 286
     assert (config["model"]["epochs"], config["data"]["batch_size"]) == (200, 1)
     assert config["selection"]["checkpoint"] == "last"
     assert config["metrics"]["normalise_outputs"]
     assert config["encoders"] == ["inception"]
+
+
+@pytest.mark.parametrize(
+    ("overrides", "mask", "orient"),
+    [
+        (["data=paper"], "breast", "pixels"),
+        (["experiment=paper", "data=paper"], "otsu", "tag"),
+        (["experiment=paper", "data.mask=breast"], "breast", "tag"),
+    ],
+)
+def test_otsus_mask_and_the_flip_by_laterality_are_the_experiments(overrides, mask, orient):
+    settings = preprocessing(compose(*overrides), "source")
+    assert (settings.mask, settings.orient) == (mask, orient)
+
+
+@pytest.mark.parametrize("choice", ["model=syndiff", "sweep=syndiff"])
+def test_syndiffs_remedy_is_on_except_in_the_paper_experiment(choice):
+    request = Request.parse("train", [choice])
+    assert request.config["model"]["remedy"]
+    assert "model.remedy" not in request.sweeper.get("params", {})
+    assert not compose(choice, "experiment=paper")["model"]["remedy"]
 
 
 @pytest.mark.parametrize(

@@ -142,6 +142,7 @@ def test_tasks_and_filters_are_rows_of_one_table(add, groups):
         ("split", "validation"),
         ("split_seed", 1),
         ("phantom", False),
+        ("scoring", 99),
     ],
 )
 def test_runs_scored_differently_stand_apart_and_the_key_is_named(add, groups, key, value):
@@ -150,6 +151,17 @@ def test_runs_scored_differently_stand_apart_and_the_key_is_named(add, groups, k
     for comparison in groups():
         assert len(comparison.runs) == 1
         assert re.fullmatch(rf"Not comparable with group \d: {key} [^;]+", comparison.notes[0])
+
+
+def test_another_release_with_the_same_scoring_shares_the_table(add, groups, tmp_path):
+    add("new", {"mammostyle": "7.0", "scoring": 1})
+    add("old", {"mammostyle": "0.1.0", "scoring": 1, "seed": 1})
+    path = tmp_path / "runs/old/scores.json"
+    card = json.loads(path.read_text())
+    del card["settings"]["scoring"]
+    path.write_text(json.dumps(card))
+    (comparison,) = groups()
+    assert labels(comparison) == {"cyclegan": 2}
 
 
 def test_a_domain_masked_in_two_ways_is_not_mixed_across_tasks(add, groups):
@@ -193,7 +205,22 @@ def test_the_published_values_stand_beside_a_replication(add, markdown):
     assert "| cmmd → vdm (paper) | 0.0173 (0.0040) | 0.0079 (0.0040) | 0.0110 (0.0043) |" in text
     assert "| 0.5000 (0.2500), n=1 |" in text
     assert "Departure from the paper" in text
+    assert "the paper's is torchmetrics'" in text
     assert "Overridden" not in text
+
+
+def test_the_first_releases_paper_experiment_shows_its_departures(add, markdown):
+    then = {
+        "source.preprocessing.orient": "pixels",
+        "target.preprocessing.mask": "breast",
+        "metrics.registration.resampling": "fourier",
+    }
+    add("old", as_the_paper("syndiff", "cmmd_to_vdm") | then)
+    assert (
+        "Overridden in old: source.preprocessing.orient=pixels instead of tag; "
+        "target.preprocessing.mask=breast instead of otsu; "
+        "metrics.registration.resampling=fourier instead of linear."
+    ) in markdown()
 
 
 def test_a_replications_overrides_are_listed(add, markdown):

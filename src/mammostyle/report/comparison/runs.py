@@ -44,8 +44,10 @@ class Run:
     @property
     def protocol(self) -> dict[str, Any]:
         """How it was scored, as far as that must be the same for every task in a table."""
-        keys = ("mammostyle", "phantom", "split", "split_seed", "data_range", "metrics", "encoders")
-        found = self._only(*keys) | {"encoders": sorted(self.settings["encoders"])}
+        found = self._only("phantom", "split", "split_seed", "data_range", "metrics", "encoders")
+        found["encoders"] = sorted(self.settings["encoders"])
+        # Unlike the package's version, this one rises only when the same run would score otherwise.
+        found["scoring"] = self.settings.get("scoring", 1)
         for role in ROLES:
             domain = self.settings.get(role, {})
             found[f"{role}.patches"] = domain.get("patches")

@@ -7,6 +7,7 @@ from statistics import fmean, stdev
 from mammostyle.evaluation.style import distance_names
 from mammostyle.report import glossary
 from mammostyle.report.comparison import paper
+from mammostyle.report.comparison.departures import DEPARTURES, overrides
 from mammostyle.report.comparison.grouping import Comparison, Variant
 from mammostyle.report.comparison.runs import Run
 from mammostyle.report.glossary import number
@@ -78,10 +79,10 @@ def notes(comparison: Comparison) -> list[str]:
         found.append(
             "Values marked (paper) are from Ahmed, Thomas and Bench (2025), arXiv 2502.02475."
         )
-        found += [f"Departure from the paper: {text}" for text in paper.DEPARTURES]
+        found += [f"Departure from the paper: {text}" for text in DEPARTURES]
     overridden: dict[str, list[str]] = {}
     for run in replications:
-        if changes := "; ".join(paper.overrides(run)):
+        if changes := "; ".join(overrides(run)):
             overridden.setdefault(changes, []).append(run.folder)
     return found + [
         f"Overridden in {', '.join(folders)}: {changes}." for changes, folders in overridden.items()
