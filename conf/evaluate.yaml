@@ -14,6 +14,7 @@ real: &folder # target images of other patients, for the floor
   root: null
   where: {}
   person_pattern: null
+  infer_person: true
   spacing_mm: null
 translated: {<<: *folder, name: null} # `name` labels it in comparisons
 trained_on: {<<: *folder} # where a set is searched for copies

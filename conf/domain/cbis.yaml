@@ -3,4 +3,6 @@ root: ${data_dir}/cbis
 where: {}
 mask: null # null follows data.mask
 person_pattern: null
+infer_person: true
+use_split: true
 spacing_mm: null

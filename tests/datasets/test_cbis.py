@@ -106,6 +106,16 @@ def test_a_mask_is_kept_only_if_its_proportions_agree(tmp_path):
     assert domain.records[0].masks == (scaled,)
     assert "dropped" in reasons(domain)[f"{FILM}_2/1-1.dcm"]
     assert f"proportions: 1 ({FILM}_2/1-1.dcm)" in notes(domain)
+    assert "proportions" in domain.records[0].lost_lesion
+
+
+def test_a_film_has_lost_its_lesion_if_others_have_their_masks(tmp_path):
+    capture(tmp_path / FILM / "1-1.dcm", "1.1", (100, 60))
+    capture(tmp_path / "Mass-Test_P_00017_LEFT_CC/1-1.dcm", "1.2", (100, 60))
+    assert [r.lost_lesion for r in read_domain("cbis", tmp_path).records] == [None, None]
+    capture(tmp_path / f"{FILM}_1/1-1.dcm", "1.3", (100, 60), bits=8)
+    lost = [record.lost_lesion for record in read_domain("cbis", tmp_path).records]
+    assert lost == [None, "lesion mask missing or unreadable"]
 
 
 def test_the_real_tables_give_the_published_counts_and_nobody_crosses_a_split(samples, tmp_path):
@@ -134,5 +144,5 @@ def test_the_real_tables_give_the_published_counts_and_nobody_crosses_a_split(sa
 
     (parts,) = split_domains([records], seed=0)
     people = [{record.person for record in part} for part in parts.values()]
-    assert [len(part) for part in people] == [939, 235, 392]
+    assert [len(part) for part in people] == [1034, 183, 349]
     assert len(set.union(*people)) == 1566

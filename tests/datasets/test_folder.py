@@ -1,7 +1,11 @@
+import re
+
+import pandas as pd
 import pytest
 from tiny import SECONDARY_CAPTURE, dicom, notes, picture, reasons, table
 
 from mammostyle.datasets.domains import read_domain
+from mammostyle.datasets.reading import Reading
 from mammostyle.errors import UserError
 
 CLEAN = """file,person,side,view,label,density,spacing,mask,boxes,site name
@@ -100,9 +104,60 @@ def test_whatever_the_table_names_in_vain_is_reported(root):
         assert phrase in notes(domain)
 
 
-def test_a_table_in_the_wrong_place_is_pointed_out(root):
+@pytest.mark.parametrize(
+    ("name", "fix"),
+    [
+        ("in/labels.csv", "as the root"),
+        ("labels (1).csv", "Rename it"),
+        ("train_labels.csv", "Rename it"),
+        ("cases.csv", "Rename it"),
+        ("labels.xls", "CSV UTF-8"),
+        ("labels.csv.txt", "CSV UTF-8"),
+    ],
+)
+def test_a_table_that_would_be_passed_over_is_refused(root, name, fix):
+    table(root / name, CLEAN)
+    with pytest.raises(UserError, match=rf"{re.escape(name)} looks like .*{fix}"):
+        read_domain("folder", root)
+
+
+def test_a_table_of_something_else_is_no_obstacle(root):
+    table(root / "metadata.csv", "Series UID,Subject ID,File Location", "1.2,D1,./in")
+    assert len(read_domain("folder", root).records) == 3
+
+
+def test_a_workbook_is_read_as_its_csv_is(root):
     table(root / "labels.csv", CLEAN)
-    assert "labels.csv is not read" in notes(read_domain("folder", root.parent))
+    expected = read_domain("folder", root).records
+    pd.read_csv(root / "labels.csv", dtype=str).to_excel(root / "labels.xlsx", index=False)
+    assert read_domain("folder", root).records == expected
+    table(root / "labels.csv", "file", "in/b.png")
+    with pytest.raises(UserError, match=r"labels\.xlsx has the column boxes"):
+        read_domain("folder", root)
+    (root / "labels.csv").unlink()
+    assert read_domain("folder", root).records == expected
+
+
+@pytest.mark.parametrize(
+    ("marks", "cause"),
+    [
+        ("masks/gone.png;", "mask missing"),
+        ("masks/wide.png;", "proportions"),
+        ("masks/a.png;[[50, 0, 2, 2]]", "box lies outside"),
+    ],
+)
+def test_an_image_that_lost_a_lesion_can_be_skipped_with_the_cause(root, marks, cause):
+    picture(root / "masks/wide.png", (10, 10))
+    table(root / "labels.csv", "file;mask;boxes", f"in/b.png;{marks}", "in/Zürich.png;;")
+    domain = read_domain("folder", root).without_lost_lesions()
+    assert [record.file for record in domain.records] == ["in/Zürich.png"]
+    assert cause in reasons(domain)["in/b.png"]
+
+
+def test_a_spacing_is_given_only_to_images_that_state_none(root):
+    table(root / "labels.csv", CLEAN)
+    records = read_domain("folder", root, reading=Reading(spacing_mm=0.1)).records
+    assert [record.spacing_mm for record in records] == [0.07, 0.1]
 
 
 def test_a_hospital_export_is_sorted_by_its_headers(tmp_path):
@@ -132,6 +187,7 @@ def test_cbis_in_a_plain_folder_is_split_by_woman_not_by_film(tmp_path):
         dicom(tmp_path / name, SOPClassUID=SECONDARY_CAPTURE, PatientID=name)
     records = read_domain("folder", tmp_path).records
     assert [(r.person, r.side) for r in records] == [("P_00016", "L"), ("P_00016", "R")]
+    assert [(r.held_out, bool(r.lost_lesion)) for r in records] == [("test", True), ("test", False)]
 
 
 @pytest.mark.parametrize(

@@ -38,6 +38,7 @@ def test_a_wget_mirror_gives_labels_and_boxes_clipped_to_the_image(tmp_path):
     assert [skip.file.rpartition("/")[2] for skip in domain.skipped] == ["index.html"]
     assert "1 found and 1 missing" in notes(domain)
     assert "outside their image: 1 " in notes(domain)
+    assert record.lost_lesion == "lesion box lies outside its image"
 
 
 def test_without_tables_the_exam_is_the_person(tmp_path):

@@ -9,8 +9,8 @@ from pydantic import Field
 from mammostyle.cli.config import Config
 from mammostyle.cli.inputs import open_domain
 from mammostyle.cli.testing import ScoringKeys, build_scorer
-from mammostyle.datasets.record import Domain, Record
-from mammostyle.datasets.splits import canonical, identity
+from mammostyle.datasets.patients import of_same_patients
+from mammostyle.datasets.record import Domain
 from mammostyle.digest import digest
 from mammostyle.errors import UserError
 from mammostyle.evaluation.assessment import StoredOutputs, Trial, assess
@@ -64,17 +64,12 @@ def describe(domain: Domain) -> dict[str, str]:
     return {"layout": "folder", "name": domain.records[0].extra.get("domain") or domain.root.name}
 
 
-def _names(record: Record) -> set[str]:
-    return {record.fingerprint, canonical(identity(record))}
-
-
 def floor(real: Domain, source: ImageFiles, target: ImageFiles) -> ImageFiles | None:
     """Distances shrink as samples grow, so the floor is cut to the size of the other arms."""
-    seen = {name for record in target.records for name in _names(record)}
-    if shared := [record.file for record in real.records if seen & _names(record)]:
+    if shared := of_same_patients(real.records, target.records):
         raise UserError(
-            f"{len(shared)} images in real.root, such as {shared[0]}, or their people are also in "
-            "target.root, which would make the floor too low. Give images of other people."
+            f"{len(shared)} images in real.root, such as {shared[0].file}, or their people are "
+            "also in target.root, which would make the floor too low. Give images of other people."
         )
     if len(real.records) < len(source):
         log.warning("real.root has fewer images than the %d scored, and is unused.", len(source))

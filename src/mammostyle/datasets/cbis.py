@@ -49,6 +49,11 @@ class Subject:
     def film(self) -> tuple[str, str, str]:
         return self.person, self.side, self.view
 
+    @property
+    def split(self) -> str | None:
+        """`training` or `test`."""
+        return self.subset and self.subset.lower().partition("-")[2]
+
 
 def find_subject(*texts: str | None) -> Subject | None:
     """The subject named in `texts`. Some headers omit the subset, so a name with one wins."""
@@ -92,21 +97,34 @@ def read(tree: Tree) -> Domain:
     records = []
     for film in films:
         subject = subjects[film.file]
-        record = _record(film, subject, lesion_rows.get(subject, []))
-        records.append(replace(record, masks=tuple(mask.path for mask in masks[film.file])))
+        lesions, own = lesion_rows.get(subject, []), masks[film.file]
+        # Every film has a lesion. A download without any crop or mask claims to mark none.
+        lost = labels.MASK_MISSING if parts and len(own) < max(len(lesions), 1) else None
+        records.append(
+            replace(
+                _record(film, subject, lesions),
+                masks=tuple(mask.path for mask in own),
+                lost_lesion=labels.MASK_MISFIT if film.file in misfits.values() else lost,
+            )
+        )
+    absent = [
+        Record(tree.root, "", repr(listed), listed.person, extra={"split": listed.split or ""})
+        for listed in lesion_rows.keys() - {subjects[film.file] for film in films}
+    ]
 
     notes = []
-    if absent := [f"{name}.csv" for name, table in tables.items() if not table]:
+    if missing := [f"{name}.csv" for name, table in tables.items() if not table]:
         notes.append(
             "Labels need the four case description CSVs, a separate download, anywhere below "
-            f"{tree.root}. Missing: {', '.join(absent)}."
+            f"{tree.root}. Missing: {', '.join(missing)}."
         )
     if rows:
         found = len(lesion_rows.keys() & {subjects[film.file] for film in films})
         where = "the case description CSVs"
         notes.append(labels.count_found(where, "images", found, len(lesion_rows), len(films)))
-    notes += labels.note("Masks dropped for differing from their image in proportions", misfits)
-    return Domain(tree.root, tuple(records), (*unreadable, *refused, *set_aside), tuple(notes))
+    notes += labels.note("Masks dropped for differing from their image in proportions", [*misfits])
+    skipped = (*unreadable, *refused, *set_aside)
+    return Domain(tree.root, tuple(records), skipped, tuple(notes), tuple(absent))
 
 
 def _series(image: Image) -> str:
@@ -150,13 +168,13 @@ def _assign_masks(
     parts: Sequence[Image],
     subjects: Mapping[str, Subject],
     originals: Mapping[tuple[str, ...], Row],
-) -> tuple[dict[str, list[Image]], list[str], list[Skipped]]:
-    """Each film's masks, the masks that do not fit, and what became of every crop and mask."""
+) -> tuple[dict[str, list[Image]], dict[str, str], list[Skipped]]:
+    """Each film's masks, the film of each misfit mask, and what became of every crop and mask."""
     films_named = defaultdict(list)
     for film in films:
         films_named[subjects[film.file].film].append(film)
     masks: dict[str, list[Image]] = defaultdict(list)
-    misfits, skipped = [], []
+    misfits, skipped = {}, []
     for part in parts:
         subject = subjects[part.file]
         owners = [
@@ -173,7 +191,7 @@ def _assign_masks(
             masks[owners[0].file].append(part)
         else:
             reason = "lesion mask, dropped: its proportions differ from its image's"
-            misfits.append(part.file)
+            misfits[part.file] = owners[0].file
         skipped.append(Skipped(part.file, reason))
     return masks, misfits, skipped
 

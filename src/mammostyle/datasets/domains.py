@@ -10,11 +10,14 @@ from pathlib import Path
 
 from mammostyle.datasets import cbis, cmmd, folder, vdm
 from mammostyle.datasets.labels import note
+from mammostyle.datasets.path_ids import match_id, named_by_pattern
+from mammostyle.datasets.patients import HOW_TO_SUPPLY_IDS, folder_issuer, identity, with_issuer
 from mammostyle.datasets.reading import Reading
 from mammostyle.datasets.record import Domain, Record, Skipped
 from mammostyle.datasets.scan import Tree, list_tree
-from mammostyle.datasets.splits import identity
+from mammostyle.datasets.supplied_split import parse_split, with_supplied_split
 from mammostyle.datasets.where import select
+from mammostyle.datasets.written import is_first_format
 from mammostyle.errors import UserError
 
 
@@ -80,18 +83,15 @@ def read_domain(
         raise UserError(f"{key}.root: {root} {problem}.\n{advice}")
 
     tree, inaccessible = list_tree(root, cache)
-    found = LAYOUTS[layout].read(tree)
+    found = LAYOUTS[layout].read(replace(tree, infer_person=reading.infer_person))
     skipped = [*inaccessible, *found.skipped]
     if not found.records:
         details = [*_commonest_reasons(skipped), *(found.notes if tree.tables else ())]
         raise UserError("\n".join([f"{key}.root: no usable image in {root}.", *details, advice]))
 
-    records = sorted(found.records, key=lambda record: record.file)
-    if reading.spacing_mm:
-        records = [replace(r, spacing_mm=r.spacing_mm or reading.spacing_mm) for r in records]
+    records, filtered, unmatched = select(_completed(found, reading, pattern), where or {}, key)
     if pattern:
-        records = [replace(r, person=_match(pattern, r.file) or r.person) for r in records]
-    records, filtered, unmatched = select(records, where or {}, key)
+        _check_matched(records, pattern, key)
     return Domain(
         root,
         tuple(records),
@@ -100,9 +100,31 @@ def read_domain(
     )
 
 
-def _match(pattern: re.Pattern[str], file: str) -> str | None:
-    match = pattern.search(file)
-    return match and "/".join(filter(None, match.groups() or [match[0]]))
+def _completed(found: Domain, reading: Reading, pattern: re.Pattern[str] | None) -> list[Record]:
+    """With what takes the whole root to settle, and so must come before any filter."""
+    records = [*found.records, *found.absent]
+    if pattern:
+        records = named_by_pattern(records, pattern)
+    # A translation in the first format does not say whose numbers it has, so they may be anyone's.
+    if not is_first_format(records[0].extra):
+        records = with_issuer(records, folder_issuer(found.root))
+    if reading.use_split:
+        records = with_supplied_split(records)
+    if reading.spacing_mm:
+        records = [replace(r, spacing_mm=r.spacing_mm or reading.spacing_mm) for r in records]
+    return sorted(records[: len(found.records)], key=lambda record: record.file)
+
+
+def _check_matched(records: Sequence[Record], pattern: re.Pattern[str], key: str) -> None:
+    missed = [record for record in records if not match_id(pattern, record.file)]
+    if len(missed) < len(records):
+        missed = [record for record in missed if not record.identified]
+    if missed:
+        raise UserError(
+            f"{key}.person_pattern={pattern.pattern} finds no id in {len(missed):,} of "
+            f"{len(records):,} paths, such as {missed[0].file!r}. It is searched for in the path "
+            "below the root, and its parentheses enclose the id."
+        )
 
 
 def people_per_scanner(records: Iterable[Record]) -> dict[str, int]:
@@ -120,10 +142,20 @@ def _commonest_reasons(skipped: Sequence[Skipped]) -> list[str]:
 
 
 def _notes(records: Sequence[Record], key: str) -> list[str]:
-    notes = note(
-        "Images with no known person, which are split by image, so that one person's may reach "
-        "both training and test (a person column in labels.csv prevents that)",
-        [record.file for record in records if not record.person],
+    unknown = note(
+        "Images with no known person, which are split by image or exam, so that one patient's may "
+        "reach both training and test, and no verdict is better than inconclusive",
+        [record.file for record in records if not record.identified],
+    )
+    notes = [f"{each} {HOW_TO_SUPPLY_IDS.replace('source.', f'{key}.')}" for each in unknown]
+    crossing = [r for r in records if r.held_out and parse_split(r.split) not in (r.held_out, None)]
+    notes += note(
+        "Patients listed under two splits, who count as test, or else as validation",
+        sorted(set(map(identity, crossing))),
+    )
+    notes += note(
+        "Images with a lesion whose place is lost, which are not translated or taken as normal",
+        [record.file for record in records if record.lost_lesion],
     )
     notes += note(
         "Images with lossy compression, whose artefacts become part of the style",

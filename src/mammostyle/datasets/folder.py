@@ -1,4 +1,4 @@
-"""Any tree of images, with an optional `labels.csv` at its root that lists those to use."""
+"""Any tree of images, with an optional table of labels at its root that lists those to use."""
 
 import json
 import math
@@ -6,15 +6,21 @@ import posixpath
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from mammostyle.datasets import labels
-from mammostyle.datasets.cbis import find_subject
+from mammostyle.datasets.cbis import Subject, find_subject
+from mammostyle.datasets.label_table import PERSON_COLUMNS, find_label_table
+from mammostyle.datasets.path_ids import named_by_folder
+from mammostyle.datasets.reading import MAX_SPACING_MM, MIN_SPACING_MM
 from mammostyle.datasets.record import Box, Domain, Record, Skipped
 from mammostyle.datasets.scan import Image, Tree, objection, read_images, sift
 from mammostyle.datasets.spreadsheet import Row, read_table
+from mammostyle.datasets.supplied_split import split_column, with_split_of_folders
+from mammostyle.datasets.written import GROUP, ISSUER, is_translation, stand_ins
 from mammostyle.errors import UserError
 from mammostyle.imaging.header import same_proportions
 
@@ -30,38 +36,64 @@ _COLUMNS = (
     "mask",
     "boxes",
     "phantom",
+    GROUP,
+    ISSUER,
 )
-_SPACING_MM = (0.005, 5.0)
+# What anonymisers write for everybody.
+_PLACEHOLDER = re.compile(r"anon(ymous|ymi[sz]ed)?|unknown|none|n/?a|removed|x+", re.IGNORECASE)
+_DROPPED = {
+    labels.MASK_MISSING: "Masks dropped for being missing or unreadable",
+    labels.MASK_MISFIT: "Masks dropped for differing from their image in proportions",
+    labels.BOX_OUTSIDE: "Boxes dropped for lying outside their image",
+}
+_NEEDS_CBIS = "lesion masks of CBIS-DDSM are read only by its own layout, cbis"
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
 def read(tree: Tree) -> Domain:
-    table = tree.table("labels.csv")
-    if table and table.parent == tree.root:
-        return _read_listed(tree, table)
-    images, unreadable = read_images(tree.root, tree.files, tree.cache)
-    images, refused = sift(images, _objection)
-    notes = []
-    if stray := tree.table("label*"):
-        notes.append(
-            f"{stray} is not read: only a labels.csv directly in {tree.root} is. "
-            "Without one, every image is used, lesion masks included."
-        )
-    return Domain(tree.root, tuple(map(_record, images)), (*unreadable, *refused), tuple(notes))
+    table = find_label_table(tree)
+    found = _read_listed(tree, table) if table else _read_unlisted(tree)
+    records = with_split_of_folders([*found.records, *found.absent])
+    # Variants and patches would make the folder of one image look like an exam's.
+    if tree.infer_person and not any(is_translation(record.extra) for record in records):
+        records = named_by_folder(records)
+    count = len(found.records)
+    return replace(found, records=tuple(records[:count]), absent=tuple(records[count:]))
+
+
+def _read_unlisted(tree: Tree) -> Domain:
+    readable, unreadable = read_images(tree.root, tree.files, tree.cache)
+    images, refused = sift(readable, _objection)
+    marked = {cbis.film for cbis in map(_subject, readable) if cbis and cbis.lesion}
+    records = []
+    for image in images:
+        cbis = _subject(image)
+        lost = _NEEDS_CBIS if cbis and cbis.film in marked else None
+        records.append(replace(_record(image, tree), lost_lesion=lost))
+    return Domain(tree.root, tuple(records), (*unreadable, *refused))
+
+
+def _subject(image: Image) -> Subject | None:
+    return find_subject(image.header.patient_id, image.file) if image.is_dicom else None
 
 
 def _objection(image: Image) -> str | None:
-    cbis = find_subject(image.header.patient_id, image.file) if image.is_dicom else None
+    cbis = _subject(image)
     if cbis and cbis.lesion:
         return "CBIS-DDSM lesion crop or mask"
     return objection(image.header, vouched=cbis is not None)
 
 
-def _record(image: Image) -> Record:
-    if cbis := find_subject(image.header.patient_id or image.file):
-        return image.record(person=cbis.person, side=cbis.side, view=cbis.view)
-    # Anonymisers may drop the PatientID. The study still holds an exam's views together.
-    return image.record(person=image.header.patient_id or image.header.study_uid)
+def _record(image: Image, tree: Tree) -> Record:
+    person = image.header.patient_id
+    if cbis := find_subject(person or image.file):
+        named = find_subject(person, image.file) or cbis
+        extra = {"split": named.split} if named.split else {}
+        return image.record(person=cbis.person, side=cbis.side, view=cbis.view, extra=extra)
+    if person and not (tree.infer_person and _PLACEHOLDER.fullmatch(person)):
+        return image.record()
+    # The study holds an exam's views together, though not a patient's exams.
+    return image.record(person=image.header.study_uid, stand_in=True)
 
 
 def _read_listed(tree: Tree, table: Path) -> Domain:
@@ -95,34 +127,42 @@ def _read_listed(tree: Tree, table: Path) -> Domain:
 
     images, refused = sift(readable, reason)
     skipped += refused
-    skipped += [Skipped(file, "listed in labels.csv but not found") for file in missing]
+    skipped += [Skipped(file, f"listed in {table.name} but not found") for file in missing]
     unlisted = present - rows.keys() - all_masks
-    skipped += [Skipped(file, "not listed in labels.csv") for file in unlisted]
+    skipped += [Skipped(file, f"not listed in {table.name}") for file in unlisted]
 
-    records, lost, misfits, outside = [], [], [], []
+    people = _people(rows, tree.infer_person)
+    records = []
+    dropped: dict[str, list[str]] = defaultdict(list)
     for image in images:
-        masks = []
-        for file in mask_files[image.file]:
-            if file not in by_file:
-                lost.append(file)
-            elif not same_proportions(by_file[file].header.shape, image.header.shape):
-                misfits.append(file)
-            else:
-                masks.append(by_file[file].path)
-        written = _boxes(rows[image.file])
-        boxes = labels.clip_boxes(written, image.header.shape)
-        outside += [image.file] * (len(written) - len(boxes))
-        record = _labelled(_record(image), rows[image.file])
-        records.append(replace(record, masks=tuple(masks), boxes=boxes))
-
+        row, shape, named = rows[image.file], image.header.shape, mask_files[image.file]
+        found = [by_file[file] for file in named if file in by_file]
+        fitting = [mask for mask in found if same_proportions(mask.header.shape, shape)]
+        written = _boxes(row)
+        masks, boxes = tuple(mask.path for mask in fitting), labels.clip_boxes(written, shape)
+        losses = {
+            labels.MASK_MISSING: [file for file in named if file not in by_file],
+            labels.MASK_MISFIT: [mask.file for mask in found if mask not in fitting],
+            labels.BOX_OUTSIDE: [image.file] * (len(written) - len(boxes)),
+        }
+        for cause, files in losses.items():
+            dropped[cause] += files
+        lost = "; ".join(cause for cause, files in losses.items() if files) or None
+        record = _labelled(_record(image, tree), row)
+        records.append(
+            replace(record, masks=masks, boxes=boxes, lost_lesion=lost, **people[image.file])
+        )
+    absent = [
+        Record(tree.root / file, file, file, extra=rows[file].without(_COLUMNS), **people[file])
+        for file in sorted(rows.keys() - all_masks - {image.file for image in images})
+    ]
     notes = labels.note(
-        f"Of {len(rows):,} images in labels.csv, {len(rows) - len(missing):,} found; missing",
+        f"Of {len(rows):,} images in {table.name}, {len(rows) - len(missing):,} found; missing",
         missing,
     )
-    notes += labels.note("Masks dropped for being missing or unreadable", lost)
-    notes += labels.note("Masks dropped for differing from their image in proportions", misfits)
-    notes += labels.note("Boxes dropped for lying outside their image", outside)
-    return Domain(tree.root, tuple(records), tuple(skipped), tuple(notes))
+    for cause, what in _DROPPED.items():
+        notes += labels.note(what, dropped[cause])
+    return Domain(tree.root, tuple(records), tuple(skipped), tuple(notes), tuple(absent))
 
 
 def _locator(tree: Tree) -> Callable[[str], str]:
@@ -146,9 +186,9 @@ def _locator(tree: Tree) -> Callable[[str], str]:
 
 def _labelled(record: Record, row: Row) -> Record:
     """The table outranks the header, but an empty cell does not."""
+    extra = row.without(_COLUMNS)
     return replace(
         record,
-        person=_person(row) or record.person,
         side=labels.side(row, "side") or record.side,
         view=labels.view(row, "view") or record.view,
         label=labels.label(row, "label"),
@@ -156,22 +196,37 @@ def _labelled(record: Record, row: Row) -> Record:
         scanner=labels.text(row, "scanner") or record.scanner,
         spacing_mm=_spacing(row) or record.spacing_mm,
         phantom=_phantom(row) or record.phantom,
-        extra=row.without(_COLUMNS),
+        extra=extra if split_column(extra) or is_translation(extra) else {**record.extra, **extra},
     )
 
 
-def _person(row: Row) -> str | None:
-    if re.fullmatch(r"\d([.,]\d+)?E\+\d+", row["person"], re.IGNORECASE):
-        raise row.error(
-            "person", "A spreadsheet has rounded this id. Enter the ids again, formatted as text."
-        )
-    return labels.text(row, "person")
+def _people(rows: Mapping[str, Row], infer: bool) -> dict[str, dict[str, Any]]:
+    """For each file, the fields of its record that say whom the table takes it to show."""
+    hashes = stand_ins([row.cells for row in rows.values()])
+
+    def names_someone(column: str) -> bool:
+        return any(labels.text(row, column) and row[column] not in hashes for row in rows.values())
+
+    column = next(filter(names_someone, PERSON_COLUMNS if infer else ()), "person")
+
+    def fields(row: Row) -> dict[str, Any]:
+        if re.fullmatch(r"\d([.,]\d+)?E\+\d+", row[column], re.IGNORECASE):
+            raise row.error(
+                column, "A spreadsheet has rounded this id. Enter the ids again, formatted as text."
+            )
+        if person := labels.text(row, column):
+            issuer = labels.text(row, ISSUER)
+            return {"person": person, "stand_in": person in hashes, "issuer": issuer}
+        group = row[GROUP] or (row["person"] if row["person"] in hashes else None)
+        return {"person": group, "stand_in": True} if group else {}
+
+    return {file: fields(row) for file, row in rows.items()}
 
 
 def _spacing(row: Row) -> float | None:
     if not labels.text(row, "spacing"):
         return None
-    low, high = _SPACING_MM
+    low, high = MIN_SPACING_MM, MAX_SPACING_MM
     if not low <= (spacing := labels.number(row, "spacing")) <= high:
         raise row.error("spacing", f"Give millimetres per pixel, from {low:g} to {high:g}.")
     return spacing

@@ -12,13 +12,19 @@ from mammostyle.errors import UserError
 _SIDES = {"l": "L", "left": "L", "r": "R", "right": "R"}
 _BLANKS = ("", "-", "?", "na", "n/a", "#n/a", "nan", "null", "none", "unknown")
 _BIRADS = re.compile(r"BI[-_ ]?RADS[-_ ]*(\d[ABC]?)")
+MASK_MISSING = "lesion mask missing or unreadable"
+MASK_MISFIT = "lesion mask differs from its image in proportions"
+BOX_OUTSIDE = "lesion box lies outside its image"
 _AROUND_DENSITY = re.compile(r"^DENSITY\s+|[.,]0+$")
+
+
+def is_blank(cell: str) -> bool:
+    return cell.lower() in _BLANKS
 
 
 def text(row: Row, column: str) -> str | None:
     """The cell, unless it is one of the usual ways to say nothing."""
-    cell = row[column]
-    return None if cell.lower() in _BLANKS else cell
+    return None if is_blank(row[column]) else row[column]
 
 
 def _keyword(row: Row, column: str) -> str | None:

@@ -15,6 +15,10 @@ MIN_SPACING_MM, MAX_SPACING_MM = 0.005, 5.0
 class Reading:
     person_pattern: str | None = None
     """A regular expression that finds the patient's id in the path below the root."""
+    infer_person: bool = True
+    """Whether folders and columns such as `patient_id` give ids, besides `person` and headers."""
+    use_split: bool = True
+    """Whether a split that the labels or the folders supply is honoured."""
     spacing_mm: Annotated[float, Field(ge=MIN_SPACING_MM, le=MAX_SPACING_MM)] | None = None
     """Of the images that state none."""
 

@@ -1,9 +1,12 @@
 """What every reader yields, so that nothing above this package knows a dataset's layout."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Literal
 
+Split = Literal["train", "validation", "test"]
+SPLITS: tuple[Split, ...] = ("train", "validation", "test")
 Box = tuple[float, float, float, float]
 """x, y, width and height, in pixels of the image as it is stored."""
 
@@ -36,6 +39,21 @@ class Record:
     """`standard`, `synthetic_2d` (computed from tomosynthesis) or `spot` (also magnified)."""
     twin: str | None = None
     """Another id under which the dataset is known to hold this person's images."""
+    stand_in: bool = False
+    """Whether `person` is only an exam's UID or an image's hash, of which a patient has several."""
+    issuer: str | None = None
+    """Who gave out `person`, if it is a serial number that another site may use for a stranger."""
+    split: str | None = None
+    """The split that the user or the dataset supplies for this image, as they spell it."""
+    held_out: Split | None = None
+    """`test`, or else `validation`, if that is supplied for any image of this patient."""
+    lost_lesion: str | None = None
+    """Why `masks` and `boxes` lack a lesion that the dataset marks."""
+
+    @property
+    def identified(self) -> bool:
+        """Whether the patient is known."""
+        return bool(self.person) and not self.stand_in
 
 
 @dataclass(frozen=True)
@@ -53,3 +71,11 @@ class Domain:
     skipped: tuple[Skipped, ...] = ()
     notes: tuple[str, ...] = ()
     """What the user should know, such as missing label tables or a mixture of scanners."""
+    absent: tuple[Record, ...] = ()
+    """Images that a table lists in vain, and whose split still holds for their patient."""
+
+    def without_lost_lesions(self) -> "Domain":
+        """Skip the images that would pass for free of a lesion that they have."""
+        lost = [Skipped(r.file, r.lost_lesion) for r in self.records if r.lost_lesion]
+        kept = tuple(record for record in self.records if not record.lost_lesion)
+        return replace(self, records=kept, skipped=(*self.skipped, *lost))

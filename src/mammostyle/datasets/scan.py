@@ -26,6 +26,8 @@ class Tree:
     tables: tuple[str, ...]
     cache: Path | None = None
     """Where the files' headers are remembered, if anywhere."""
+    infer_person: bool = True
+    """See `Reading`."""
 
     def table(self, *patterns: str) -> Path | None:
         """The table nearest the root whose lower-case name matches one of `patterns`."""

@@ -1,35 +1,37 @@
-"""Training, validation and test people, such that no person or image is in two of them."""
+"""Training, validation and test patients, such that no patient or image is in two of them."""
 
 import hashlib
-import re
 import secrets
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cache
-from itertools import pairwise
-from typing import Literal
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
-from scipy.cluster.hierarchy import DisjointSet
-
-from mammostyle.datasets.record import Record
+from mammostyle.datasets.patients import (
+    BEFORE_ISSUER,
+    canonical,
+    folder_issuer,
+    group_images,
+    identity,
+    ids,
+    merge_issuers,
+)
+from mammostyle.datasets.record import SPLITS, Record, Split
+from mammostyle.datasets.supplied_split import parse_split
 from mammostyle.digest import digest
 from mammostyle.errors import UserError
 
-Split = Literal["train", "validation", "test"]
-SPLITS: tuple[Split, ...] = ("train", "validation", "test")
-_VALIDATION_PERCENT = 15
-_TEST_PERCENT = 25
+__all__ = [
+    "SPLITS",
+    "HashedSplit",
+    "Split",
+    "canonical",
+    "identity",
+    "require_people",
+    "split_domains",
+]
 
-
-def identity(record: Record) -> str:
-    """The unit of splitting: the person, or the image itself where no person is known."""
-    return record.person or record.fingerprint
-
-
-def canonical(person: str) -> str:
-    """One spelling for an id: a spreadsheet turns 007 into 7 or 7.0, perhaps in one table."""
-    return re.sub(r"^(\d+)[.,]0+$", r"\1", person).casefold().lstrip("0")
+_PERCENT: dict[Split, int] = {"validation": 15, "test": 25}
 
 
 @dataclass(frozen=True)
@@ -38,27 +40,61 @@ class HashedSplit:
 
     salt: str
     members: dict[str, dict[str, Split]]
-    """For `source` and for `target`, the split of each person and each image's fingerprint."""
+    """For `source` and for `target`, the split of each patient and each image's fingerprint."""
+    issuers: dict[str, list[str]] = field(default_factory=dict)
+    """For each of the two, whose serial numbers its patients have."""
 
     @classmethod
     def of(cls, domains: Mapping[str, Mapping[Split, Sequence[Record]]]) -> "HashedSplit":
         salt = secrets.token_hex(16)
-
-        def hashed(parts: Mapping[Split, Sequence[Record]]) -> dict[str, Split]:
-            members = {
+        merged = merge_issuers(
+            record for parts in domains.values() for part in parts.values() for record in part
+        )
+        members, issuers = {}, {}
+        for side, parts in domains.items():
+            hashed = {
                 _hash(salt, name): split
                 for split, records in parts.items()
                 for record in records
-                for name in filter(None, (record.person, record.twin, record.fingerprint))
+                for name in (*ids(record), record.fingerprint)
             }
-            return dict(sorted(members.items()))
+            members[side] = dict(sorted(hashed.items()))
+            own = {merged[r.issuer] for part in parts.values() for r in part if r.issuer}
+            issuers[side] = sorted(_hash(salt, each) for each in merged if merged[each] in own)
+        return cls(salt, members, issuers)
 
-        return cls(salt, {side: hashed(parts) for side, parts in domains.items()})
+    def with_roots(self, roots: Mapping[str, Path]) -> "HashedSplit":
+        """For a split that was stored without `issuers`, from the folders of its run."""
+        issuers = {side: [_hash(self.salt, folder_issuer(root))] for side, root in roots.items()}
+        return replace(self, issuers=issuers)
 
-    def find(self, name: str) -> Split | None:
-        """The split of a person, or of an image's fingerprint, if the run knew them."""
-        key = _hash(self.salt, name)
-        return next((each[key] for each in self.members.values() if key in each), None)
+    def splits_of(self, records: Sequence[Record]) -> list[set[Split]]:
+        """For each record, the splits in which the run had its patient or its pixels.
+
+        A serial number counts only at the run's own site: the same folder, or one that has an
+        image of the run under the same id. So give a domain's records together.
+        """
+        keys = [[_hash(self.salt, name) for name in ids(record)] for record in records]
+        pixels = [_hash(self.salt, record.fingerprint) for record in records]
+        sides: dict[str | None, set[str]] = {None: set(self.members)}
+        for issuer in {record.issuer for record in records if record.issuer}:
+            sides[issuer] = self._sides_of({_hash(self.salt, issuer)})
+        for record, names, image in zip(records, keys, pixels, strict=True):
+            for side, members in self.members.items():
+                if image in members and members[image] in map(members.get, names):
+                    sides[record.issuer] |= {side, *self._sides_of({*self.issuers.get(side, ())})}
+        return [
+            {
+                members[key]
+                for side, members in self.members.items()
+                for key in (image, *(names if side in sides[record.issuer] else ()))
+                if key in members
+            }
+            for record, names, image in zip(records, keys, pixels, strict=True)
+        ]
+
+    def _sides_of(self, issuers: set[str]) -> set[str]:
+        return {side for side, own in self.issuers.items() if issuers.intersection(own)}
 
     def count_images(self, records: Iterable[Record], side: str) -> int:
         """How many of `records` were in the run's `source`, or its `target`."""
@@ -74,43 +110,74 @@ def split_domains(
     seed: int,
     known: HashedSplit | None = None,
 ) -> list[dict[Split, list[Record]]]:
-    """Cut each domain 60 / 15 / 25 by person, with records sorted by file.
+    """Split each domain by patient, with records sorted by file and one patient's copies merged.
 
-    People who share an image, within or across domains, form one group. `known` is asked about
-    each person and fingerprint and pins a group's split; the earliest of `SPLITS` wins, so that
-    nothing trained on is tested. Copies of one person's image are returned once.
+    Whoever is `known` keeps her split. Whom the supplied split holds out is held out. The rest are
+    cut 60 / 15 / 25, but not into a split that their domain supplies itself.
     """
-    group_of = _groups(record for domain in domains for record in domain)
+    chosen = _pinned(domains, known)
+    supplied = [{parse_split(r.split) for r in domain if r.split} - {"train"} for domain in domains]
+    free = [record for domain in domains for record in domain if record.fingerprint not in chosen]
+    if not any(record.split or record.held_out for domain in domains for record in domain):
+        # Equal numbers in two folders may be one patient. Where nothing says how to split them,
+        # keeping them together costs strangers nothing.
+        free = [replace(record, issuer=None) for record in free]
+    group_of = group_images(free)
     homes: dict[str, set[int]] = defaultdict(set)
-    chosen: dict[str, Split] = {}
+    taken: list[set[Split]] = [set() for _ in domains]
     for index, domain in enumerate(domains):
         for record in domain:
-            group = group_of[record.fingerprint]
-            homes[group].add(index)
-            for name in filter(None, (record.person, record.twin, record.fingerprint)):
-                if known and (pinned := known.find(name)):
-                    chosen[group] = min(pinned, chosen.get(group, pinned), key=SPLITS.index)
+            if record.fingerprint in chosen:
+                taken[index].add(chosen[record.fingerprint])
+            else:
+                homes[group_of[record.fingerprint]].add(index)
 
     # Groups found in the same domains are cut together. A domain's split is then unaffected by
     # another with which it shares nobody.
     strata: dict[frozenset[int], list[str]] = defaultdict(list)
-    for group in sorted(homes.keys() - chosen.keys(), key=lambda group: _rank(group, seed)):
+    for group in sorted(homes, key=lambda group: (_rank(group, seed), group)):
         strata[frozenset(homes[group])].append(group)
-    # Shared people go first, so that a domain's own can fill the splits it still lacks.
+    drawn: dict[str, Split] = {}
+    # Shared patients go first, so that a domain's own can fill the splits it still lacks.
     for stratum in sorted(strata, key=len, reverse=True):
-        filled = set(SPLITS)
+        filled = set(SPLITS).intersection(*(taken[index] for index in stratum))
+        closed = {split for index in stratum for split in supplied[index] if split}
+        splits = _cut(len(strata[stratum]), filled, closed)
+        drawn.update(zip(strata[stratum], splits, strict=True))
         for index in stratum:
-            filled &= {split for group, split in chosen.items() if index in homes[group]}
-        groups = strata[stratum]
-        chosen.update(zip(groups, _cut(len(groups), filled), strict=True))
+            taken[index].update(splits)
+    chosen |= {image: drawn[group] for image, group in group_of.items()}
 
     return [
         {
-            split: [record for record in records if chosen[group_of[record.fingerprint]] == split]
+            split: [record for record in records if chosen[record.fingerprint] == split]
             for split in SPLITS
         }
         for records in map(_without_copies, domains)
     ]
+
+
+def _pinned(domains: Sequence[Sequence[Record]], known: HashedSplit | None) -> dict[str, Split]:
+    """The split of each fingerprint whose patient is `known` or held out."""
+    records = [record for domain in domains for record in domain]
+    group_of = group_images(records)
+    earlier: dict[str, set[Split]] = defaultdict(set)
+    for record, splits in zip(records, known.splits_of(records) if known else (), strict=False):
+        earlier[group_of[record.fingerprint]] |= splits
+    held_out: dict[str, set[Split]] = defaultdict(set)
+    for record in records:
+        group = group_of[record.fingerprint]
+        if record.split and not parse_split(record.split) and not earlier[group]:
+            raise UserError(
+                f"{record.path} has the split {record.split!r}, which does not say whether it is "
+                "for training, validation or test. Write train, validation or test in the split "
+                "column, or ignore it with source.use_split=false or target.use_split=false."
+            )
+        held_out[group].update(filter(None, [record.held_out]))
+    # Nothing that was trained on is tested, and nothing that is meant for testing trains.
+    pins = {group: max(each, key=SPLITS.index) for group, each in held_out.items() if each}
+    pins |= {group: min(each, key=SPLITS.index) for group, each in earlier.items() if each}
+    return {image: pins[group] for image, group in group_of.items() if group in pins}
 
 
 def require_people(parts: Mapping[Split, Sequence[Record]], key: str) -> None:
@@ -118,43 +185,30 @@ def require_people(parts: Mapping[Split, Sequence[Record]], key: str) -> None:
     people = {split: len({identity(record) for record in parts[split]}) for split in SPLITS}
     if not all(people.values()):
         counts = ", ".join(f"{count} for {split}" for split, count in people.items())
+        supplied = any(
+            record.split or record.held_out for part in parts.values() for record in part
+        )
         raise UserError(
             f"{key} has too few people: {sum(people.values())} ({counts}). Each split needs one, "
             "and people who share an image count as one. Add images to "
             f"{key}.root, widen {key}.where, or, if different people share an id, tell them "
             "apart in the person column of a labels.csv."
+            + (f" Its own split is honoured; {key}.use_split=false ignores it." if supplied else "")
         )
 
 
-def _groups(records: Iterable[Record]) -> dict[str, str]:
-    """Map each fingerprint to a name for its group that does not depend on the records' order."""
-    holders: dict[str, set[str]] = defaultdict(set)
-    spelled = cache(canonical)
-    for record in records:
-        holders[record.fingerprint].update(map(spelled, filter(None, (record.person, record.twin))))
-    links = DisjointSet(person for people in holders.values() for person in people)
-    for people in holders.values():
-        for one, other in pairwise(people):
-            links.merge(one, other)
-    # Named after a person, so that one more image of theirs leaves the name unchanged.
-    firsts = {links[person]: person for person in map(min, links.subsets())}
-    names = {person: f"person {firsts[links[person]]}" for person in links}
-    return {
-        image: names[min(people)] if people else f"pixels {image}"
-        for image, people in holders.items()
-    }
-
-
 def _rank(group: str, seed: int) -> bytes:
-    return hashlib.sha256(f"{seed} {group}".encode(errors="backslashreplace")).digest()
+    # An issuer depends on where its folder lies, which must not decide the split.
+    name = group.partition(BEFORE_ISSUER)[0]
+    return hashlib.sha256(f"{seed} {name}".encode(errors="backslashreplace")).digest()
 
 
-def _cut(count: int, filled: set[Split]) -> list[Split]:
-    """A split for each of `count` ranks; any split not yet `filled` gets one, if one is spare."""
-    validation = (_VALIDATION_PERCENT * count + 50) // 100
-    test = (_TEST_PERCENT * count + 50) // 100
-    sizes = dict(zip(SPLITS, (count - validation - test, validation, test), strict=True))
-    for split in reversed(SPLITS):
+def _cut(count: int, filled: set[Split], closed: Collection[Split]) -> list[Split]:
+    """A split, not `closed`, for each of `count` ranks. One not yet `filled` gets a spare rank."""
+    shares = {split: share for split, share in _PERCENT.items() if split not in closed}
+    sizes = {split: (shares.get(split, 0) * count + 50) // 100 for split in SPLITS}
+    sizes["train"] = count - sum(sizes.values())
+    for split in reversed([split for split in SPLITS if split not in closed]):
         spare = [donor for donor in SPLITS if sizes[donor] > (donor not in filled)]
         if split not in filled and not sizes[split] and spare:
             sizes[spare[0]] -= 1
@@ -177,6 +231,7 @@ def _merged(copies: Sequence[Record]) -> Record:
     return replace(
         copies[0],
         label=labels.pop() if len(labels) == 1 else None,
+        lost_lesion=next(filter(None, (copy.lost_lesion for copy in copies)), None),
         masks=tuple(dict.fromkeys(mask for copy in copies for mask in copy.masks)),
         boxes=tuple(dict.fromkeys(box for copy in copies for box in copy.boxes)),
     )

@@ -15,6 +15,7 @@ _FINDINGS = "finding_annotations"
 _REQUIRED = ("study_id", "image_id", "height", "width")
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 _CARRIED = ("series_id", "split")
+_RESIZED = "lesion boxes no longer fit the resized image"
 
 
 def read(tree: Tree) -> Domain:
@@ -49,9 +50,12 @@ def read(tree: Tree) -> Domain:
             known |= _labels(row, header)
             if header.shape == (labels.number(row, "height"), labels.number(row, "width")):
                 known["boxes"] = labels.clip_boxes(boxes[name], header.shape)
-                outside += [image.file] * (len(boxes[name]) - len(known["boxes"]))
+                if len(known["boxes"]) < len(boxes[name]):
+                    known["lost_lesion"] = labels.BOX_OUTSIDE
+                    outside.append(image.file)
             else:
                 known["spacing_mm"] = None
+                known["lost_lesion"] = _RESIZED if boxes[name] else None
                 resized.append(image.file)
         else:
             known["person"] = _study(image)

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from importlib.metadata import version
 from typing import Any
 
@@ -14,13 +14,14 @@ from mammostyle.evaluation import breakdown, content, side_studies
 from mammostyle.evaluation.examples import examples
 from mammostyle.evaluation.intervals import Estimate, Sample, gap_closed, interval
 from mammostyle.evaluation.marked import measure_marked
+from mammostyle.evaluation.patient_ids import missing_ids, told_apart
 from mammostyle.evaluation.results import Analysis, Cohort, Results
 from mammostyle.evaluation.scorecard import Score, Scorecard
 from mammostyle.evaluation.scoring import Measured, Scorer
 from mammostyle.evaluation.sets.arms import arm_scores
 from mammostyle.evaluation.sets.scores import REASONS
 from mammostyle.evaluation.style import comparable, distance_names
-from mammostyle.evaluation.verdict import Thresholds, judge
+from mammostyle.evaluation.verdict import Thresholds, judge, without_passes
 from mammostyle.models.histogram import HistogramMatching
 from mammostyle.patches.annotated import LesionPatch
 from mammostyle.patches.files import marked_lesions
@@ -67,6 +68,7 @@ class Trial:
 
 
 def assess(translator: Translator, trial: Trial, scorer: Scorer, limits: Thresholds) -> Results:
+    trial = _told_apart(trial)
     source, target = trial.source, trial.target
     # First, since it reads every image and so finds a bad one before the long work.
     described = _described(trial)
@@ -121,18 +123,26 @@ def assess(translator: Translator, trial: Trial, scorer: Scorer, limits: Thresho
     samples = _samples(ours, trial, scorer)
     shown = [*examples(translators["translated"], source, ours.table, scorer), *worst]
     kernels = {f"{distance_names(name)[1]}_between_people": pair for name, pair in samples.items()}
+    verdict = judge(arms["translated"], frechets, undefined, limits)
+    doubts = missing_ids({"source": source, "target": target, "real": trial.real}, trial.cohorts)
     analysis = Analysis(
-        verdict=judge(arms["translated"], frechets, undefined, limits),
+        verdict=without_passes(verdict) if doubts else verdict,
         differences=differences,
         groups=list(breakdown.groups(ours.table, source, kernels)),
         lesions=[*breakdown.planted_groups(ours.table, source.people), *annotated],
         cohorts=list(trial.cohorts),
         examples=[example for example, _ in shown],
         side_studies=_side_studies(samples) if scorer.settings.side_studies else {},
-        warnings=[*trial.warnings, *_warnings(ours, source, scorer)],
+        warnings=[*doubts, *trial.warnings, *_warnings(ours, scorer)],
     )
     scorecard = Scorecard(_settings(trial, scorer, undefined) | described, arms)
     return Results(scorecard, analysis, _identified(ours.table, source), [p for _, p in shown])
+
+
+def _told_apart(trial: Trial) -> Trial:
+    target = trial.target and told_apart(trial.target, [trial.source], "target")
+    real = trial.real and told_apart(trial.real, [trial.source, target], "real")
+    return replace(trial, target=target, real=real)
 
 
 def _add_gaps(estimates: Estimates, frechets: Sequence[str]) -> dict[str, str]:
@@ -185,12 +195,11 @@ def _side_studies(samples: Mapping[str, tuple[Sample, Sample]]) -> dict[str, lis
     return studies
 
 
-def _warnings(ours: Measured, source: ImageSet, scorer: Scorer) -> list[str]:
+def _warnings(ours: Measured, scorer: Scorer) -> list[str]:
     table, crop = ours.table, scorer.settings.registration.crop
     beyond = int((table[["shift_rows", "shift_columns"]].abs() > crop).any(axis=1).sum())
     flat = 0 if "polarity" in ours.undefined else int(table.polarity.isna().sum())
     partial = [name for name in ours.undefined if name in table and table[name].notna().any()]
-    nameless = sum(record.person is None for record in source.records)
     same = int((table.mse == 0).sum())
     found = {
         f"{same} images came back unchanged, and are left out of the mean PSNR.": same,
@@ -198,8 +207,6 @@ def _warnings(ours: Measured, source: ImageSet, scorer: Scorer) -> list[str]:
         "scores include a mirrored strip.": beyond,
         f"{flat} images or their translations are constant, and have no shift or polarity.": flat,
         f"Some images are too small for {', '.join(partial)}, and are left out there.": partial,
-        f"{nameless} images have no known person, so each file counts as one. If a person has "
-        "several, the intervals are too narrow: add a person column to labels.csv.": nameless,
         "Each arm's images were stretched to [0, 1] before scoring, which hides errors of "
         "brightness.": scorer.settings.normalise_outputs,
     }

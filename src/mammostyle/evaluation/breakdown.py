@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from mammostyle.datasets.patients import identity
 from mammostyle.datasets.record import Record
-from mammostyle.datasets.splits import identity
 from mammostyle.evaluation.content import summarise
 from mammostyle.evaluation.intervals import Sample, interval, kernel_estimate, quantile_estimate
 from mammostyle.evaluation.results import Cohort, Group, LesionGroup
@@ -28,6 +28,9 @@ def cohort(domain: str, split: str, records: Sequence[Record]) -> Cohort:
         trait: dict(sorted(Counter(_value(each, trait) or "unknown" for each in records).items()))
         for trait in (*TRAITS, "label")
     }
+    unknown = sum(not record.identified for record in records)
+    patients = {"known": len(records) - unknown, "unknown": unknown}
+    counts["patient"] = {value: count for value, count in patients.items() if count}
     return Cohort(domain, split, len(set(map(identity, records))), len(records), counts)
 
 

@@ -1,7 +1,7 @@
 """Pass, fail or inconclusive on style, content, lesions and shift."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from pydantic import NonNegativeFloat
@@ -124,6 +124,24 @@ def judge(
         "lesions": _finding(lesions, "Planted lesions survive, and few spots appear."),
         "shift": _finding([check("shift_px"), check("shift_px_p95")], "The tissue stays in place."),
     }
+
+
+def without_passes(verdict: Mapping[str, Finding]) -> dict[str, Finding]:
+    """For images whose patients are unknown. That can only flatter, so a failure stands."""
+    reason = "The threshold is met, but without patient ids the scores may flatter."
+
+    def doubted(finding: Finding) -> Finding:
+        checks = [
+            replace(check, outcome="inconclusive", reason=reason)
+            if check.outcome == "pass"
+            else check
+            for check in finding.checks
+        ]
+        if finding.outcome == "pass":
+            return Finding("inconclusive", reason, checks)
+        return replace(finding, checks=checks)
+
+    return {topic: doubted(finding) for topic, finding in verdict.items()}
 
 
 def _criterion(name: str) -> tuple[str, str, str]:

@@ -1,17 +1,20 @@
 """What people and files are called in a translated dataset."""
 
 import hmac
+import json
 import re
 import secrets
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from unicodedata import normalize
 
-from mammostyle.atomic import atomic_path
+from filelock import FileLock
+
+from mammostyle.atomic import atomic_path, write_text
+from mammostyle.datasets.patients import canonical, identity, ids
 from mammostyle.datasets.record import Record
-from mammostyle.datasets.splits import canonical, identity
 from mammostyle.digest import digest
 from mammostyle.errors import UserError
 
@@ -25,6 +28,8 @@ class Names:
     """The source's own names, or with a `key` their pseudonyms."""
 
     key: bytes | None = field(default=None, repr=False)
+    sites: Mapping[str, int] = field(default_factory=dict, repr=False)
+    """A number for each issuer of serial ids, which outlasts a move of its folder."""
 
     @property
     def secret(self) -> bool:
@@ -37,8 +42,10 @@ class Names:
     def person(self, record: Record) -> str:
         if not self.secret:
             return identity(record)
-        ids = filter(None, (identity(record), record.twin))
-        return "p" + self.token("person", min(map(canonical, ids)))[:16]
+        name = min(ids(record), default=canonical(record.fingerprint))
+        # Site 0 has the pseudonyms that its ids would have anywhere.
+        site = record.issuer and self.sites.get(record.issuer, record.issuer)
+        return "p" + self.token("person", name, *([site] if site else []))[:16]
 
     def stems(self, records: Sequence[Record]) -> list[str]:
         """Paths without an extension, distinct also on a filesystem that ignores case."""
@@ -51,6 +58,35 @@ class Names:
             stem if uses[loose] == 1 else f"{stem}_{self.token(record.file)[:8]}"
             for record, stem, loose in zip(records, stems, folded, strict=True)
         ]
+
+
+def open_pseudonyms(private: Path, records: Sequence[Record]) -> Names:
+    """The pseudonyms of the folder `private`, which tell one site's patient 1 from another's.
+
+    A site is recognised by its issuer, or by an image under the same id.
+    """
+    names = Names(provide_key(private / "pseudonyms.key"))
+    marks = defaultdict(set)
+    for record in records:
+        if record.issuer:
+            image = names.token("image", record.fingerprint, canonical(identity(record)))
+            marks[record.issuer] |= {names.token("issuer", record.issuer), image}
+    if not marks:
+        return names
+    path, sites = private / "sites.json", {}
+    with FileLock(private / ".sites.lock"):
+        try:
+            seen: dict[str, int] = json.loads(path.read_bytes()) if path.exists() else {}
+        except ValueError:
+            raise UserError(
+                f"{path} is damaged. Restore it, or name another private_dir."
+            ) from None
+        for issuer, own in marks.items():
+            new = max(seen.values(), default=-1) + 1
+            sites[issuer] = min((seen[mark] for mark in own & seen.keys()), default=new)
+            seen = dict.fromkeys(own, sites[issuer]) | seen
+        write_text(path, json.dumps(seen, sort_keys=True))
+    return Names(names.key, sites)
 
 
 def provide_key(path: Path) -> bytes:

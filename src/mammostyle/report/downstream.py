@@ -10,6 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from mammostyle.atomic import atomic_path
+from mammostyle.datasets.patients import HOW_TO_SUPPLY_IDS
 from mammostyle.datasets.spreadsheet import write_csv
 from mammostyle.evaluation.downstream.results import BASELINE, DownstreamResults
 from mammostyle.evaluation.scorecard import Score
@@ -33,6 +34,11 @@ def summary(results: DownstreamResults) -> Iterator[Table | Text]:
 
 def conclusion(results: DownstreamResults) -> str:
     """The interval leaves out the luck of training, so the seeds must agree as well."""
+    if results.unidentified:
+        return (
+            f"Inconclusive: {results.unidentified:,} images have no patient id, so a test patient "
+            f"may have been trained on. {HOW_TO_SUPPLY_IDS}"
+        )
     gain, gains = results.arms["translated"].gain, _gains(results, "translated")
     if gain is None or gain.low is None or gain.high is None:
         return "Too few test people to say whether translation helps: each class needs 10."

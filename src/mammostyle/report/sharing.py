@@ -16,6 +16,7 @@ _PUBLIC_DATASETS = ("vdm", "cmmd", "cbis")
 _EXPERIMENTS = ("demo", "small", "paper")
 _STANDARD_VALUES = {
     "density": r"[a-d1-4]",
+    "patient": "known",
     "view": r"cc|mlo|ml|lm|lmo|xccl|xccm",
     "label": r"benign|malignant|normal|bi-rads [0-6][abc]?|[01]",
 }

@@ -135,7 +135,7 @@ def cohort(cohorts: Sequence[Cohort]) -> Table:
     ]
     for trait in cohorts[0].counts:
         values = sorted({value for each in cohorts for value in each.counts[trait]})
-        for value in values if values != ["unknown"] else []:
+        for value in values if values != (["known"] if trait == "patient" else ["unknown"]) else []:
             counts = [(each.counts[trait].get(value), each.images) for each in cohorts]
             cells = [Cell(f"{n:,} ({n / total:.0%})") if n else Cell() for n, total in counts]
             rows.append([Cell(f"{trait.capitalize()}: {value}"), *cells])

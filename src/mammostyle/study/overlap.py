@@ -3,14 +3,15 @@
 A reader who met the same anatomy twice would know that one of the two was made, and could see how.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage, stats
 
+from mammostyle.datasets.patients import BEFORE_ISSUER, canonical, group_images, ids
 from mammostyle.datasets.record import Record
-from mammostyle.datasets.splits import canonical, identity
 from mammostyle.digest import digest
 from mammostyle.imaging.geometry import resize, resize_mask
 from mammostyle.imaging.prepare import Prepared
@@ -26,13 +27,21 @@ SAME_PATTERN = 0.5
 
 
 def person(record: Record) -> str:
-    return min(canonical(name) for name in (identity(record), record.twin) if name)
+    name = min(ids(record), default=canonical(record.fingerprint))
+    return f"{name}{BEFORE_ISSUER}{record.issuer}" if record.issuer else name
 
 
 def links_by_id(sets: Sets) -> set[Link]:
-    """File names prove nothing: two unrelated folders may both be numbered from 1."""
-    shared = set(map(person, sets["real"])) & set(map(person, sets["synthetic"]))
-    return {(each, each) for each in shared}
+    """Neither file names nor serial ids prove anything: two sites may both count from 1."""
+    group_of = group_images([*sets["real"], *sets["synthetic"]])
+    real = defaultdict(set)
+    for record in sets["real"]:
+        real[group_of[record.fingerprint]].add(person(record))
+    return {
+        (name, person(record))
+        for record in sets["synthetic"]
+        for name in real[group_of[record.fingerprint]]
+    }
 
 
 def tissue_pattern(prepared: Prepared) -> Pattern:
@@ -61,10 +70,17 @@ def links_by_pattern(sets: Sets, patterns: Mapping[Record, Pattern]) -> set[Link
     return {(person(real[row]), person(synthetic[column])) for row, column in alike}
 
 
+def _without_issuers(link: Link) -> list[str]:
+    """An issuer depends on where its folder lies, which must not decide who is shown."""
+    return [name.partition(BEFORE_ISSUER)[0] for name in link]
+
+
 def separate(sets: Sets, links: Iterable[Link], seed: int) -> Sets:
     """Of two linked people, the one whose set has more people left is taken out."""
     kept = {kind: set(map(person, records)) for kind, records in sets.items()}
-    for real, synthetic in sorted(links, key=lambda link: digest(seed, link)):
+    for real, synthetic in sorted(
+        links, key=lambda link: (digest(seed, _without_issuers(link)), link)
+    ):
         if real in kept["real"] and synthetic in kept["synthetic"]:
             if len(kept["real"]) >= len(kept["synthetic"]):
                 kept["real"].remove(real)

@@ -8,17 +8,18 @@ import torch
 import yaml
 from torch import nn
 
-from mammostyle.datasets.splits import HashedSplit
 from mammostyle.cli.config import CONF
 from mammostyle.datasets.record import Record
+from mammostyle.datasets.splits import HashedSplit
 from mammostyle.errors import UserError
 from mammostyle.evaluation.downstream.arms import Arm, restyle
 from mammostyle.evaluation.downstream.classifier import load_classifier
 from mammostyle.evaluation.downstream.leaks import check_unseen
-from mammostyle.evaluation.downstream.results import DownstreamResults
+from mammostyle.evaluation.downstream.results import ArmResult, DownstreamResults
 from mammostyle.evaluation.downstream.settings import DownstreamSettings
 from mammostyle.evaluation.downstream.task import choose_classes
 from mammostyle.evaluation.downstream.trial import Cases, run_arms, summarise
+from mammostyle.evaluation.scorecard import Score
 from mammostyle.patches.labelled import LabelledPatch
 from mammostyle.report.downstream import conclusion
 from mammostyle.settings import parse
@@ -108,6 +109,24 @@ def test_a_leak_is_an_error(leaked):
         with pytest.raises(UserError, match="the translator trained or validated on"):
             check_unseen([leaked], [], split)
     check_unseen([leaked], [record("8")], HashedSplit.of({"target": {"test": known}}))
+
+
+def test_the_same_number_at_another_site_is_no_leak():
+    ours, theirs = record("7", issuer="a"), record("7", issuer="b", fingerprint="other pixels")
+    check_unseen([theirs], [ours], HashedSplit.of({"source": {"train": [ours]}}))
+    with pytest.raises(UserError, match="a classifier trains on"):
+        check_unseen([record("7", issuer="a", fingerprint="other pixels")], [ours], None)
+
+
+def test_a_trial_without_patient_ids_concludes_nothing():
+    arms = {
+        "source_only": ArmResult(Score(0.6), [0.6, 0.6], 0, None),
+        "translated": ArmResult(Score(0.9), [0.9, 0.9], 0, Score(0.3, 0.2, 0.4)),
+    }
+    assert conclusion(DownstreamResults({}, arms, {}, [])).startswith("Translation helped")
+    doubted = conclusion(DownstreamResults({}, arms, {}, [], unidentified=3))
+    assert doubted.startswith("Inconclusive: 3 images")
+    assert "person_pattern" in doubted
 
 
 GROUPS = {

@@ -1,11 +1,10 @@
 """The check that every test person is a stranger to both networks."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
-from mammostyle.datasets.splits import HashedSplit
+from mammostyle.datasets.patients import of_same_patients
 from mammostyle.datasets.record import Record
-from mammostyle.datasets.splits import canonical
+from mammostyle.datasets.splits import HashedSplit
 from mammostyle.errors import UserError
 
 
@@ -16,23 +15,12 @@ def check_unseen(
 
     The split is made so that this cannot happen, but a leak would look like a good result.
     """
-    seen = {name for record in trained for name in _names(record)}
-    _refuse([each for each in test if seen & _names(each)], "a classifier trains on")
-    if translator is None:
-        return
-    for side, members in translator.members.items():
-        # Side by side, since `find` stops at the first that knows the name.
-        find = replace(translator, members={side: members}).find
-        used = [each for each in test if {*map(find, _ids(each))} & {"train", "validation"}]
+    _refuse(of_same_patients(test, trained), "a classifier trains on")
+    if translator:
+        # With the trained images, which show whether the test patients' site is the run's.
+        splits = translator.splits_of([*test, *trained])
+        used = [each for each, found in zip(test, splits, strict=False) if found - {"test"}]
         _refuse(used, "the translator trained or validated on")
-
-
-def _ids(record: Record) -> list[str]:
-    return [name for name in (record.person, record.twin, record.fingerprint) if name]
-
-
-def _names(record: Record) -> set[str]:
-    return set(map(canonical, _ids(record)))
 
 
 def _refuse(leaked: Sequence[Record], use: str) -> None:

@@ -43,6 +43,8 @@ class DownstreamResults:
     cues: dict[str, Score]
     """The AUC of numbers that need no classifier, on the same test cases."""
     warnings: list[str]
+    unidentified: int = 0
+    """The number of training and test images whose patient is unknown."""
 
     def save(self, path: Path) -> None:
         content = {"format": FORMAT, **asdict(self)}

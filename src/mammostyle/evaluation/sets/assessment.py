@@ -11,6 +11,7 @@ import pandas as pd
 import torch
 
 from mammostyle.evaluation.intervals import Estimate, interval, share_estimate
+from mammostyle.evaluation.patient_ids import missing_ids, told_apart
 from mammostyle.evaluation.results import Analysis, Cohort, Results
 from mammostyle.evaluation.scorecard import Arms, Scorecard
 from mammostyle.evaluation.scoring import Scorer
@@ -19,6 +20,7 @@ from mammostyle.evaluation.sets.framing import Framed, common_shape
 from mammostyle.evaluation.sets.neighbours import closest_pairs, nearest_stranger, nearest_twin
 from mammostyle.evaluation.sets.survey import Survey, survey
 from mammostyle.evaluation.sets.verdict import SetSettings, judge_privacy, judge_variety
+from mammostyle.evaluation.verdict import without_passes
 from mammostyle.metrics.likeness import LEAST_SIDE, Matches, nearest, patterns
 from mammostyle.metrics.moments import MOMENTS
 from mammostyle.patches.image_set import ImageSet
@@ -55,7 +57,10 @@ def assess_sets(trial: SetTrial, scorer: Scorer, limits: SetSettings) -> Results
     """In a process group every rank must call this, and each gets the same results."""
     shape = common_shape(trial.translated, trial.target)
     given = {role: getattr(trial, role) for role in ("translated", "real", "target", "trained_on")}
-    sets = {role: Framed(images, shape) for role, images in given.items() if images}
+    sets: dict[str, Framed] = {}
+    for role, images in given.items():
+        if images:
+            sets[role] = Framed(told_apart(images, list(sets.values()), role), shape)
     surveys = {
         arm: survey(images, _people(images, arm), scorer.batches)
         for arm, images in sets.items()
@@ -93,22 +98,28 @@ def assess_sets(trial: SetTrial, scorer: Scorer, limits: SetSettings) -> Results
         *closest_pairs("nearest", scored, searched, originals["translated"], MOST_SHOWN),
         *closest_pairs("twins", scored, scored, twins["translated"], _TWINS_SHOWN),
     ]
+    verdict = {
+        "variety": judge_variety(arms, undefined, limits),
+        "privacy": judge_privacy(
+            arms["translated"]["copy_share"],
+            len(scored),
+            "training" if trial.trained_on else "target",
+            undefined.get("copy_share") or _doubt(trial),
+        ),
+    }
+    # Generated images show no patient.
+    doubts = missing_ids(
+        {role: images for role, images in given.items() if role != "translated"},
+        [cohort for cohort in trial.cohorts if cohort.domain != "translated"],
+    )
     analysis = Analysis(
-        verdict={
-            "variety": judge_variety(arms, undefined, limits),
-            "privacy": judge_privacy(
-                arms["translated"]["copy_share"],
-                len(scored),
-                "training" if trial.trained_on else "target",
-                undefined.get("copy_share") or _doubt(trial),
-            ),
-        },
+        verdict=without_passes(verdict) if doubts else verdict,
         differences={},
         groups=[],
         lesions=[],
         cohorts=list(trial.cohorts),
         examples=[example for example, _ in shown],
-        warnings=[*trial.warnings, *_warnings(sets, arms)],
+        warnings=[*doubts, *trial.warnings, *_warnings(sets, arms)],
         target_moments=dict(zip(MOMENTS, surveys["target"].moments.T.tolist(), strict=True)),
     )
     settings = _settings(trial, sets, surveys, scorer) | {
@@ -127,7 +138,8 @@ def _people(images: ImageSet, arm: str) -> Sequence[str]:
     """Equal files with no named person count as one elsewhere, which would hide a collapse."""
     if arm != "translated":
         return images.people
-    return [record.person or f"image {index}" for index, record in enumerate(images.records)]
+    named = enumerate(zip(images.records, images.people, strict=True))
+    return [name if record.person else f"image {index}" for index, (record, name) in named]
 
 
 def _estimates(
@@ -190,13 +202,10 @@ def _per_image(
 def _warnings(sets: Mapping[str, Framed], arms: Arms) -> list[str]:
     rows, columns = sets["target"].shape
     resized = ", ".join(f"{s.resized_count} of {r}" for r, s in sets.items() if s.resized_count)
-    nameless = sum(record.person is None for record in sets["target"].records)
     alike = round((arms["target"]["copy_share"].value or 0) * len(sets["target"]))
     found = {
         f"Images were resized to {rows}×{columns} before scoring ({resized}). That changes their "
         "grain, so for style give every set at one size.": resized,
-        f"{nameless} target images have no known person, so each file counts as one. If a person "
-        "has several, the intervals are too narrow: add a person column to labels.csv.": nameless,
         f"{alike} real target images also pass for copies of another person's. Either a person "
         "has two ids, or these images are too plain to tell apart: look at the pairs.": alike,
         "There is no floor: a distance is above 0 even between real sets. real.root gives one, "

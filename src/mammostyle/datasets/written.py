@@ -1,0 +1,56 @@
+"""The columns of the label tables that `translate` and `export` write, and that are read again."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from mammostyle.datasets.record import Record
+
+GROUP, ISSUER = "image_group", "id_issuer"
+
+
+def patient_cells(record: Record, name: str, *, secret: bool = False) -> dict[str, str | None]:
+    """`name` is a patient's only if she is known. Otherwise it just holds images together."""
+    return {
+        "person": name if record.identified else None,
+        GROUP: None if record.identified else name,
+        ISSUER: None if secret else record.issuer,
+    }
+
+
+def is_translation(cells: Mapping[str, str]) -> bool:
+    return "translator" in cells and "source_scanner" in cells
+
+
+def is_first_format(cells: Mapping[str, str]) -> bool:
+    """The first format has the translator's split in `split`, and the user's in `source_split`."""
+    return is_translation(cells) and "translator_split" not in cells
+
+
+def current_columns(cells: Mapping[str, str]) -> Mapping[str, str]:
+    """A row's further cells, under the names that `translate` gives them now."""
+    if not is_first_format(cells):
+        return cells
+    # Each translation of a translation put one more source_ in front of the names that were taken.
+    names, prefix = {}, ""
+    while f"{prefix}translator" in cells:
+        names[f"{prefix}split"] = f"{prefix}translator_split"
+        prefix += "source_"
+    names[f"{prefix}split"] = "split"
+    return {names.get(column, column): cell for column, cell in cells.items()}
+
+
+def stand_ins(rows: Sequence[Mapping[str, str]]) -> set[str]:
+    """The hashes of images and the UIDs of exams that the first format gave as a `person`."""
+    sources = defaultdict(set)
+    for row in rows:
+        exported = {"domain", "image", "row", "column"} <= row.keys() and GROUP not in row
+        # VinDr-Mammo's ids look like hashes.
+        vindr = "series_id" in row or row.get("domain") == "vdm"
+        if (exported or is_first_format(row)) and not vindr:
+            sources[row.get("person", "")].add(row.get("image") or row.get("source_file"))
+    hashes = {person for person in sources if re.fullmatch("[0-9a-f]{32}", person)}
+    # The user's own ids may be hashes too, but then most have several images.
+    if 2 * sum(len(sources[person]) > 1 for person in hashes) > len(hashes):
+        hashes.clear()
+    return hashes | {person for person in sources if re.fullmatch(r"\d+(\.\d+){2,}", person)}
