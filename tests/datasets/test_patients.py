@@ -114,7 +114,7 @@ def test_a_pattern_that_is_faulty_or_misses_a_path_is_refused(tmp_path):
     ("spelling", "shared"),
     [
         *((serial, 0) for serial in ("{}", "{:04}", "P{:03}", "patient_{}")),
-        *((distinctive, 16) for distinctive in ("P_{:05}", "BC00268{}", "4821337{}")),
+        *((distinctive, 16) for distinctive in ("P_{:05}", "BC00268{}", "4821337{}", "482{}")),
     ],
 )
 def test_two_folders_share_patients_only_by_distinctive_ids(tmp_path, spelling, shared):

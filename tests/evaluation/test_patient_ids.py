@@ -45,7 +45,7 @@ def test_a_translator_cannot_pass_if_only_its_training_images_lack_ids(scorer):
     assert "pass" in {check.outcome for each in known.verdict.values() for check in each.checks}
     outcomes = {check.outcome for each in doubted.verdict.values() for check in each.checks}
     assert outcomes == {each.outcome for each in doubted.verdict.values()} == {"inconclusive"}
-    assert "person_pattern" in doubted.warnings[0]
+    assert "person_pattern" in doubted.warnings[-1]
 
 
 def test_a_set_needs_the_ids_of_its_real_images_alone(scorer):
@@ -61,7 +61,7 @@ def test_a_set_needs_the_ids_of_its_real_images_alone(scorer):
 def test_the_warning_names_the_set_that_lacks_ids():
     pixels = torch.zeros(2, 1, 1, 1)
     (warning,) = missing_ids({"source": Images(pixels), "target": exams(pixels)}, [])
-    assert warning.startswith("Images of target have no known person")
+    assert warning.startswith("2 images have no known person (target)")
 
 
 def test_a_failure_stands():

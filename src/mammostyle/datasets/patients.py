@@ -20,9 +20,9 @@ HOW_TO_SUPPLY_IDS = (
 # P_00001 is CBIS-DDSM's, and means one woman wherever it stands.
 _SERIAL = re.compile(
     r"(?!p_\d{5}$)(?:p|pt|pat|patient|person|participant|s|sub|subj|subject|c|case|id|pid|anon"
-    r"|study|exam)?[-_ #]?(?:id|no)?[-_ #]?(\d+)"
+    r"|study|exam)?[-_ #]?(?:id|no)?[-_ #]?(\d{1,12})"
 )
-_FEW = 10_000
+_NEAR_ONE, _SMALL = 100, 10_000
 BEFORE_ISSUER = "\0"
 """Parts an id from its issuer in a group's name. It sorts first, and is in no id."""
 
@@ -52,11 +52,15 @@ def folder_issuer(root: Path) -> str:
 
 
 def with_issuer(records: Sequence[Record], issuer: str) -> list[Record]:
-    """Mark the ids that any site which counts from 1 could have given out, such as 7 or P007."""
-    people = {record.person for record in records if record.person}
-    limit = max(_FEW, 10 * len(people))
+    """Mark ids such as 7 or P007 if the site counts from about 1, as any other site may too."""
+    people = {record.person for record in records if record.person and not record.stand_in}
+    limit = max(_SMALL, 10 * len(people))
     matches = {person: _SERIAL.fullmatch(canonical(person) or "0") for person in people}
-    serial = {person for person, match in matches.items() if match and int(match[1]) < limit}
+    serial = {
+        each: int(match[1]) for each, match in matches.items() if match and int(match[1]) < limit
+    }
+    if 2 * len(serial) <= len(people) or min(serial.values()) >= _NEAR_ONE:
+        return list(records)
     return [replace(r, issuer=r.issuer or issuer) if r.person in serial else r for r in records]
 
 

@@ -133,7 +133,7 @@ def assess(translator: Translator, trial: Trial, scorer: Scorer, limits: Thresho
         cohorts=list(trial.cohorts),
         examples=[example for example, _ in shown],
         side_studies=_side_studies(samples) if scorer.settings.side_studies else {},
-        warnings=[*doubts, *trial.warnings, *_warnings(ours, scorer)],
+        warnings=[*trial.warnings, *_warnings(ours, scorer), *doubts],
     )
     scorecard = Scorecard(_settings(trial, scorer, undefined) | described, arms)
     return Results(scorecard, analysis, _identified(ours.table, source), [p for _, p in shown])

@@ -1,12 +1,13 @@
 """What scoring needs of patient ids: that there are some, and that equal names mean one patient."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mammostyle.datasets.patients import HOW_TO_SUPPLY_IDS, group_images
+from mammostyle.datasets.patients import HOW_TO_SUPPLY_IDS, count_unidentified, group_images
 from mammostyle.datasets.record import Record
 from mammostyle.evaluation.results import Cohort
 from mammostyle.patches.image_set import ImageSet
@@ -14,18 +15,19 @@ from mammostyle.patches.image_set import ImageSet
 
 def missing_ids(sets: Mapping[str, ImageSet | None], cohorts: Sequence[Cohort]) -> list[str]:
     """A warning if any scored image, or any in the `cohorts` that trained, has no known patient."""
-    lacking = [each.domain for each in cohorts if each.counts.get("patient", {}).get("unknown")]
-    lacking = lacking or [
-        role
-        for role, images in sets.items()
-        if images and not all(record.identified for record in images.records)
-    ]
+    lacking: Counter[str] = Counter()
+    for each in cohorts:
+        lacking[each.domain] += each.counts.get("patient", {}).get("unknown", 0)
+    # The sets are drawn from the cohorts, where those are given.
+    lacking = +lacking or +Counter(
+        {role: count_unidentified(images.records) for role, images in sets.items() if images}
+    )
     if not lacking:
         return []
     return [
-        f"Images of {' and '.join(dict.fromkeys(lacking))} have no known person. One patient's may "
-        "be in both training and test, and intervals may be too narrow, so no verdict is better "
-        f"than inconclusive. {HOW_TO_SUPPLY_IDS}"
+        f"{lacking.total():,} images have no known person ({', '.join(lacking)}). One patient's "
+        "may be in both training and test, and intervals may be too narrow, so no verdict is "
+        f"better than inconclusive. {HOW_TO_SUPPLY_IDS}"
     ]
 
 

@@ -119,7 +119,7 @@ def assess_sets(trial: SetTrial, scorer: Scorer, limits: SetSettings) -> Results
         lesions=[],
         cohorts=list(trial.cohorts),
         examples=[example for example, _ in shown],
-        warnings=[*doubts, *trial.warnings, *_warnings(sets, arms)],
+        warnings=[*trial.warnings, *_warnings(sets, arms), *doubts],
         target_moments=dict(zip(MOMENTS, surveys["target"].moments.T.tolist(), strict=True)),
     )
     settings = _settings(trial, sets, surveys, scorer) | {
