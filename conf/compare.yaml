@@ -1,2 +1,2 @@
-runs: null # a folder, below which every scores.json is read
+runs: null # a folder, below which every scores.json and every job of a sweep is read
 output_dir: outputs/comparison_${now:%Y-%m-%d_%H-%M-%S}

@@ -6,6 +6,7 @@ import pytest
 from runs import refusal, scores
 
 from mammostyle.cli.main import main
+from mammostyle.cli.ranking import Job
 
 
 def test_a_run_and_a_tool_scored_on_its_exported_patches_share_a_table(run, tmp_path, capsys):
@@ -33,6 +34,25 @@ def test_a_run_and_a_tool_scored_on_its_exported_patches_share_a_table(run, tmp_
     distances = {row["model"] or row["arm"]: float(row["mean"]) for row in rows}
     assert distances["cyclegan"] == scores(run)["arms"]["translated"]["fd_texture"]["value"]
     assert distances["copier"] == pytest.approx(distances["untranslated"], rel=1e-4)
+
+
+def test_validation_figures_stay_out_of_the_tables_of_test_scores(run, tmp_path, capsys):
+    runs, tables = tmp_path / "runs", tmp_path / "tables"
+    Job("0", ["seed=0"], 0.4321).save(runs / "tested")
+    shutil.copy(run / "scores.json", runs / "tested/0")
+    Job("0", ["model.lr=1"], 0.123456).save(runs / "search")
+
+    main(["compare", f"runs={runs}", f"output_dir={tables}"])
+
+    tested, searched = capsys.readouterr().out.split("## Sweeps with jobs that have no test scores")
+    assert "### Content: cyclegan" in tested
+    assert "search/0" not in tested
+    assert "These are not test scores" in searched
+    assert "0.1235" in searched
+    assert "0.4321" not in searched
+    with (tables / "comparison.csv").open(encoding="utf-8") as file:
+        assert {row["split"] for row in csv.DictReader(file)} == {"test"}
+    assert "0.123456" in (tables / "validation.csv").read_text(encoding="utf-8")
 
 
 def test_a_folder_without_runs_is_refused(tmp_path):

@@ -164,6 +164,13 @@ def test_another_release_with_the_same_scoring_shares_the_table(add, groups, tmp
     assert labels(comparison) == {"cyclegan": 2}
 
 
+def test_tables_of_validation_patients_say_so(add, markdown):
+    add("a", {"split": "validation"})
+    titles = re.findall("### .*", markdown())
+    assert titles
+    assert all(title.endswith("validation patients)") for title in titles)
+
+
 def test_a_domain_masked_in_two_ways_is_not_mixed_across_tasks(add, groups):
     add("a")
     add("b", {"target.name": "cmmd", "source.preprocessing.mask": "otsu"})

@@ -1,17 +1,45 @@
-"""What each job of a sweep came to, and the table that ranks them."""
+"""What each job of a sweep came to, and which jobs are seeds of one setting on one task."""
 
 import json
 import math
 import shlex
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from collections import Counter
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from fnmatch import fnmatch
 from pathlib import Path
+from statistics import fmean
+from typing import cast
+
+from omegaconf import OmegaConf
 
 from mammostyle.atomic import write_text
-from mammostyle.datasets.spreadsheet import write_csv
+from mammostyle.cli.config import Config, flatten
+from mammostyle.cli.differences import decisive
+from mammostyle.cli.overrides import key_of
+from mammostyle.digest import digest
+from mammostyle.errors import UserError
+from mammostyle.report.comparison.folders import folders_holding
+from mammostyle.report.comparison.markup import markdown_table
+from mammostyle.report.comparison.ranking import Ranking, Setting, write_rankings
 from mammostyle.settings import parse
 
 FORMAT = 1
+
+# Keys and groups that choose the validation images, or how the objective is measured on them.
+# split_seed is no seed to average over: one split's validation patients are another's test ones.
+_TASK = (
+    *("task", "experiment", "domain@*", "source.*", "target.*", "data_dir", "phantoms.*"),
+    *("split_seed", "data", "data.*", "metrics", "metrics.*", "encoders", "encoder.*"),
+    *("selection.*", "model.base", "model.stretch", "model.views"),
+)
+# Those among them that steer training alone.
+_TRAINING = (
+    *("data.batch_size", "data.pairing", "data.augmentation.*", "data.patches.train"),
+    "selection.checkpoint",
+)
+_INPUTS = ("*.root", "encoder.*.weights")
+_SSIM = "validation/translated/ssim"
 
 
 @dataclass(frozen=True)
@@ -20,46 +48,150 @@ class Job:
     overrides: list[str]
     objective: float | None = None
     scores: dict[str, float] = field(default_factory=dict)
-    """On the validation people."""
+    """On the validation patients."""
     failure: str = ""
 
     def save(self, sweep: Path) -> None:
         write_text(sweep / self.name / "job.json", json.dumps({"format": FORMAT, **asdict(self)}))
 
     @classmethod
-    def load_all(cls, sweep: Path) -> list["Job"]:
-        """Best first."""
-        files = sorted(sweep.glob("*/job.json"))
-        jobs = [
-            parse(cls, json.loads(file.read_text(encoding="utf-8")), str(file)) for file in files
+    def load_all(cls, root: Path) -> list["Job"]:
+        """The jobs at any depth below `root`, each named by its path from there."""
+        jobs = []
+        for folder in folders_holding("job.json", root):
+            file = folder / "job.json"
+            try:
+                job = parse(cls, json.loads(file.read_text(encoding="utf-8")), str(file))
+            except ValueError as error:
+                raise UserError(f"{file} is not JSON ({error}). Move it out of {root}.") from None
+            jobs.append(replace(job, name=folder.relative_to(root).as_posix()))
+        return sorted(jobs, key=lambda job: (job.sweep, len(job.name), job.name))
+
+    @property
+    def sweep(self) -> Path:
+        return Path(self.name).parent
+
+    @property
+    def succeeded(self) -> bool:
+        return self.objective is not None and math.isfinite(self.objective)
+
+
+def defines_task(key: str) -> bool:
+    """Whether jobs that differ in this key or group have objectives that cannot be compared."""
+    return _matches(key, _TASK) and not _matches(key, _TRAINING)
+
+
+def load_config(file: Path) -> Config:
+    return cast(Config, OmegaConf.to_container(OmegaConf.load(file)))
+
+
+def rank_jobs(jobs: Sequence[Job], root: Path) -> list[Ranking]:
+    """A ranking for each task. Each job's folder is `root / job.name`."""
+    described = [_describe(job, root) for job in jobs]
+    tasks = _grouped(described, lambda each: each.task)
+    rankings, common = [], _shared(described)
+    for number, task in enumerate(tasks, 1):
+        shared = _shared(task)
+        own = " ".join(each for each in task[0].overrides if each in shared - common)
+        name = (own or f"task {number}") if len(tasks) > 1 else ""
+        planned: dict[Path, int] = {}
+        for seeds in _grouped(task, lambda each: (each.job.sweep, each.setting)):
+            sweep = seeds[0].job.sweep
+            planned[sweep] = max(planned.get(sweep, 0), len({each.seed for each in seeds}))
+        settings = [
+            _setting(seeds, shared, max(planned[each.job.sweep] for each in seeds))
+            for seeds in _grouped(task, lambda each: each.setting)
         ]
-        return sorted(jobs, key=lambda job: math.inf if job.objective is None else job.objective)
+        rankings.append(Ranking(name, settings, task[0].phantom))
+    return rankings
 
 
 def print_ranking(jobs: Sequence[Job], sweep: Path) -> None:
-    """Also writes `ranking.csv`. Overrides that all jobs share are left out of the table."""
-    rows = [
-        {
-            "job": job.name,
-            "objective": job.objective,
-            "ssim": job.scores.get("validation/translated/ssim"),
-            "overrides": " ".join(
-                each for each in job.overrides if any(each not in other.overrides for other in jobs)
-            ),
-            "failure": job.failure,
-        }
+    """Print each task's table and best overrides, and write `ranking.csv`."""
+    rankings = rank_jobs(jobs, sweep)
+    write_rankings(rankings, sweep / "ranking.csv")
+    for ranking in rankings:
+        print(f"\n{ranking.title}", markdown_table(ranking.table()), sep="\n")
+        print(*ranking.notes(), sep="\n")
+        if ranking.ranked and len(ranking.settings) > 1:
+            best = ranking.ranked[0]
+            print(f"Best overrides: {shlex.join(best.overrides)}")
+            print(f"Trained in {', '.join(str(sweep / job) for job in best.jobs)}")
+
+
+@dataclass(frozen=True)
+class _Described:
+    """A job, with digests of the keys that make its task and its setting."""
+
+    job: Job
+    task: str
+    setting: str
+    seed: str
+    overrides: list[str]
+    """Those that train its setting, with any seed and outside a sweep."""
+    phantom: bool
+
+
+def _describe(job: Job, root: Path) -> _Described:
+    file, phantom = root / job.name / "job.yaml", False
+    named = {key_of(each): each.partition("=")[2] for each in job.overrides}
+    overrides = [each for each in job.overrides if key_of(each) not in ("seed", "sweep", "test")]
+    keys: Config = dict(named)
+    # A group or a user's own file can change keys that no override names.
+    if file.exists():
+        config = load_config(file)
+        keys = decisive(config) | {k: v for k, v in flatten(config) if _matches(k, _INPUTS)}
+        keys["model"] = config["model"]["name"]
+        phantom = Path(keys["target.root"] or "").is_relative_to(config["phantoms"]["dir"])
+        if "sweep" in named and "model" not in named:
+            overrides.insert(0, f"model={keys['model']}")
+    seed = str(keys.pop("seed", None))
+    setting = sorted((key, value) for key, value in keys.items() if value is not None)
+    task = [(key, value) for key, value in setting if defines_task(key)]
+    if keys.get("model") == "progan":
+        # Its objective is another distance, at a size that each width doubles.
+        task.append(("stages", len(keys.get("model.widths", ()))))
+    return _Described(job, digest(task), digest(setting), seed, overrides, phantom)
+
+
+def _setting(repeats: Sequence[_Described], shared: Collection[str], planned: int) -> Setting:
+    """`planned` is the most seeds that its sweep gave to any setting of the task."""
+    # A seed that was trained twice is still one seed.
+    seeds = _grouped(repeats, lambda each: each.seed)
+    jobs = [min((each.job for each in seed), key=lambda job: not job.succeeded) for seed in seeds]
+    finished = [job for job in jobs if job.succeeded]
+    failures = [
+        f"job {job.name} failed: {job.failure or 'its objective is undefined'}"
         for job in jobs
+        if not job.succeeded
     ]
-    write_csv(sweep / "ranking.csv", rows, ["job", "objective", "ssim", "overrides", "failure"])
-    # A progressive GAN has no source, and its objective is the sliced Wasserstein distance.
-    translators = any(row["ssim"] is not None for row in rows)
-    scale = ": 0.5 is no gain, and above 1 content is lost" if translators else ""
-    print(f"\nOn validation people. Lower is better{scale}.")
-    print(f"{'job':<16}{'objective':<11}{'ssim':<7}overrides")
-    for row in rows:
-        ssim = "-" if row["ssim"] is None else f"{row['ssim']:.3f}"
-        numbers = f"{'failed':<18}" if row["failure"] else f"{row['objective']:<11.4f}{ssim:<7}"
-        print(f"{row['job']:<16}{numbers}{row['overrides']}  {row['failure']}".rstrip())
-    if jobs and not jobs[0].failure:
-        best = [each for each in jobs[0].overrides if not each.startswith(("sweep=", "test="))]
-        print(f"\nBest overrides: {shlex.join(best)}\nIts run is in {sweep / jobs[0].name}")
+    if len(jobs) < planned:
+        failures.append(f"it has {len(jobs)} of its sweep's {planned} seeds")
+    ssims = [job.scores[_SSIM] for job in finished if _SSIM in job.scores]
+    overrides = repeats[0].overrides
+    return Setting(
+        label=" ".join(each for each in overrides if each not in shared),
+        overrides=overrides,
+        jobs=[job.name for job in jobs],
+        objectives=[job.objective for job in finished if job.objective is not None],
+        ssim=fmean(ssims) if ssims else None,
+        failure="; ".join(failures),
+    )
+
+
+def _shared(jobs: Sequence[_Described]) -> set[str]:
+    counts = Counter(override for each in jobs for override in set(each.overrides))
+    return {override for override, count in counts.items() if count == len(jobs)}
+
+
+def _grouped(
+    jobs: Iterable[_Described], key: Callable[[_Described], Hashable]
+) -> list[list[_Described]]:
+    groups: dict[Hashable, list[_Described]] = {}
+    for job in jobs:
+        groups.setdefault(key(job), []).append(job)
+    return list(groups.values())
+
+
+def _matches(key: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatch(key, pattern) for pattern in patterns)

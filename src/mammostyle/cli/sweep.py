@@ -10,15 +10,17 @@ import signal
 import subprocess
 import sys
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence, Set
 from contextlib import contextmanager
 from pathlib import Path
+from statistics import fmean
 from types import FrameType
 from typing import cast
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override
 from omegaconf import DictConfig, OmegaConf
 
 from mammostyle.atomic import write_text
@@ -26,7 +28,7 @@ from mammostyle.cli.config import Config, Request, anchored
 from mammostyle.cli.differences import SCHEDULE, decisive, refuse_differences
 from mammostyle.cli.optuna_study import continue_study
 from mammostyle.cli.overrides import key_of, quote
-from mammostyle.cli.ranking import Job, print_ranking
+from mammostyle.cli.ranking import Job, defines_task, load_config, print_ranking
 from mammostyle.digest import digest
 from mammostyle.errors import UserError
 from mammostyle.training.launcher import (
@@ -52,8 +54,7 @@ def run(request: Request) -> None:
     folder = Path(request.config["output_dir"]).absolute()
     if "output_dir" not in request.named:
         folder = lasting_folder(folder)
-    parsed = OverridesParser.create().parse_overrides(list(request.overrides))
-    swept = {each.get_key_element().lstrip("+") for each in parsed if each.is_sweep_override()}
+    swept = set(_swept(request.overrides))
     overrides = [each for each in request.overrides if key_of(each) != "output_dir"]
     overrides += [
         f"output_dir={quote(str(folder))}",
@@ -66,11 +67,14 @@ def run(request: Request) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     is_study = "OptunaSweeper" in request.sweeper["_target_"]
     if is_study:
-        if request.config["test"] and "test" in request.named:
-            raise UserError(
-                "Trials never score test people. Omit test=true, and evaluate the best."
-            )
-        overrides += continue_study(folder, request.sweeper, request.config)
+        _check_study(request, swept)
+        config = request.config
+        if "seed" in swept:
+            # As a list, the seeds are no choice of Optuna's, which would search for a lucky one.
+            config = config | {"seed": _seeds(request)}
+            overrides = [each for each in overrides if key_of(each) != "seed"]
+            overrides.append(f"seed={config['seed']}")
+        overrides += continue_study(folder, request.sweeper, config)
     if "test" not in request.named and (is_study or swept - _EXPERIMENTAL):
         log.info("This sweep searches among settings, so its jobs leave the test people alone.")
         overrides.append("test=false")
@@ -91,21 +95,63 @@ def run(request: Request) -> None:
         )
 
 
+def _check_study(request: Request, swept: Set[str]) -> None:
+    if request.config["test"] and "test" in request.named:
+        raise UserError("Trials never score test patients. Omit test=true, and evaluate the best.")
+    space = [f"{key}={values}" for key, values in (request.sweeper["params"] or {}).items()]
+    searched = {key for key in _swept(space) if key not in request.named}
+    if "seed" in searched:
+        raise UserError(
+            "hydra.sweeper.params has seed, so the study would search for a lucky one. Give "
+            "seed=0,1,2 on the command line instead, and each trial is the mean of those seeds."
+        )
+    if tasks := sorted(filter(defines_task, searched | swept)):
+        raise UserError(
+            f"A study cannot search over {', '.join(tasks)}: each value puts the objective on "
+            "other images or another scale. Run a study for each value."
+        )
+
+
+def _swept(overrides: Sequence[str]) -> dict[str, Override]:
+    parsed = OverridesParser.create().parse_overrides(list(overrides))
+    return {each.get_key_element().lstrip("+"): each for each in parsed if each.is_sweep_override()}
+
+
+def _seeds(request: Request) -> list[object]:
+    override = _swept(request.overrides)["seed"]
+    if not override.is_discrete_sweep():
+        raise UserError(f"{override.input_line} names no seeds. List them, as in seed=0,1,2.")
+    return list(dict.fromkeys(override.sweep_iterator()))
+
+
 def run_job(composed: DictConfig) -> float:
-    """Train in a fresh process, and return the objective; infinity lets a study go on."""
-    state = HydraConfig.get()
+    """Return the objective. That of a study's trial is the mean over its list of seeds."""
     config = cast(Config, OmegaConf.to_container(composed, resolve=True))
+    overrides = [each for each in HydraConfig.get().overrides.task if key_of(each) != "output_dir"]
+    if not (isinstance(config["seed"], list) and _is_study()):
+        return _train(config, overrides)
+    others = [each for each in overrides if key_of(each) != "seed"]
+    return fmean(
+        _train(config | {"seed": seed}, [*others, f"seed={seed}"]) for seed in config["seed"]
+    )
+
+
+def _is_study() -> bool:
+    return "OptunaSweeper" in HydraConfig.get().sweeper._target_
+
+
+def _train(config: Config, overrides: list[str]) -> float:
+    """Train in a fresh process, and return the objective; infinity lets a study go on."""
     sweep = Path(config["output_dir"])
-    overrides = [each for each in state.overrides.task if key_of(each) != "output_dir"]
     # A continued study numbers its jobs from 0 again, so its trials are named by their settings.
-    is_study = "OptunaSweeper" in state.sweeper._target_
-    folder = sweep / (f"trial_{digest(decisive(config))[:8]}" if is_study else str(state.job.num))
+    name = f"trial_{digest(decisive(config))[:8]}" if _is_study() else HydraConfig.get().job.num
+    folder = sweep / str(name)
     config["output_dir"] = str(folder)
     if "group" in config["logger"]:
         config["logger"]["group"] = config["logger"]["group"] or f"sweep-{digest(str(sweep))[:8]}"
     if (folder / "checkpoints").exists():
         # Jobs are numbered by position, so a changed grid would meet another job's folder.
-        then, now = decisive(_load(folder / "job.yaml")), decisive(config)
+        then, now = decisive(load_config(folder / "job.yaml")), decisive(config)
         schedule = {key: then[key] for key in SCHEDULE if key in then}
         refuse_differences(then, now | schedule, f"{folder} holds a job")
     write_text(folder / "job.yaml", OmegaConf.to_yaml(anchored(config)))
@@ -148,10 +194,6 @@ def _forwarding_stops(process: subprocess.Popen[bytes]) -> Iterator[None]:
         process.wait()
     if received:
         leave(received[0])
-
-
-def _load(file: Path) -> Config:
-    return cast(Config, OmegaConf.to_container(OmegaConf.load(file)))
 
 
 def _failure(output: Path, status: int) -> str:

@@ -41,6 +41,10 @@ class Comparison:
         return bool(self.runs[0].settings["phantom"])
 
     @property
+    def split(self) -> str | None:
+        return self.runs[0].settings.get("split")
+
+    @property
     def encoders(self) -> list[str]:
         return list(self.runs[0].settings["encoders"])
 

@@ -43,7 +43,8 @@ def style_against_content(comparison: Comparison) -> Figure:
     for text in legend.get_texts():
         text.set_parse_math(False)
     warning = "PHANTOM RESULTS. " if comparison.phantom else ""
-    figure.suptitle(f"{warning}Lower right is better.", fontsize=11)
+    patients = "Validation patients. " if comparison.split == "validation" else ""
+    figure.suptitle(f"{warning}{patients}Lower right is better.", fontsize=11)
     return figure
 
 

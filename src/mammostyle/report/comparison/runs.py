@@ -2,8 +2,7 @@
 
 import logging
 import math
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ from typing import Any
 from mammostyle.errors import UserError
 from mammostyle.evaluation.scorecard import Arms, Scorecard
 from mammostyle.evaluation.style import distance_names
+from mammostyle.report.comparison.folders import folders_holding
 from mammostyle.report.dotted import domain_name, dotted, task_name
 
 log = logging.getLogger(__name__)
@@ -76,31 +76,12 @@ class Run:
 
 
 def find_runs(root: Path) -> list[Run]:
-    if not root.is_dir():
-        raise UserError(f"runs={root} is not a folder. Name one that holds finished runs.")
-    runs = [run for folder in _scored_folders(root) if (run := _load(folder, root))]
-    if not runs:
-        raise UserError(
-            f"runs={root} holds no scores.json of a translator. Name a folder of finished runs."
-        )
+    folders = folders_holding("scores.json", root)
+    runs = [run for folder in folders if (run := _load(folder, root))]
     hosts = [run for run in runs if "preprocessing" in run.settings["source"]]
     return [
         run if "preprocessing" in run.settings["source"] else _placed(run, hosts) for run in runs
     ]
-
-
-def _scored_folders(root: Path) -> Iterator[Path]:
-    # Links are followed, since they are how one gathers runs from several places.
-    seen = set()
-    for name, folders, files in os.walk(root, followlinks=True):
-        folder = Path(name)
-        if folder.resolve() in seen:
-            folders.clear()
-            continue
-        seen.add(folder.resolve())
-        folders.sort()
-        if "scores.json" in files:
-            yield folder
 
 
 def _load(folder: Path, root: Path) -> Run | None:

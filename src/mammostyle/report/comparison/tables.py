@@ -9,6 +9,7 @@ from mammostyle.report import glossary
 from mammostyle.report.comparison import paper
 from mammostyle.report.comparison.departures import DEPARTURES, overrides
 from mammostyle.report.comparison.grouping import Comparison, Variant
+from mammostyle.report.comparison.markup import Table
 from mammostyle.report.comparison.runs import Run
 from mammostyle.report.glossary import number
 
@@ -32,13 +33,6 @@ class Spread:
         if self.deviation is None:
             return number(self.mean)
         return f"{number(self.mean)} ± {number(self.deviation, digits=2)}"
-
-
-@dataclass(frozen=True)
-class Table:
-    title: str
-    heading: list[str]
-    rows: list[list[str]]
 
 
 def spread(runs: Sequence[Run], arm: str, name: str) -> Spread:

@@ -1,6 +1,5 @@
 """A comparison as Markdown, LaTeX, CSV and plots."""
 
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -8,9 +7,16 @@ from mammostyle.atomic import atomic_path, write_text
 from mammostyle.datasets.spreadsheet import write_csv
 from mammostyle.report.comparison import paper
 from mammostyle.report.comparison.grouping import Comparison
+from mammostyle.report.comparison.markup import (
+    Table,
+    latex_table,
+    latex_text,
+    markdown_table,
+    markdown_text,
+)
 from mammostyle.report.comparison.plot import style_against_content
-from mammostyle.report.comparison.tables import REFERENCES, Table, notes, spread, tables
-from mammostyle.report.dotted import printable
+from mammostyle.report.comparison.ranking import Ranking, write_rankings
+from mammostyle.report.comparison.tables import REFERENCES, notes, spread, tables
 
 _KEY = (
     "A cell is the mean ± the standard deviation over n training seeds. Brackets after a kernel "
@@ -18,55 +24,80 @@ _KEY = (
     "is other people's target images. n/a is undefined; that run's report.html says why."
 )
 _PHANTOM = "PHANTOM RESULTS: these images are synthetic, and say nothing about real mammograms."
-_CSV_COLUMNS = ("group", "phantom", "task", "arm", "model", "score", "mean", "sd", "seeds", "paper")
-# An underscore inside a word means nothing to Markdown.
-_MARKDOWN = re.compile(r"[\\`*\[\]<>|&#~$]|(?<![^\W_])_|_(?![^\W_])")
-_LATEX = str.maketrans(
-    {character: f"\\{character}" for character in "&%$#_{}"}
-    # After a row's `\\`, these would be read as its arguments.
-    | {character: f"{{{character}}}" for character in "[]*"}
-    | {
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        "→": r"$\rightarrow$",
-        "±": r"$\pm$",
-    }
+_VALIDATION = (
+    "These are not test scores. They are of the validation patients, who also choose checkpoints "
+    "and settings, so they flatter the winner. Score it with `mammostyle evaluate`. An objective "
+    "is the mean ± the standard deviation over seeds."
+)
+_CSV_COLUMNS = (
+    *("group", "phantom", "task", "arm", "model", "score"),
+    *("mean", "sd", "seeds", "paper", "split"),
 )
 
 
-def write_comparison(comparisons: Sequence[Comparison], folder: Path) -> str:
-    """Replace any earlier comparison in `folder`, and return the Markdown."""
-    markdown = ["# Comparison", _KEY]
-    latex = [r"% Needs \usepackage{booktabs,graphicx}.", _latex(_KEY)]
-    records: list[dict[str, object]] = []
-    for stale in folder.glob("style_against_content_[0-9]*.png"):
-        stale.unlink()
-    for group, comparison in enumerate(comparisons, 1):
-        tags = [f"group {group}"] * (len(comparisons) > 1) + ["phantoms"] * comparison.phantom
-        suffix = f" ({', '.join(tags)})" if tags else ""
-        remarks = [_PHANTOM] * comparison.phantom + notes(comparison)
-        if len(comparisons) > 1:
-            markdown.append(f"## Group {group} of {len(comparisons)}")
-            latex.append(rf"\paragraph{{Group {group} of {len(comparisons)}}}")
+class _Document:
+    """The same content as Markdown and as LaTeX."""
+
+    def __init__(self) -> None:
+        self.markdown = ["# Comparison"]
+        self.latex = [r"% Needs \usepackage{booktabs,graphicx}."]
+
+    def heading(self, text: str) -> None:
+        self.markdown.append(f"## {text}")
+        self.latex.append(rf"\paragraph{{{text}}}")
+
+    def paragraph(self, text: str) -> None:
+        self.markdown.append(text)
+        self.latex.append(latex_text(text))
+
+    def remarks(self, remarks: Sequence[str]) -> None:
         if remarks:
-            markdown.append("\n".join(f"- {_markdown(remark)}" for remark in remarks))
-            latex += map(_latex, remarks)
+            self.markdown.append("\n".join(f"- {markdown_text(remark)}" for remark in remarks))
+            self.latex += map(latex_text, remarks)
+
+    def table(self, table: Table, suffix: str = "") -> None:
+        self.markdown += [f"### {markdown_text(table.title + suffix)}", markdown_table(table)]
+        self.latex.append(latex_table(table, table.title + suffix))
+
+
+def write_comparison(
+    comparisons: Sequence[Comparison], folder: Path, rankings: Sequence[Ranking] = ()
+) -> str:
+    """Replace any earlier comparison in `folder`, and return the Markdown.
+
+    `rankings` are of validation patients, so they have a section and a CSV file of their own.
+    """
+    document = _Document()
+    records: list[dict[str, object]] = []
+    for stale in [*folder.glob("style_against_content_[0-9]*.png"), folder / "validation.csv"]:
+        stale.unlink(missing_ok=True)
+    if comparisons:
+        document.paragraph(_KEY)
+    for group, comparison in enumerate(comparisons, 1):
+        several = len(comparisons) > 1
+        tags = [f"group {group}"] * several + ["phantoms"] * comparison.phantom
+        tags += ["validation patients"] * (comparison.split == "validation")
+        if several:
+            document.heading(f"Group {group} of {len(comparisons)}")
+        document.remarks([_PHANTOM] * comparison.phantom + notes(comparison))
         for table in tables(comparison):
-            markdown += [f"### {_markdown(table.title + suffix)}", _markdown_table(table)]
-            latex.append(_latex_table(table, table.title + suffix))
+            document.table(table, f" ({', '.join(tags)})" if tags else "")
         records += [{"group": group, **record} for record in _records(comparison)]
         if comparison.encoders:
             name = f"style_against_content_{group}.png"
             with atomic_path(folder / name) as draft:
                 style_against_content(comparison).savefig(draft, dpi=150)
-            markdown.append(f"![Style against content]({name})")
-    text = "\n\n".join(markdown) + "\n"
+            document.markdown.append(f"![Style against content]({name})")
+    if rankings:
+        document.heading("Sweeps with jobs that have no test scores")
+        document.paragraph(_VALIDATION)
+        for ranking in rankings:
+            document.table(ranking.table())
+            document.remarks(ranking.notes())
+        write_rankings(rankings, folder / "validation.csv")
+    text = "\n\n".join(document.markdown) + "\n"
     write_csv(folder / "comparison.csv", records, _CSV_COLUMNS)
-    write_text(folder / "comparison.tex", "\n\n".join(latex) + "\n")
+    write_text(folder / "comparison.tex", "\n\n".join(document.latex) + "\n")
     write_text(folder / "comparison.md", text)
     return text
 
@@ -99,36 +130,5 @@ def _records(comparison: Comparison) -> Iterator[dict[str, object]]:
                     "sd": score.deviation,
                     "seeds": score.seeds if arm == "translated" else None,
                     "paper": published.get(name),
+                    "split": comparison.split,
                 }
-
-
-def _markdown(text: str) -> str:
-    return _MARKDOWN.sub(r"\\\g<0>", printable(text))
-
-
-def _markdown_table(table: Table) -> str:
-    """Padded, so that it reads as a table in a terminal too."""
-    grid = [[_markdown(cell) for cell in row] for row in (table.heading, *table.rows)]
-    first, *widths = (max(3, *map(len, column)) for column in zip(*grid, strict=True))
-    lines = [[row[0].ljust(first), *map(str.rjust, row[1:], widths)] for row in grid]
-    lines.insert(1, ["-" * first, *(":".rjust(width, "-") for width in widths)])
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
-
-
-def _latex(text: str) -> str:
-    return printable(text).translate(_LATEX)
-
-
-def _latex_table(table: Table, caption: str) -> str:
-    heading, *rows = (" & ".join(map(_latex, row)) + r" \\" for row in (table.heading, *table.rows))
-    lines = [
-        r"\begin{table}[htbp]",
-        r"\centering",
-        rf"\caption{{{_latex(caption)}}}",
-        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-        rf"\begin{{tabular}}{{l{'r' * (len(table.heading) - 1)}}}",
-        *(r"\toprule", heading, r"\midrule", *rows, r"\bottomrule"),
-        r"\end{tabular}}",
-        r"\end{table}",
-    ]
-    return "\n".join(lines)
