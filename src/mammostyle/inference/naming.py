@@ -66,7 +66,7 @@ def open_pseudonyms(private: Path, records: Sequence[Record]) -> Names:
     A site is recognised by its issuer, or by an image under the same id.
     """
     names = Names(provide_key(private / "pseudonyms.key"))
-    marks = defaultdict(set)
+    marks: dict[str, set[str]] = defaultdict(set)
     for record in records:
         if record.issuer:
             image = names.token("image", record.fingerprint, canonical(identity(record)))
