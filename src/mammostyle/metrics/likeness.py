@@ -1,12 +1,13 @@
 """Whether two images show the same tissue, whatever their size, mirroring or tone curve."""
 
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from scipy import ndimage
 from torch import Tensor
-from torch.nn.functional import interpolate, normalize
+from torch.nn.functional import affine_grid, avg_pool2d, grid_sample, interpolate, normalize, pad
 
 from mammostyle.networks.encoders.base import check_images
 
@@ -15,6 +16,7 @@ LEAST_SIDE = 32
 """Smaller images hold so little that strangers are as alike as copies."""
 LONGEST_SHIFT = 4
 """In a pattern's pixels, along each axis."""
+ZOOMS = tuple(1.03**step for step in range(-4, 5))
 MIRRORS: tuple[tuple[int, ...], ...] = ((), (-1,), (-2,), (-2, -1))
 
 _BAND = (0.8, 1.6)
@@ -23,7 +25,8 @@ _NEIGHBOURHOOD = 1.5
 _TISSUE = 0.03
 _FLAT = 1e-6
 _CANDIDATES = 8
-_BLOCK = 256
+# How many of our patterns, and of theirs, are compared at once.
+_OUR_BLOCK, _THEIR_BLOCK = 16, 2048
 
 
 class Matches(NamedTuple):
@@ -45,36 +48,69 @@ def patterns(images: Tensor) -> Tensor:
     detail = (fine - coarse) / np.where(deviation > _FLAT, _TISSUE * deviation, np.inf)
     # Strangers share their outline, which is far stronger than their tissue, so it is turned down.
     weighted = detail / (1 + ndimage.gaussian_filter(detail**2, _NEIGHBOURHOOD, axes=(1, 2)))
-    return normalize(torch.from_numpy(weighted).float().flatten(1)).view(weighted.shape)
+    return _unit(torch.from_numpy(weighted).float())
 
 
 def nearest(ours: Tensor, theirs: Tensor, people: tuple[Tensor, Tensor] | None = None) -> Matches:
     """For each of the patterns `ours`, the one of `theirs` with the highest absolute correlation.
 
     `people` numbers the person of each pattern in the two, and keeps anyone from matching themself.
-    Every mirroring of every pair is tried in place, and the best few are also shifted.
+    Every pair is tried roughly in every mirroring, zoom and shift, and the best few exactly.
     """
+    halved = _halved(theirs).flatten(1)
     found = []
-    for rows in torch.arange(len(ours)).split(_BLOCK):
-        mirrored = torch.stack([ours[rows].flip(axes) for axes in MIRRORS], dim=1)
-        in_place, mirrors = (mirrored.flatten(2) @ theirs.flatten(1).T).abs().max(dim=1)
+    for rows in torch.arange(len(ours)).split(_OUR_BLOCK):
+        zoomed = torch.stack([_zoomed(ours[rows], zoom) for zoom in ZOOMS], dim=1)
+        rough, mirrors = _roughly(zoomed, halved)
         if people:
-            in_place[people[0][rows, None] == people[1]] = -torch.inf
-        scores, candidates = in_place.topk(min(_CANDIDATES, len(theirs)), dim=1)
+            rough[people[0][rows, None] == people[1]] = -torch.inf
+        scores, candidates = rough.topk(min(_CANDIDATES, len(theirs)), dim=1)
         mirrors = mirrors.gather(1, candidates)
-        each = torch.arange(len(rows))
-        shifted = _best_shifted(mirrored[each[:, None], mirrors], theirs[candidates])
-        likeness, best = shifted.masked_fill(scores.isinf(), -torch.inf).max(dim=1)
+        mirrored = _mirrored(theirs[candidates].flatten(0, 1))
+        chosen = mirrored[torch.arange(len(mirrored)), mirrors.flatten()]
+        exact = _exactly(zoomed, chosen.unflatten(0, candidates.shape))
+        likeness, best = exact.masked_fill(scores.isinf(), -torch.inf).max(dim=1)
         likeness = likeness.clamp(max=1).nan_to_num(neginf=torch.nan)
+        each = torch.arange(len(rows))
         found.append((candidates[each, best], mirrors[each, best], likeness))
     return Matches(*map(torch.cat, zip(*found, strict=True)))
 
 
-def _best_shifted(x: Tensor, y: Tensor) -> Tensor:
-    """The strongest correlation over shifts, in steps of half a pixel."""
+def _roughly(zoomed: Tensor, halved: Tensor) -> tuple[Tensor, Tensor]:
+    """Each pair's best correlation and its mirroring, at half the size and every third zoom."""
+    reach, side = LONGEST_SHIFT // 2, SIDE // 2
+    padded = pad(_mirrored(_halved(zoomed[:, 1::3])), [reach] * 4)
+    corners = product(range(2 * reach + 1), repeat=2)
+    poses = torch.cat([padded[..., y : y + side, x : x + side] for y, x in corners], dim=2)
+    parts = [(poses.flatten(3) @ part.T).abs_().amax(dim=2) for part in halved.split(_THEIR_BLOCK)]
+    correlations, mirrors = torch.cat(parts, dim=2).max(dim=1)
+    return correlations, mirrors
+
+
+def _exactly(zoomed: Tensor, candidates: Tensor) -> Tensor:
+    """Each candidate's strongest correlation over all zooms, and shifts by half pixels."""
     side = SIDE + 2 * LONGEST_SHIFT
-    spectrum = torch.fft.fft2(x, (side, side)) * torch.fft.fft2(y, (side, side)).conj()
+    ours, theirs = (torch.fft.fft2(each, (side, side)) for each in (zoomed, candidates))
     shifts = torch.arange(-2 * LONGEST_SHIFT, 2 * LONGEST_SHIFT + 1) / 2
     waves = torch.exp(2j * torch.pi * shifts[:, None] * torch.fft.fftfreq(side))
-    correlations: Tensor = (waves @ spectrum @ waves.T).real / side**2
-    return correlations.abs().amax(dim=(-2, -1))
+    by_zoom = [((each * theirs.conj()) @ waves.T).mT @ waves.T for each in ours.split(1, dim=1)]
+    return torch.stack(by_zoom).real.abs().amax(dim=(0, -2, -1)) / side**2
+
+
+def _zoomed(detail: Tensor, zoom: float) -> Tensor:
+    """[B, SIDE, SIDE], enlarged about the centre."""
+    planes = detail[None]
+    grid = affine_grid(torch.eye(2, 3)[None] / zoom, list(planes.shape), align_corners=False)
+    return _unit(grid_sample(planes, grid, "bicubic", align_corners=False)[0])
+
+
+def _mirrored(detail: Tensor) -> Tensor:
+    return torch.stack([detail.flip(axes) for axes in MIRRORS], dim=1)
+
+
+def _halved(detail: Tensor) -> Tensor:
+    return _unit(avg_pool2d(detail, 2))
+
+
+def _unit(detail: Tensor) -> Tensor:
+    return normalize(detail.flatten(-2)).view(detail.shape)
