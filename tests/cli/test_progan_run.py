@@ -43,6 +43,15 @@ def gan(tmp_path_factory, cache):
 
 
 @pytest.fixture(scope="module")
+def patient(best, tmp_path_factory):
+    """A training image `[H, W]` as the model saw it, and the name of its file."""
+    folder = tmp_path_factory.mktemp("real")
+    main(["export", best, "what=images", f"output_dir={folder}", "workers=1"])
+    row = pd.read_csv(folder / "train/labels.csv").iloc[-1]
+    return np.asarray(Image.open(folder / "train" / row.file), np.float32) / 65535, row.image
+
+
+@pytest.fixture(scope="module")
 def best(gan):
     return f"checkpoint={gan / 'checkpoints/best.ckpt'}"
 
@@ -50,6 +59,18 @@ def best(gan):
 def sample(best, folder, *overrides):
     main(["sample", best, f"output_dir={folder}", "trainer.accelerator=cpu", *overrides])
     return np.stack([Image.open(file) for file in sorted(folder.glob("images/*.png"))]).astype(int)
+
+
+def memorise(monkeypatch, pixels, is_copy):
+    """Make the model give `pixels` at the places for which `is_copy`."""
+    read = Samples.read
+
+    def copying(self, places):
+        drawn = read(self, places)
+        drawn[[is_copy(place) for place in places]] = pixels
+        return drawn
+
+    monkeypatch.setattr(Samples, "read", copying)
 
 
 def test_the_config_holds_the_defaults_and_presets_add_no_key():
@@ -85,16 +106,13 @@ def test_the_run_is_scored_as_a_set_and_searched_for_copies(gan, best, tmp_path)
     assert scores(tmp_path) == scores(gan)
 
 
-def test_a_generator_that_repeats_its_training_images_fails(gan, best, tmp_path, monkeypatch):
-    main(["export", best, "what=images", f"output_dir={tmp_path / 'real'}", "workers=1"])
-    files = sorted(tmp_path.glob("real/train/*.png"))
-    patient = np.asarray(Image.open(files[-1]), np.float32)[None, None] / 65535
-    monkeypatch.setattr(Samples, "read", lambda _, indices: patient.repeat(len(indices), axis=0))
+def test_a_generator_that_repeats_its_training_images_fails(best, patient, tmp_path, monkeypatch):
+    pixels, original = patient
+    memorise(monkeypatch, pixels, lambda _: True)
     main(["evaluate", best, f"output_dir={tmp_path}", "trainer.accelerator=cpu", "workers=1"])
     verdict = json.loads((tmp_path / "analysis.json").read_text())["verdict"]
     assert verdict["privacy"]["outcome"] == "fail"
     assert scores(tmp_path)["arms"]["translated"]["copy_share"]["value"] == 1
-    original = pd.read_csv(tmp_path / "real/train/labels.csv").image.iloc[-1]
     assert set(pd.read_csv(tmp_path / "per_image.csv").nearest_file) == {original}
 
 
@@ -157,6 +175,64 @@ def test_a_sample_follows_from_its_seed_place_and_view(best, tmp_path):
     assert np.abs(more[:2] - first).max() < 10
     for other in (more[2:4], seed, view):
         assert np.abs(other - first).max(axis=(1, 2)).min() > 200
+
+
+def test_copies_are_withheld_and_later_samples_take_their_place(
+    best, patient, tmp_path, monkeypatch, capsys
+):
+    sound = sample(best, tmp_path / "sound", "count=21")
+    assert "0 of the 21 drawn were withheld" in capsys.readouterr().out
+    disguised = np.roll(patient[0], 1, axis=0)[:, ::-1] ** 0.9
+    memorise(monkeypatch, disguised, lambda place: place in (0, 15, 18))
+    images = sample(best, tmp_path / "out", "count=18")
+    assert "3 of the 21 drawn were withheld" in capsys.readouterr().out
+
+    kept = [*range(1, 15), 16, 17, 19, 20]
+    assert np.abs(images - sound[kept]).max() < 10
+    before, after = (pd.read_csv(tmp_path / name / "labels.csv") for name in ("sound", "out"))
+    pd.testing.assert_frame_equal(after, before.iloc[kept].reset_index(drop=True))
+
+
+@pytest.mark.parametrize(
+    ("is_copy", "share"),
+    [(lambda _: True, "50 of the first 50"), (lambda n: n % 4 > 0, "75 of the first 100")],
+)
+def test_a_model_that_mostly_copies_is_refused_and_leaves_no_image(
+    is_copy, share, best, patient, tmp_path, monkeypatch
+):
+    memorise(monkeypatch, patient[0], is_copy)
+    assert share in refusal("sample", best, f"output_dir={tmp_path}", "trainer.accelerator=cpu")
+    assert not list(tmp_path.iterdir())
+
+
+def test_nothing_is_drawn_without_the_training_images_unless_that_is_asked_for(
+    gan, patient, tmp_path, monkeypatch, capsys
+):
+    content = checkpoint(gan)
+    target = content["mammostyle"]["config"]["target"]
+    moved, target["root"] = target["root"], str(tmp_path / "gone")
+    torch.save(content, tmp_path / "lone.ckpt")
+    lone, out = f"checkpoint={tmp_path / 'lone.ckpt'}", f"output_dir={tmp_path / 'out'}"
+    message = refusal("sample", lone, out)
+    assert "target.root=DIR" in message
+    assert "withhold_copies=false" in message
+    fewer = [f"target.root={moved}", "target.where.view=CC", "workers=1"]
+    assert "would be missed" in refusal("sample", lone, out, *fewer)
+    assert not (tmp_path / "out").exists()
+
+    memorise(monkeypatch, patient[0], lambda place: place == 0)
+    found = sample(lone, tmp_path / "found", "count=1", f"target.root={moved}")
+    unsearched = sample(lone, tmp_path / "unsearched", "count=2", "withhold_copies=false")
+    assert "not searched" in capsys.readouterr().err
+    assert np.abs(unsearched[0] - patient[0] * 65535).max() < 1
+    assert np.abs(unsearched[1] - found[0]).max() < 10
+
+
+def test_images_too_small_to_search_are_refused(cache, tmp_path):
+    small = ["model.widths=[2,2]", "trainer.max_steps=1", "test=false"]
+    main(arguments(tmp_path / "run", cache, *small))
+    last = f"checkpoint={tmp_path / 'run/checkpoints/last.ckpt'}"
+    assert "below 32 px" in refusal("sample", last, f"output_dir={tmp_path / 'out'}")
 
 
 def test_mistakes_are_refused_before_anything_is_written(gan, best, cache, tmp_path):

@@ -1,6 +1,6 @@
 """A synthesiser's images, as a set to score or as a folder domain."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
@@ -17,7 +17,6 @@ from mammostyle.imaging.geometry import Shape
 from mammostyle.imaging.write import write_png
 from mammostyle.models.synthesiser import Condition, Synthesiser
 from mammostyle.networks.encoders.weights import weights_checksum
-from mammostyle.progress import progress
 
 IMAGES, LABELS = "images", "labels.csv"
 _BATCH_SIZE, _BATCH_PIXELS = 64, 2**20
@@ -43,7 +42,7 @@ class Samples:
     @cached_property
     def records(self) -> list[Record]:
         """Under the names that `write` gives them."""
-        files = (f"{IMAGES}/{index:06d}.png" for index in range(len(self)))
+        files = (f"{IMAGES}/{_name(index)}" for index in range(len(self)))
         return [
             Record(Path(file), file, digest(self.key, file), view=each.view, phantom=self.phantom)
             for file, each in zip(files, self.conditions, strict=True)
@@ -74,21 +73,29 @@ class Samples:
         for start in range(0, len(self), size):
             yield from self.read(range(start, min(start + size, len(self))))
 
-    def write(self, folder: Path) -> None:
-        """16-bit PNGs and their table. An interrupted call leaves neither."""
+    def write(self, folder: Path, chosen: Iterable[tuple[int, NDArray[np.float32]]]) -> list[int]:
+        """Write the `chosen` images, each given with its place, and return those places.
+
+        They become 16-bit PNGs with a table. An interrupted call leaves neither.
+        """
+        places = []
+        with atomic_path(folder / IMAGES) as draft:
+            for place, image in chosen:
+                write_png(draft / _name(place), image[0], phantom=self.phantom)
+                places.append(place)
         rows = [
             {
-                "file": record.file,
-                "view": condition.view,
-                "mask_size": round(condition.mask_size, 4),
+                "file": f"{IMAGES}/{_name(place)}",
+                "view": self.conditions[place].view,
+                "mask_size": round(self.conditions[place].mask_size, 4),
                 "synthetic": True,
                 "phantom": self.phantom,
             }
-            for record, condition in zip(self.records, self.conditions, strict=True)
+            for place in places
         ]
-        with atomic_path(folder / IMAGES) as draft:
-            for record, image in zip(
-                self.records, progress(self, "Drawing", len(self)), strict=True
-            ):
-                write_png(draft / record.path.name, image[0], phantom=self.phantom)
         write_csv(folder / LABELS, rows, list(rows[0]))
+        return places
+
+
+def _name(place: int) -> str:
+    return f"{place:06d}.png"
