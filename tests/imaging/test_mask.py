@@ -1,8 +1,12 @@
+import io
+
 import numpy as np
 import pytest
+from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage
 
-from mammostyle.imaging.mask import _at_full_size, _grown, breast_mask, chest_wall_is_right
+from mammostyle.datasets.phantoms import SCANNERS, grow_anatomy, render
+from mammostyle.imaging.mask import air_is_bright, breast_mask, chest_wall_is_right
 from mammostyle.imaging.read import read_mammogram
 from tests.imaging.files import half_disc, noise
 
@@ -36,28 +40,6 @@ def test_dim_fat_and_the_skin_line_are_kept():
         [half_disc(shape, 350), half_disc(shape, 550), breast], [0.8, 0.12, 0.4], 0.02
     )
     assert (breast_mask(pixels.astype(np.float32)) != breast).sum() < 0.002 * breast.sum()
-
-
-@pytest.mark.parametrize("shape", [(390, 50), (1001, 700), (300, 1790)])
-def test_the_mask_is_enlarged_band_by_band_as_if_at_once(shape):
-    random, factor = np.random.default_rng(0), -(-max(shape) // 400)
-    tissue = ndimage.gaussian_filter(random.normal(size=-(-np.array(shape) // factor)), 6) > 0
-    pixels = random.random(shape, np.float32)
-    certainty = 1.0 * tissue + ndimage.binary_erosion(tissue, border_value=1)
-    level = ndimage.zoom(certainty, factor, order=1, mode="nearest", grid_mode=True)
-    level = level[: shape[0], : shape[1]]
-    expected = (level > 1.5) | ((level > 0.5) & (pixels > 0.5))
-    clear = abs(level % 1 - 0.5) > 0.015  # Ours rounds twice, to hundredths.
-    assert clear.mean() > 0.99
-    np.testing.assert_array_equal(_at_full_size(tissue, pixels, 0.5)[clear], expected[clear])
-
-
-@pytest.mark.parametrize("beyond", [False, True])
-@pytest.mark.parametrize("by", [1, 2])
-def test_growing_is_scipys_dilation(by, beyond):
-    mask = np.random.default_rng(0).random((30, 41)) < 0.02
-    expected = ndimage.binary_dilation(mask, np.ones((3, 3)), by, border_value=beyond)
-    np.testing.assert_array_equal(_grown(mask, by, beyond=beyond), expected)
 
 
 def test_real_film_loses_its_label_and_borders(samples):
@@ -114,10 +96,12 @@ def test_real_digital_images_keep_their_tissue_up_to_the_chest_wall(samples):
     assert len(paths) == 18
     for path in paths:
         pixels = read_mammogram(path).pixels
-        # The middle third lies within every breast; the mask may drop the belly's fold below it.
-        rows = np.s_[len(pixels) // 3 : 2 * len(pixels) // 3]
+        mask = breast_mask(pixels)
+        rows = np.s_[len(pixels) // 3 : 2 * len(pixels) // 3]  # Within every breast.
         columns = np.s_[-300:] if path.stem.endswith("R") else np.s_[:300]
-        assert breast_mask(pixels)[rows, columns].all(), path.name
+        assert mask[rows, columns].all(), path.name
+        # These images show nothing but the patient, nipples and folds included.
+        assert mask[::4, ::4][pixels[::4, ::4] > 0.05].mean() > 0.997, path.name
 
 
 @pytest.mark.parametrize(
@@ -132,3 +116,150 @@ def test_real_films_lose_their_white_corners_and_hairlines(samples, name, bright
     pixels = read_mammogram(samples / "cbis/images" / name).pixels
     assert pixels.max() == 1
     assert 0.6 < pixels[breast_mask(pixels)].max() < brightest
+
+
+ROWS, COLUMNS = np.indices((400, 300))
+RADIUS = np.hypot(ROWS - 200, COLUMNS)
+BREAST = RADIUS < 170
+NIPPLE = np.hypot(ROWS - 200, COLUMNS - 176) < 10
+TEXTURE = ndimage.gaussian_filter(np.random.default_rng(0).normal(0, 0.2, ROWS.shape), 2)
+TISSUES = {
+    "chest-wall strip": BREAST & (COLUMNS < 14),
+    "steep muscle": BREAST & (COLUMNS < 24 - 0.04 * ROWS) & (ROWS < 300),
+    "muscle": BREAST & (COLUMNS < 90 - 0.4 * ROWS),
+    "skin line": BREAST & (RADIUS > 167),
+    "thickened skin": BREAST & (RADIUS > 161),
+    "area behind the nipple": BREAST & (np.hypot(ROWS - 200, COLUMNS - 170) < 25),
+    "nipple": NIPPLE,
+    "inframammary fold": (ROWS > 360) & (COLUMNS < 0.5 * (ROWS - 330)),
+    "implant": RADIUS < 110,
+}
+
+
+def drawn(breast=BREAST):
+    return np.where(breast, 0.4 + TEXTURE, 0).astype(np.float32)
+
+
+@pytest.mark.parametrize("level", [0.6, 0.8, 1])
+@pytest.mark.parametrize("name", TISSUES)
+def test_brightness_never_removes_tissue(name, level):
+    tissue = TISSUES[name]
+    pixels = np.where(tissue, np.minimum(level + TEXTURE, 1), drawn()).astype(np.float32)
+    mask = breast_mask(np.pad(pixels, 50))[50:-50, 50:-50]
+    assert mask[tissue].mean() > 0.97
+    assert mask[BREAST].mean() > 0.99
+    assert not air_is_bright(pixels)
+
+
+def test_black_fat_within_the_skin_line_is_kept():
+    pixels = drawn()
+    pixels[(RADIUS > 160) & (RADIUS < 167) & (abs(ROWS - 200) < 50)] = 0
+    pixels[np.hypot(ROWS - 200, COLUMNS) < 40] = 0
+    assert breast_mask(pixels)[BREAST].mean() > 0.995
+
+
+def test_a_crop_without_air_is_all_tissue():
+    pixels = drawn(True) + np.float32(0.4) * (np.hypot(ROWS - 200, COLUMNS - 150) < 70)
+    assert breast_mask(pixels).all()
+    assert not air_is_bright(pixels)
+
+
+@pytest.mark.parametrize("lossy", [False, True])
+@pytest.mark.parametrize("level", [0.4, 1])
+@pytest.mark.parametrize(("left", "size"), [(512, 24), (512, 44), (530, 32)])
+def test_a_name_that_touches_the_skin_is_dropped(left, size, level, lossy):
+    breast = half_disc((1200, 900), 510)
+    page = Image.new("L", breast.shape[::-1])
+    ImageDraw.Draw(page).text((left, 580), "DOE BARBARA", 255, ImageFont.load_default(size))
+    ink = np.asarray(page) / 255
+    values = np.rint(np.maximum((90 + noise(5, breast.shape)) * breast, 255 * level * ink))
+    if lossy:
+        Image.fromarray(values.astype(np.uint8)).save(stream := io.BytesIO(), "JPEG", quality=90)
+        values = np.asarray(Image.open(stream))
+    mask = breast_mask((values / 255).astype(np.float32))
+    assert mask[ink > 0.5].mean() < 0.1  # Under one letter of the ten.
+    assert mask[breast].mean() > 0.999
+
+
+def within(rows, columns):
+    return (abs(ROWS - 200) < rows) & (columns > COLUMNS)
+
+
+WHITE_THINGS = {
+    "square paddle": within(110, 260) & ~within(95, 215),
+    "round paddle": abs(np.hypot(ROWS - 200, COLUMNS - 130) - 100) < 7,
+    "collimator": ~within(180, 210),
+    "round collimator": RADIUS > 190,
+    "askew border": COLUMNS < 12 + 0.03 * (ROWS - 200),
+}
+
+
+@pytest.mark.parametrize("name", WHITE_THINGS)
+def test_paddles_and_collimators_are_dropped_with_the_air_in_them(name):
+    white = WHITE_THINGS[name]
+    pixels = np.where(white, 1, drawn()).astype(np.float32)
+    mask = breast_mask(pixels)
+    assert mask[RADIUS > 175].mean() < 0.002
+    assert mask[BREAST & ~ndimage.binary_dilation(white, iterations=3)].mean() > 0.98
+    assert not air_is_bright(pixels)
+
+
+def test_a_films_glow_along_the_chest_wall_is_dropped():
+    breast = RADIUS < 110
+    pixels = np.maximum(drawn(breast), 0.2 - 0.01 * COLUMNS).astype(np.float32)
+    pixels[20:40, 250:280] = 1
+    mask = breast_mask(pixels)
+    assert mask[breast].mean() > 0.995
+    assert not mask[abs(ROWS - 200) > 150].any()
+
+
+def phantom(seed, long_side, *, film):
+    """Pixels and the true mask. A film has fog, a label and a white border."""
+    view, side = ("CC", "MLO")[seed % 2], "LR"[seed // 2 % 2]
+    anatomy = grow_anatomy(seed, long_side=long_side, view=view, side=side, findings=())
+    pixels = render(anatomy, list(SCANNERS.values())[seed % 3], seed)
+    if film:
+        fog = np.random.default_rng(seed).normal(0.05, 0.003, pixels.shape)
+        pixels = np.where(anatomy.breast, pixels, fog).astype(np.float32)
+        label = np.s_[long_side // 16 : long_side // 8]
+        pixels[label, label if side == "R" else np.s_[-label.stop : -label.start]] = 0.9
+        pixels[-(long_side // 64) :] = 1
+    return pixels, anatomy.breast & (pixels < 1)
+
+
+@pytest.mark.parametrize("film", [False, True])
+@pytest.mark.parametrize(("seed", "long_side"), list(enumerate([128, 128, 200, 256, 401, 512])))
+def test_gamma_mirroring_padding_and_bit_depth_leave_the_mask_alone(seed, long_side, film):
+    pixels, breast = phantom(seed, long_side, film=film)
+    mask, random = breast_mask(pixels), np.random.default_rng(seed)
+    assert (mask != breast).sum() < 0.01 * breast.sum()
+    (top, _), (left, _) = padding = random.integers(0, long_side, (2, 2))
+    gammas = 0.5, 2, random.uniform(0.5, 2)
+    moved = [breast_mask(pixels ** np.float32(gamma)) for gamma in gammas]
+    moved.append(breast_mask(pixels[:, ::-1])[:, ::-1])
+    for other in moved:
+        assert (other != mask).sum() < 0.01 * breast.sum()
+    padded = breast_mask(np.pad(pixels, padding))
+    assert padded.sum() == mask.sum()
+    np.testing.assert_array_equal(padded[top:, left:][: len(mask), : mask.shape[1]], mask)
+    stored = np.rint(pixels * 4095)
+    np.testing.assert_array_equal(breast_mask(stored / 65535), breast_mask(stored / 4095))
+
+
+@pytest.mark.parametrize("film", [False, True])
+@pytest.mark.parametrize(("seed", "long_side"), list(enumerate([128, 256, 400])))
+def test_negatives_are_told_from_mammograms(seed, long_side, film):
+    pixels, breast = phantom(seed, long_side, film=film)
+    (filling,) = ndimage.find_objects(breast.astype(int))
+    for image in (pixels, pixels[filling], np.pad(pixels, long_side // 5, constant_values=1)):
+        assert not air_is_bright(image)
+        assert air_is_bright(1 - image)
+
+
+def test_real_negatives_are_told_from_mammograms(samples):
+    # The films that come nearest to a wrong verdict: flat, bright breasts that fill the frame.
+    films = sorted((samples / "cbis_masses/images").iterdir())
+    for path in (films[76], films[89], *sorted((samples / "cdd_masses/images").iterdir())[::60]):
+        pixels = read_mammogram(path).pixels
+        assert not air_is_bright(pixels), path.name
+        assert air_is_bright(1 - pixels), path.name

@@ -138,6 +138,36 @@ def test_padding_range_and_signed_values(tmp_path):
     assert_allclose(image.pixels, [[0, 0, 2048 / 4095, 1]])
 
 
+RECTANGLE = {
+    "ShutterLeftVerticalEdge": 2,
+    "ShutterRightVerticalEdge": 5,
+    "ShutterUpperHorizontalEdge": 1,
+    "ShutterLowerHorizontalEdge": 2,
+}
+CIRCLE = {"CenterOfCircularShutter": [2, 4], "RadiusOfCircularShutter": 1}
+TRIANGLE = {"VerticesOfThePolygonalShutter": [1, 2, 1, 4, 3, 2]}
+
+
+@pytest.mark.parametrize("photometric", ["MONOCHROME1", "MONOCHROME2"])
+@pytest.mark.parametrize(
+    ("shape", "tags", "shown"),
+    [
+        ("RECTANGULAR", RECTANGLE, ".####. .####. ......"),
+        ("CIRCULAR", CIRCLE, "...#.. ..###. ...#.."),
+        ("POLYGONAL", TRIANGLE, ".###.. .##... .#...."),
+        (["RECTANGULAR", "CIRCULAR"], RECTANGLE | CIRCLE, "...#.. ..###. ......"),
+        ("RECTANGULAR", dict.fromkeys(RECTANGLE, 0), "###### ###### ######"),
+        ("CIRCULAR", RECTANGLE, "###### ###### ######"),
+    ],
+)
+def test_what_a_shutter_hides_is_padding(tmp_path, shape, tags, shown, photometric):
+    tags = tags | {"ShutterShape": shape, "PhotometricInterpretation": photometric}
+    image = read_mammogram(dicom(tmp_path / "a", np.full((3, 6), 100, np.uint8), **tags))
+    shown = np.array([list(row) for row in shown.split()]) == "#"
+    assert_array_equal(image.padding, ~shown)
+    assert_array_equal(image.pixels > 0, shown)
+
+
 def test_cmmd_sigmoid_is_applied_only_on_request(tmp_path):
     tags = {"WindowCenter": 128, "WindowWidth": 256, "VOILUTFunction": "SIGMOID"}
     path = dicom(tmp_path / "a", np.array([[0, 128, 255]], np.uint8), **tags)

@@ -1,111 +1,113 @@
-"""Find the bright borders and the rounded corners of a scanned film."""
+"""Find what a scanner adds along a film's edges: borders, glow, and the white beyond the film.
 
-import math
+All arrays are reduced images with the chest wall on the left. In `tone`, the tissue's median is 0.5
+and the brightest pixel 1.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from mammostyle.imaging.geometry import extent
+from mammostyle.imaging.morphology import Mask, closed, dilated, margin, opened, parts_of, touching
 
+Tone = NDArray[np.float32]
+
+_BLANK, WHITE, BRIGHT, _PALE, _DIM = 0.99, 0.92, 0.75, 0.62, 0.3
+_CORNER, _SLIVER = 0.05, 0.015  # Of the long side: how far the white beyond a film reaches in.
+_STEP, _FAINT_STEP = 0.1, 0.03  # In tone, within three pixels.
 _DEEPEST = 0.10  # Of the image's width.
 _TILTS = np.tan(np.radians(np.arange(-3, 3.1, 0.25)))  # Films lie askew in the scanner.
-_STEP = 0.10  # Of the image's contrast, within three pixels.
-_WHITE, _PALE = 0.85, 0.68  # Of the brightest pixel.
-_THIN = 0.03  # Of the image's width.
-# Shares of the image's height. The chest wall's skin is straight too, but grey and short.
-_SHORTEST_WHITE = 0.2
-_SHORTEST_GREY = 0.65
-_MARGIN = 2
-_END = 0.04  # Of the long side; a film's rounded corners lie within it.
-_BLANK = 0.95  # Of the brightest pixel: where the scanner saw no film.
-_REACH = 12  # Pixels around a white part that bear on whether it is blank.
+# Shares of an edge's length.
+_LONG, _SHORT, _BESIDE_AIR = 0.5, 0.25, 0.08
 
 
-def film_borders(small: NDArray[np.float32]) -> NDArray[np.bool_]:
-    """Borders on all four sides of a reduced image whose air is 0 and bright tissue 1."""
-    borders = np.zeros(small.shape, dtype=bool)
+def film_borders(tone: Tone, air: Mask) -> Mask:
+    """The strips on all four sides that end in a long, straight step down in tone."""
+    borders = np.zeros(tone.shape, dtype=bool)
     for turns in range(4):
-        borders |= np.rot90(_left_border(np.rot90(small, turns)), -turns)
+        border = _left_border(np.rot90(tone, turns), np.rot90(air, turns), chest_wall=turns == 0)
+        borders |= np.rot90(border, -turns)
     return borders
 
 
-def film_edges(pixels: NDArray[np.float32], tissue: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """The white beyond a film's rounded corners, and the hairlines along its cut edges.
+def glow(tone: Tone, matter: Mask, depth: int) -> Mask:
+    """Light that leaks in at the chest wall: dim, fading within `depth`, and even along the wall.
 
-    Both are too small to show in the reduced image, yet would set the maximum of min-max.
+    A fold of skin differs from row to row, and brightens again at its skin line.
     """
-    if pixels.shape[1] > pixels.shape[0]:
-        return film_edges(pixels.T, tissue.T).T
-    edges = np.zeros(pixels.shape, dtype=bool)
-    depth, brightest = math.ceil(_END * len(pixels)), float(pixels.max())
-    for end in (np.s_[:depth], np.s_[: -depth - 1 : -1]):
-        band = pixels[end] / brightest
-        if (white := band > _BLANK).any():
-            _, near = extent(white, _REACH)
-            edges[end, near] |= _blank_at_top(band[:, near], tissue[end, near])
-    for side, inwards in ((0, 1), (-1, -2)):
-        if pixels.shape[1] > 1 and (rows := tissue[:, side]).any():
-            step = np.median(pixels[rows, side] - pixels[rows, inwards])
-            edges[:, side] |= step > _STEP * brightest
-    return edges
+    strip = np.logical_and.accumulate(matter[:, : depth + 1], axis=1)
+    tone = ndimage.uniform_filter1d(tone[:, : depth + 1] * strip, 5, axis=0)
+    total = tone.sum(axis=1)
+    change = ndimage.morphological_gradient(tone, (len(tone) // 30 | 1, 1)).sum(axis=1)
+    outwards = tone[:, ::-1]
+    dips = (np.maximum.accumulate(outwards, axis=1) - outwards)[:, :-3].sum(axis=1)
+    rows = ~strip[:, -1] & (total < _DIM * strip.sum(axis=1))
+    rows &= (change < 0.3 * total) & (dips < 0.02 * total)
+    found = np.zeros_like(matter)
+    found[:, : depth + 1] = strip & ndimage.median_filter(rows, len(tone) // 15 | 1)[:, None]
+    return found
 
 
-def _blank_at_top(pixels: NDArray[np.float32], tissue: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """White parts that reach a corner or leave the tissue, and that end abruptly within it."""
-    parts, _ = ndimage.label(ndimage.maximum_filter(pixels > _BLANK, 5))
-    outside = ~tissue
-    outside[0, [0, -1]] = True
-    near, far = (ndimage.maximum_filter(parts, size) * (tissue & (parts == 0)) for size in (3, 21))
-    blank = np.zeros(pixels.shape, dtype=bool)
-    beyond, touching, close = (np.unique(each[each > 0]) for each in (parts * outside, near, far))
-    for index in np.intersect1d(beyond, np.intersect1d(touching, close)):
-        if np.count_nonzero((parts[-1] == index) & tissue[-1] & (pixels[-1] > _BLANK)) > 1:
-            continue  # Too long for a corner and too wide for a hairline: saturated muscle.
-        beside, around = (np.median(pixels[ring == index]) for ring in (near, far))
-        # Saturated tissue fades gradually; beside the film's edge, brightness is level at once.
-        if 1 - beside > max(_STEP, 2 * (beside - around)):
-            blank |= parts == index
-    return np.asarray(ndimage.maximum_filter(blank, 9))  # JPEG rings within a block of an edge.
+def beyond_film(tone: Tone, white: Mask) -> Mask:
+    """White that fills a corner or lines an edge, and ends at once. Saturated tissue fades."""
+    edge, side = margin(white.shape), max(white.shape)
+    corners = np.zeros_like(white)
+    corners[np.ix_((0, -1), (0, -1))] = True
+    zone = dilated(corners, _CORNER * side) | dilated(edge, _SLIVER * side)
+    parts = parts_of(white)
+
+    def count(labels: NDArray[np.int32]) -> NDArray[np.int64]:
+        return np.bincount(labels, minlength=parts.max() + 1)
+
+    found = (count(parts[corners]) > 0) | (count(parts[edge]) > _SHORT * min(white.shape))
+    found &= (count(parts[~zone]) == 0) & (count(parts[white]) > 2)
+    if found.any():
+        ring = ndimage.maximum_filter(parts, 3)[~white]
+        found &= count(ring[tone[~white] > BRIGHT]) < count(ring) / 2
+    beyond = dilated(found[parts], 1)
+
+    # A film's cut edge is a white line thinner than a block, which runs along the chest wall.
+    hairlines = zone & white & (tone < WHITE) & ~opened(closed(white, 2), 2)
+    abrupt = hairlines[:, 0] & (tone[:, :3].min(axis=1) < BRIGHT)
+    on_wall = np.zeros_like(white)
+    on_wall[:, 0] = ndimage.binary_opening(abrupt, np.ones(1 + round(2 * _SLIVER * side)))
+    if on_wall.any():
+        beyond |= touching(dilated(hairlines, 1), on_wall) & hairlines
+        beyond[:, :1] |= dilated(on_wall[:, :1], _CORNER * side)  # It fades out at its ends.
+    return beyond
 
 
-def _left_border(small: NDArray[np.float32]) -> NDArray[np.bool_]:
-    """All that lies left of a straight line along which brightness steps down.
+def _left_border(tone: Tone, air: Mask, *, chest_wall: bool) -> Mask:
+    """A Hough transform over nearly upright lines."""
+    height, width = tone.shape
+    border = np.zeros(tone.shape, dtype=bool)
+    columns, rows = np.arange(min(round(_DEEPEST * width), width - 6)), np.arange(height)
+    outer = np.maximum(tone[:, np.maximum(columns - 1, 0)], tone[:, columns])
+    step = ndimage.uniform_filter1d(outer - tone[:, columns + 2], 9, axis=0)  # Texture fades.
+    edge = step > _STEP
+    # The muscle's edge may be as straight, but it is not blank, and does not run on into air.
+    beside_air = edge & (outer > (_PALE if chest_wall else _DIM)) & air[:, columns + 6]
+    beside_air |= edge & (outer > WHITE) & (tone[:, columns + 6] < _DIM / 2)  # Into its glow.
+    blank = edge & (ndimage.minimum_filter1d(outer, 15, axis=0) > _BLANK)
+    if beside_air.any(axis=1).mean() < _BESIDE_AIR and blank.any(axis=1).mean() < _LONG:
+        return border
 
-    The whole line is cut, since a border is no less there where it crosses equally bright tissue.
-    """
-    width = small.shape[1]
-    columns = np.arange(min(round(_DEEPEST * width), width - 2))
-    if len(columns) == 0:
-        return np.zeros(small.shape, dtype=bool)
-    brightest = small.max()
-    # Texture fades; an upright line stays.
-    small = ndimage.uniform_filter1d(small[:, : len(columns) + 2], 9, axis=0)
-    inner = small[:, columns + 2]
-    outer = np.maximum(small[:, np.maximum(columns - 1, 0)], small[:, columns])
-    # A bright skin line also steps down, but has air beyond it.
-    beyond = np.cumsum(small[:, columns], axis=1) / (columns + 1)
-    steps = (outer - inner > _STEP) & (beyond - inner > _STEP)
-    white = (beyond > _PALE * brightest) & (outer > _WHITE * brightest)
-    thin = (columns < _THIN * width) & (outer > _PALE * brightest)
-    reach = np.maximum(
-        _innermost_line(steps & (white | thin), _SHORTEST_WHITE),
-        _innermost_line(steps, _SHORTEST_GREY),
-    )
-    return np.asarray(np.arange(width) <= reach[:, None])
+    def along(values: NDArray[np.generic], lines: NDArray[np.int64]) -> NDArray[np.float64]:
+        return np.asarray(np.pad(values, ((0, 0), (1, 1)))[rows, lines + 1])
 
-
-def _innermost_line(steps: NDArray[np.bool_], shortest: float) -> NDArray[np.int64]:
-    """The last column to cut in each row, or -1: a Hough transform over nearly upright lines."""
-    height, depth = steps.shape
-    if steps.any(axis=1).mean() < shortest:
-        return np.full(height, -1)
-    rows = np.arange(height)
-    drifts = np.rint(np.outer(_TILTS, rows - height / 2)).astype(np.int64)
-    lines = np.arange(-drifts.max(), depth)[:, None, None] + drifts  # [start, tilt, row]
-    support = np.pad(steps, ((0, 0), (0, 1)))[rows, np.clip(lines, -1, depth)].mean(axis=2)
-    if support.max() < shortest:
-        return np.full(height, -1)
-    # A step is a few pixels wide, so several lines follow it about as well.
-    best = lines[support >= 0.95 * support.max()]
-    return np.asarray(best[best.sum(axis=1).argmax()] + _MARGIN)
+    drifts = np.rint(np.outer(_TILTS, rows - (height - 1) / 2)).astype(np.int64)
+    lines = (np.arange(-drifts.max(), len(columns))[:, None, None] + drifts).reshape(-1, height)
+    lines = np.clip(lines, -1, len(columns))
+    lines = lines[along(edge, lines).mean(axis=1) >= (_LONG if chest_wall else _SHORT)]
+    in_air = along(beside_air, lines).mean(axis=1) >= (_BESIDE_AIR if chest_wall else _SHORT)
+    lines = lines[in_air | (along(blank, lines).mean(axis=1) >= _LONG)]
+    if len(lines) == 0:
+        return border
+    # A step is a few pixels wide, so several lines follow it about as well: take the innermost.
+    steps = along(step, lines)
+    fit = np.minimum(steps, 3 * _STEP).mean(axis=1)
+    best = np.where(fit >= fit.max() - 0.03 * abs(fit.max()), lines.sum(axis=1), -height).argmax()
+    border = np.arange(width) <= lines[best][:, None] + 1
+    if chest_wall:  # Only rows that show the step are cut, so tissue that reaches the edge stays.
+        border &= ndimage.median_filter(steps[best], height // 10 | 1)[:, None] > _FAINT_STEP
+    return np.asarray(border)

@@ -18,6 +18,7 @@ from mammostyle.imaging.geometry import resize_mask
 from mammostyle.imaging.header import Header, UnusableImage, read_header, reading, same_proportions
 from mammostyle.imaging.isolated import decode_with_gdcm
 from mammostyle.imaging.raster import check_jpeg, decode_raster
+from mammostyle.imaging.shutter import hidden_by_shutter
 from mammostyle.imaging.voi import apply_window, choose_window, parse_window
 
 log = logging.getLogger(__name__)
@@ -29,7 +30,7 @@ class Mammogram:
 
     Attributes:
         pixels: In [0, 1] with bright tissue; 0 on padding.
-        padding: Where the file declares that there is no image.
+        padding: Where the file declares that there is no image, or hides it behind a shutter.
         window: What was applied: "none", "window:N" or "lut:N".
         unwindowed: `pixels` before the window, which may lift the background.
     """
@@ -84,6 +85,8 @@ def _read_dicom(path: Path, header: Header, window: str) -> Mammogram:
     if stored.shape != header.shape:
         raise UnusableImage(path, "pixel data do not match the header", f"shape {stored.shape}")
     padding = _padding(stored, dataset)
+    if (hidden := hidden_by_shutter(dataset, header.shape)) is not None:
+        padding |= hidden
 
     # MONOCHROME1 and the shape INVERSE describe the same single inversion.
     inverted = dataset.PhotometricInterpretation == "MONOCHROME1"
