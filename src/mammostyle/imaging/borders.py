@@ -73,7 +73,6 @@ def beyond_film(tone: Tone, white: Mask) -> Mask:
     on_wall[:, 0] = ndimage.binary_opening(abrupt, np.ones(1 + round(2 * _SLIVER * side)))
     if on_wall.any():
         beyond |= touching(dilated(hairlines, 1), on_wall) & hairlines
-        beyond[:, :1] |= dilated(on_wall[:, :1], _CORNER * side)  # It fades out at its ends.
     return beyond
 
 

@@ -10,11 +10,12 @@ from scipy import ndimage
 from skimage.filters import threshold_otsu
 
 from mammostyle.imaging.air import Pixels, air_ceiling, is_inverted
-from mammostyle.imaging.borders import WHITE
+from mammostyle.imaging.borders import BRIGHT, WHITE
 from mammostyle.imaging.morphology import Mask
 from mammostyle.imaging.outline import certainty
 
 _WORKING_SIDE = 400
+_FILM_EDGE = 0.12  # A step in tone that tissue does not take within three pixels.
 _BAND = 16  # Reduced rows taken at a time.
 
 
@@ -48,6 +49,11 @@ def breast_mask(pixels: Pixels, small: Pixels | None = None) -> Mask:
     for row in range(factor):
         lit = above_air[row::factor]
         mask[box][row::factor] = level[: len(lit)] + lit > 1
+    if factor > 3 and pixels.shape[1] > 3:
+        # The last white pixels of a film's cut edge would set the maximum of min-max.
+        edge = (pixels[:, [0, 3]].clip(0) / top) ** power
+        cut = edge[:, 0] > np.maximum(BRIGHT, edge[:, 1] + _FILM_EDGE)
+        mask[box][cut | (cut.mean() > 0.01), :2] = False
     return mask
 
 

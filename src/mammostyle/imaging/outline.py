@@ -93,7 +93,7 @@ def _white_in_air(tone: Tone, matter: Mask, white: Mask) -> Mask:
         ~(tissue | air), return_distances=False, return_indices=True
     )
     in_air = things & air[tuple(nearest)]
-    return in_air & _mostly(things, in_air, 0.6)
+    return np.asarray(in_air & _mostly(things, in_air, 0.6))
 
 
 def _mostly(mask: Mask, where: Mask, share: float) -> Mask:
