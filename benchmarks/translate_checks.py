@@ -15,10 +15,10 @@ import torch
 from footprint import footprint
 from scipy.ndimage import gaussian_filter
 
-from mammostyle.checkpoints.loading import read_checkpoint
+from mammostyle import load_translator
 from mammostyle.datasets.domains import read_domain
+from mammostyle.imaging.prepare import prepare
 from mammostyle.imaging.write import write_png
-from mammostyle.inference.pieces import read_whole
 from mammostyle.inference.tiling import Tiling, fitted, tiled_change
 from mammostyle.networks.cyclegan import ResnetGenerator
 
@@ -62,18 +62,17 @@ def psnr(one, other, mask):
 
 
 def seams(arguments):
-    checkpoint = read_checkpoint(arguments.checkpoint)
-    translator, settings = checkpoint.translator, checkpoint.preprocessing
+    trained = load_translator(arguments.checkpoint)
+    translator, settings = trained.network, trained.image_settings
     translator.to(memory_format=torch.channels_last)
     records = read_domain("folder", arguments.folder).records
     records = records[:: max(1, len(records) // arguments.images)][: arguments.images]
     grid, moved = Tiling(), Tiling(shift=192)
     totals, scores = defaultdict(float), defaultdict(list)
     for index, record in enumerate(records):
-        source = read_whole(record, settings, grid)
-        prepared = source.prepared
+        prepared = prepare(record.path, settings, side=record.side, spacing_mm=record.spacing_mm)
         pixels, mask, size = prepared.pixels, prepared.mask, settings.patch_size
-        shared = fitted(translator, prepared, source.preprocessing, 0)
+        shared = fitted(translator, prepared, settings, 0)
         results = {}
         for name, network in (("shared statistics", shared), ("statistics per tile", translator)):
             one, other = (pixels + tiled_change(network, prepared, t, 0) for t in (grid, moved))
@@ -115,6 +114,7 @@ def translation_command(folder, width, blocks, shape, radius, count):
     for index in range(1, count):
         (folder / "source" / f"{index}.png").hardlink_to(folder / "source" / "0.png")
     command = [sys.executable, "-m", "mammostyle", "translate", "trainer.accelerator=cpu"]
+    command += ["force=true"]  # Random weights may shift or invert.
     command += [f"checkpoint={folder}/1_net_G_A.pth", f"source.root={folder}/source"]
     return [*command, f"output_dir={folder}/out", "data.spacing_mm=null", "data.long_side=null"]
 

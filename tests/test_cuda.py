@@ -48,7 +48,7 @@ def test_a_gpu_run_resumes_and_translates_whole_images(model, cache, tmp_path):
     for device in ("cpu", "gpu"):
         main(
             [
-                "translate",
+                *("translate", "force=true"),
                 *inputs,
                 f"trainer.accelerator={device}",
                 f"output_dir={tmp_path / device}",

@@ -4,6 +4,7 @@ mask: breast
 orient: pixels
 spacing_mm: null
 long_side: null
+enlarge: false # true lets long_side enlarge a smaller image
 normalise: minmax
 fit: pad
 patch_size: 256

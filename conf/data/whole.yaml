@@ -3,7 +3,6 @@ defaults:
   - paper
 
 spacing_mm: 0.1
-long_side: 2560 # where an image's spacing is unknown
 normalise: percentile
 stride: 128
 min_tissue: 0.5

@@ -4,9 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from mammostyle.checkpoints.loading import load_translator
     from mammostyle.errors import UserError
     from mammostyle.imaging.read import read_mammogram
+    from mammostyle.inference.trained import load_translator
     from mammostyle.translator import Translator
 
 __all__ = ["Translator", "UserError", "load_translator", "read_mammogram"]
@@ -15,7 +15,7 @@ __all__ = ["Translator", "UserError", "load_translator", "read_mammogram"]
 _MODULES = {
     "Translator": "translator",
     "UserError": "errors",
-    "load_translator": "checkpoints.loading",
+    "load_translator": "inference.trained",
     "read_mammogram": "imaging.read",
 }
 

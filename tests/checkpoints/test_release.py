@@ -3,7 +3,7 @@ import torch
 
 import mammostyle
 from mammostyle.checkpoints.loading import read_checkpoint
-from mammostyle.checkpoints.release import KEY, ModelCard, write_release
+from mammostyle.checkpoints.release import FORMAT, KEY, ModelCard, write_release
 from mammostyle.imaging.prepare import Preprocessing
 from mammostyle.models import build_model
 
@@ -31,6 +31,6 @@ def test_each_direction_has_its_own_denoiser_and_preprocessing(released, directi
 
 def test_a_newer_format_is_refused(released):
     path, _ = released
-    torch.save({KEY: {"format": 2}}, path)
+    torch.save({KEY: {"format": FORMAT + 1}}, path)
     with pytest.raises(mammostyle.UserError, match="Upgrade"):
         mammostyle.load_translator(path)

@@ -86,7 +86,7 @@ def test_an_exported_translator_is_its_checkpoints(run, release, direction):
     ours, theirs = (read_checkpoint(f, direction) for f in (run / "checkpoints/best.ckpt", release))
     images = torch.rand(2, 1, 32, 32)
     assert torch.equal(ours.translator(images), theirs.translator(images))
-    assert (theirs.preprocessing, theirs.step) == (ours.preprocessing, ours.step)
+    assert theirs.card == ours.card
     assert theirs.phantom
 
 
@@ -94,7 +94,8 @@ def test_it_holds_nothing_of_the_run(run, release):
     content = torch.load(release, weights_only=True)
     assert set(content) == {"mammostyle_translator", "forward", "backward"}
     card = content["mammostyle_translator"]
-    assert set(card) == {"format", "model", "source", "target", "phantom", "step", "layouts"}
+    described = {"format", "model", "source", "target", "phantom", "step", "layouts"}
+    assert set(card) == described | {"output_ranges", "faults"}
     assert "/" not in str(card)
     assert all(name.startswith("generator.") for name in content["forward"])
 

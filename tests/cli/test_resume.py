@@ -1,4 +1,6 @@
+import shlex
 import shutil
+import signal
 
 import pytest
 import torch
@@ -8,6 +10,7 @@ from runs import checkpoint, refusal, same_weights, scores, tiny_arguments, trai
 
 from mammostyle import load_translator
 from mammostyle.cli.config import Request
+from mammostyle.cli.main import main
 from mammostyle.cli.plan import make_plan
 from mammostyle.models.cyclegan import CycleGAN
 from mammostyle.training.hardware import Hardware
@@ -113,3 +116,37 @@ def test_the_saved_config_keeps_epochs_as_epochs(cache, tmp_path):
 def test_two_jobs_cannot_share_a_folder(cache, tmp_path):
     with FileLock(tmp_path / ".lock"):
         assert "Another job" in refusal(*tiny_arguments(tmp_path, cache))
+
+
+def test_a_stopped_run_prints_the_command_that_carries_on(
+    run, cache, tmp_path, monkeypatch, capsys
+):
+    learn = CycleGAN.learn
+
+    def stopped(self, source, target):
+        if self.global_step == 2:
+            signal.raise_signal(signal.SIGTERM)
+        return learn(self, source, target)
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(CycleGAN, "learn", stopped)
+    with pytest.raises(SystemExit):
+        main([each for each in tiny_arguments("", cache) if not each.startswith("output_dir")])
+    printed = shlex.split(capsys.readouterr().err.split("To carry on: ")[1].splitlines()[0])
+    monkeypatch.chdir(cache)
+    main(printed[printed.index("train") :])
+    assert "from step 3" in capsys.readouterr().err
+    (folder,) = (tmp_path / "outputs").iterdir()
+    assert same_weights(folder, run)
+
+
+def test_each_command_of_a_requeued_job_finds_its_own_folder(tmp_path, monkeypatch):
+    def folder(*overrides):
+        return Request.parse("train", overrides).lasting_folder().relative_to(tmp_path).as_posix()
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("SLURM_JOB_ID", "77")
+    for _ in range(2):
+        assert [folder("seed=0"), folder("seed=1")] == ["outputs/slurm_77", "outputs/slurm_77_2"]
+    assert folder("output_dir=runs/${now:%H-%M-%S}_${seed}") == "runs/slurm_77_0"
+    assert folder("output_dir=runs/a") == "runs/a"

@@ -24,6 +24,7 @@ def command(tmp_path):
         f"output_dir={tmp_path / 'out'}",
         *("data.spacing_mm=null", "data.long_side=null", "data.patch_size=32", "data.stride=32"),
         "trainer.accelerator=cpu",
+        "force=true",  # Its weights are random.
     ]
 
 
@@ -38,7 +39,7 @@ def test_the_output_is_a_domain_on_any_number_of_devices(command, tmp_path, caps
     assert (first.file, first.person) == ("Meier/1.2.840.77.1.png", "MEIER7")
     assert (first.side, first.view, first.spacing_mm) == ("R", "CC", 0.5)
     assert (first.label, first.boxes, len(first.masks)) == ("malignant", (BOX,), 1)
-    assert (last.extra["split"], last.extra["source_split"]) == ("unknown", "training")
+    assert (last.extra["translator_split"], last.extra["split"]) == ("unknown", "training")
     assert (last.extra["source_file"], last.extra["site"]) == ("Okafor.png", "south")
     assert (read_header(last.path).bits, last.phantom) == (16, False)
     assert contents(tmp_path / "Klinik Zürich") == before
@@ -91,7 +92,9 @@ def test_carrying_on_with_other_settings_is_refused_by_name(command, tmp_path):
         (["output_dir={}/Klinik Zürich/out"], "never written to"),
         (["output_dir={}"], "never written to"),
         (["private_dir={}/keys"], "Add pseudonyms=true"),
-        (["target.root=B"], "Omit target"),
+        (["force=false"], "force=true"),
+        (["data.spacing_mm=0.5"], "source.spacing_mm=MM"),
+        (["data.long_side=121"], "data.long_side=120"),
         (["pseudonyms=true", "private_dir={}/out/keys"], "inside output_dir"),
         (["pseudonyms=true", "private_dir={}/Klinik Zürich/keys"], "never written to"),
         (["checkpoint=null"], "Give checkpoint="),
@@ -109,6 +112,16 @@ def test_a_mistake_is_refused_before_anything_is_written(command, tmp_path, over
     assert set(tmp_path.rglob("*")) == before
 
 
+def test_an_image_whose_mask_is_lost_is_skipped_with_the_cause(command, tmp_path):
+    marked = next(r for r in read_domain("folder", tmp_path / "Klinik Zürich").records if r.masks)
+    marked.masks[0].unlink()
+    main(command)
+    written = read_domain("folder", tmp_path / "out").records
+    assert [each.extra["source_file"] for each in written] == ["Meier/scan.png", "Okafor.png"]
+    skipped = {row["file"]: row["reason"] for row in read_table(tmp_path / "out/skipped.csv")}
+    assert skipped[marked.file] == "lesion mask missing or unreadable"
+
+
 def test_a_folder_with_other_files_is_refused(command, tmp_path):
     (tmp_path / "out").mkdir()
     (tmp_path / "out/notes.txt").touch()
@@ -116,13 +129,15 @@ def test_a_folder_with_other_files_is_refused(command, tmp_path):
 
 
 def test_an_equalised_model_writes_patches_and_says_why(run, command, tmp_path, capsys):
-    main(["translate", f"checkpoint={run / 'checkpoints/best.ckpt'}", *command[2:4]])
+    main(["translate", f"checkpoint={run / 'checkpoints/best.ckpt'}", *command[2:4], "force=true"])
     messages = capsys.readouterr().err
     assert "Writing patches, not whole images" in messages
     assert "other preprocessing" not in messages
     records = read_domain("folder", tmp_path / "out").records
     assert {read_header(each.path).shape for each in records} == {(32, 32)}
-    assert {(each.extra["split"], each.phantom) for each in records} == {("unseen", True)}
+    assert {(each.extra["translator_split"], each.phantom) for each in records} == {
+        ("unseen", True)
+    }
 
 
 def test_people_keep_the_split_of_the_run(run, tmp_path, capsys):
@@ -134,16 +149,17 @@ def test_people_keep_the_split_of_the_run(run, tmp_path, capsys):
     main(
         [
             *("translate", f"checkpoint={path}", "direction=backward", "data.equalise=false"),
-            *("domain@source=cbis", f"source.root={root}", f"output_dir={tmp_path}"),
+            *("force=true", "domain@source=cbis", f"source.root={root}", f"output_dir={tmp_path}"),
             f"source.where.file=[{','.join(expected)}]",
         ]
     )
     messages = capsys.readouterr().err
     assert "other preprocessing: data.equalise=True" in messages
-    assert "Did you mean direction" not in messages
     records = read_domain("folder", tmp_path).records
-    assert {each.extra["source_file"]: each.extra["split"] for each in records} == expected
-    assert all(each.extra["source_split"] and each.masks for each in records)
+    assert {
+        each.extra["source_file"]: each.extra["translator_split"] for each in records
+    } == expected
+    assert all(each.extra["split"] and each.masks for each in records)
     assert all(read_header(each.path).phantom for each in records)
 
 
@@ -164,9 +180,25 @@ def test_outputs_of_one_name_keep_their_own_real_names(command, tmp_path):
     assert len(list(tmp_path.glob("keys/*_names.csv"))) == 2
 
 
-def test_a_withdrawn_image_is_named_and_masks_are_no_failures(command, tmp_path, capsys):
+def test_a_withdrawn_patient_leaves_the_dataset_and_nothing_is_lost(command, tmp_path, capsys):
     main(command)
     assert "not translated" not in capsys.readouterr().out
-    (tmp_path / "Klinik Zürich/Okafor.png").unlink()
+    out, before = tmp_path / "out", contents(tmp_path / "out")
+    (out / "my figure.png").write_bytes(b"mine")
+    shutil.rmtree(tmp_path / "Klinik Zürich/Meier")
     main(command)
-    assert "Okafor.png, are no longer in labels.csv" in capsys.readouterr().err
+    assert f"moved to {tmp_path / 'out_withdrawn/1'}" in capsys.readouterr().out
+    hers = {path: data for path, data in before.items() if "Meier" in path.parts}
+    assert len(hers) == 3
+    assert contents(tmp_path / "out_withdrawn/1") == hers
+    assert not [path for path in out.rglob("*") if "Meier" in path.name]
+    assert not [data for data in contents(out / ".journal").values() if b"Meier" in data]
+    assert (out / "my figure.png").read_bytes() == b"mine"
+    assert [each.file for each in read_domain("folder", out).records] == ["Okafor.png"]
+
+
+def test_images_in_the_targets_style_already_are_refused(run, tmp_path):
+    root = checkpoint(run)["mammostyle"]["config"]["target"]["root"]
+    places = [f"checkpoint={run / 'checkpoints/best.ckpt'}", f"output_dir={tmp_path}"]
+    message = refusal("translate", *places, "domain@source=cbis", f"source.root={root}")
+    assert "direction=backward" in message

@@ -1,3 +1,5 @@
+from dataclasses import astuple
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -67,11 +69,11 @@ def test_a_window_that_lifts_the_background_adds_no_patches(tmp_path):
     ("settings", "spacing_mm", "resampled", "shape"),
     [
         ({}, None, (400, 300), (2224, 2224)),
-        ({"long_side": 2294}, None, (2294, 1720), (2470, 2224)),
-        ({"long_side": 2400, "fit": "crop"}, None, (2400, 1800), (2224, 2224)),
+        ({"long_side": 2294, "enlarge": True}, None, (2294, 1720), (2470, 2224)),
+        ({"long_side": 2400, "enlarge": True, "fit": "crop"}, None, (2400, 1800), (2224, 2224)),
         ({"fit": "resize"}, None, (2224, 1668), (2224, 2224)),
         ({"spacing_mm": 1, "long_side": 800, "fit": "none"}, 0.5, (200, 150), (200, 150)),
-        ({"spacing_mm": 1, "long_side": 800, "fit": "none"}, None, (800, 600), (800, 600)),
+        ({"spacing_mm": 1, "long_side": 320, "fit": "none"}, None, (320, 240), (320, 240)),
     ],
 )
 def test_sizes(tmp_path, settings, spacing_mm, resampled, shape):
@@ -80,6 +82,15 @@ def test_sizes(tmp_path, settings, spacing_mm, resampled, shape):
     )
     assert (prepared.geometry.resampled, prepared.pixels.shape) == (resampled, shape)
     assert not prepared.pixels[~prepared.mask].any()
+
+
+@pytest.mark.parametrize(
+    ("settings", "key"),
+    [({"spacing_mm": 0.1}, "source.spacing_mm"), ({"long_side": 401}, "data.enlarge")],
+)
+def test_a_scale_is_never_guessed(tmp_path, settings, key):
+    with pytest.raises(UnusableImage, match=key):
+        prepare(png(tmp_path / "a", VALUES), Preprocessing(**settings))
 
 
 @pytest.mark.parametrize("spacing_mm", [70, 0.00007])
@@ -92,7 +103,7 @@ def test_percentiles_ignore_a_hot_pixel(tmp_path):
     values = VALUES.copy()
     values[200, 50] = 255
     prepared = prepare(png(tmp_path / "a", values), Preprocessing(normalise="percentile"))
-    assert_allclose(np.multiply(prepared.intensity_range, 255), [100, 100 + 63 / 0.9], rtol=1e-5)
+    assert_allclose(np.multiply(astuple(prepared.intensity_range), 255), [100, 170, 0], rtol=1e-5)
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (3, 50), (100, 80)])
@@ -103,12 +114,11 @@ def test_a_blank_image_warns_and_gives_no_patches(tmp_path, shape):
 
 
 @pytest.mark.parametrize("mask", ["breast", "otsu", "none"])
-def test_an_inverted_image_warns_and_is_not_flipped(tmp_path, mask):
+def test_an_inverted_image_is_refused(tmp_path, mask):
     settings = Preprocessing(mask=mask, fit="none", orient="none")
     assert prepare(png(tmp_path / "a", VALUES), settings).warnings == ()
-    prepared = prepare(png(tmp_path / "b", 255 - VALUES), settings)
-    assert "looks inverted" in prepared.warnings[0]
-    assert prepared.pixels[200, 250] == 1
+    with pytest.raises(UnusableImage, match="looks inverted"):
+        prepare(png(tmp_path / "b", 255 - VALUES), settings)
 
 
 @pytest.mark.parametrize("level", [1, 255])

@@ -11,17 +11,19 @@ from scipy.ndimage import binary_erosion
 
 from mammostyle.datasets.domains import read_domain
 from mammostyle.errors import UserError
-from mammostyle.imaging.prepare import Preprocessing, prepare
+from mammostyle.imaging.intensity import IntensityRange
+from mammostyle.imaging.prepare import Preprocessing, locate
 from mammostyle.imaging.read import read_lesion_mask, read_mammogram
 from mammostyle.inference.dataset import Recipe, translate_records
 from mammostyle.inference.journal import open_journal
 from mammostyle.inference.naming import Names
 from mammostyle.inference.table import write_labels
 from mammostyle.inference.tiling import Tiling
+from mammostyle.inference.trained import TrainedTranslator
 from mammostyle.translator import identity
 
 WHOLE = Preprocessing(
-    normalise="percentile", patch_size=32, stride=16, min_tissue=0.5, equalise=False
+    normalise="percentile", patch_size=32, stride=16, min_tissue=0.5, equalise=False, enlarge=True
 )
 ROUNDING = 0.51 / 65535
 
@@ -31,8 +33,11 @@ def records(tmp_path):
     return read_domain("folder", save_clinic(tmp_path / "clinic")).records
 
 
-def translate(records, folder, *translators, preprocessing=WHOLE, threads=None, **options):
-    recipe = Recipe(preprocessing, Tiling(32, 8), Names(), **options)
+def translate(records, folder, *networks, preprocessing=WHOLE, into=None, threads=None, **options):
+    recipe = Recipe(Names(), **options)
+    translators = [
+        TrainedTranslator(each, preprocessing, into, (), Tiling(32, 8)) for each in networks
+    ]
     with open_journal(folder, {}) as journal:
         outcome = translate_records(records, translators, recipe, journal, threads)
     write_labels(folder / "labels.csv", outcome.written, recipe, None)
@@ -45,38 +50,60 @@ def pixels(record):
 
 @pytest.mark.parametrize("format", ["png", "dicom"])
 @pytest.mark.parametrize("change", [{}, {"long_side": 77}, {"long_side": 200}, {"fit": "crop"}])
-def test_the_identity_gives_back_every_pixel(records, tmp_path, format, change):
+def test_the_identity_into_the_same_range_gives_back_all_tissue(records, tmp_path, format, change):
     settings = replace(WHOLE, **change)
-    _, results = translate(records, tmp_path / "t", identity, preprocessing=settings, format=format)
-    for source, result in zip(records, results, strict=True):
-        assert np.abs(pixels(result) - pixels(source)).max() < ROUNDING
-    assert np.abs(pixels(results[0]) - breast(0) / 4095).max() < ROUNDING  # MONOCHROME1
+    for index, source in enumerate(records):
+        image = locate(source.path, settings)
+        options = {"preprocessing": settings, "into": image.intensity_range, "format": format}
+        _, (result,) = translate([source], tmp_path / str(index), identity, **options)
+        tissue = disc()[:, ::-1] if source.file == "Okafor.png" else disc()
+        assert np.abs(pixels(result) - pixels(source))[tissue].max() < ROUNDING
 
 
-@pytest.mark.parametrize("strength", [1, 0.3])
-def test_a_change_returns_in_the_source_units(records, tmp_path, strength):
-    settings = replace(WHOLE, normalise="minmax")
-    _, results = translate(
-        records, tmp_path / "t", halved, preprocessing=settings, strength=strength
-    )
-    source, mask = pixels(records[0]), prepare(records[0].path, replace(WHOLE, fit="none")).mask
-    mask = mask[:, ::-1]
-    expected = source - strength * mask * (source - source[mask].min()) / 2
-    assert np.abs(pixels(results[0]) - expected).max() < ROUNDING
+@pytest.mark.parametrize("strength", [1, 0.3, 0])
+@pytest.mark.parametrize("white", [4095, 65520])
+def test_the_output_lies_in_the_targets_range_on_its_background(tmp_path, strength, white):
+    stored = np.where(disc(), breast(), 20) * (white // 4095)
+    save_png(tmp_path / "in/a.png", stored.astype(np.uint16))
+    options = {"preprocessing": replace(WHOLE, normalise="minmax"), "strength": strength}
+    records = read_domain("folder", tmp_path / "in").records
+    target = IntensityRange(0.2, 0.8, background=0.1)
+    _, (result,) = translate(records, tmp_path / "t", halved, into=target, **options)
+    source = stored / 65535
+    low, high = source[disc()].min(), source[disc()].max()
+    full = np.where(disc(), 0.2 + 0.6 * (source - low) / (high - low) / 2, 0.1)
+    assert np.abs(pixels(result) - (source + strength * (full - source))).max() < ROUNDING
+
+
+@pytest.mark.parametrize("mask", ["breast", "otsu"])
+@pytest.mark.parametrize("strength", [1, 0])
+def test_no_name_or_border_survives_and_no_fat_is_lost(tmp_path, mask, strength):
+    stored, fat = breast() * 16, disc() & ~binary_erosion(disc(), iterations=8, border_value=1)
+    stored[fat] //= 4
+    for column in range(8, 28, 4):
+        stored[6:14, column : column + 2] = 65535
+    stored[:, :2] = 65535
+    save_png(tmp_path / "in/a.png", stored)
+    records = read_domain("folder", tmp_path / "in").records
+    options = {"preprocessing": replace(WHOLE, mask=mask), "into": IntensityRange(0.5, 0.8)}
+    _, (result,) = translate(records, tmp_path / "t", identity, strength=strength, **options)
+    (background,) = np.unique(pixels(result)[~disc()])
+    assert background < 0.01
+    assert pixels(result)[fat].min() > 0.05
 
 
 @pytest.mark.parametrize("long_side", [None, 50, 200])
-def test_a_lesion_stays_under_its_marks_and_the_background_as_it_was(records, tmp_path, long_side):
+def test_a_lesion_stays_under_its_marks(records, tmp_path, long_side):
     def dims_lesions(images, *, seeds=None, origins=None):
         return images - 0.05 - 0.2 * (images > 0.55)
 
     settings = replace(WHOLE, long_side=long_side)
-    _, (result, *_) = translate(records, tmp_path / "t", dims_lesions, preprocessing=settings)
+    options = {"preprocessing": settings, "into": locate(records[0].path, WHOLE).intensity_range}
+    _, (result, *_) = translate(records, tmp_path / "t", dims_lesions, **options)
     change = pixels(records[0]) - pixels(result)
-    mask = prepare(records[0].path, replace(WHOLE, fit="none", orient="none")).mask
-    assert np.abs(change[~mask]).max() < ROUNDING
     assert change[binary_erosion(disc(), iterations=3)].min() > 0.01
-    dimmed = np.argwhere(change > (change.max() + np.median(change[mask])) / 2)
+
+    dimmed = np.argwhere(change > (change.max() + np.median(change[disc()])) / 2)
     marked = np.argwhere(read_lesion_mask(result.masks[0], SHAPE))
     assert marked.min(0).tolist() == [LESION[0].start, LESION[1].start]
     assert len(marked) == 80
@@ -154,6 +181,18 @@ def test_it_carries_on_and_redoes_only_what_is_missing_or_changed(records, tmp_p
     )
 
 
+def test_the_files_of_an_interrupted_image_are_withdrawn_too(records, tmp_path):
+    def interrupted(images, *, seeds=None, origins=None):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        translate(records[:1], tmp_path / "t", interrupted)
+    with open_journal(tmp_path / "t", {}) as journal:
+        assert journal.withdraw([], tmp_path / "gone") == 1
+    assert (tmp_path / "gone/lesion_masks/Meier/1.2.840.77.1_1.png").exists()
+    assert not (tmp_path / "t/lesion_masks").exists()
+
+
 def test_a_bad_file_is_reported_and_skipped(records, tmp_path, caplog):
     records[1].path.write_bytes(records[1].path.read_bytes()[:3000])
     outcome, results = translate(records, tmp_path / "t", halved)
@@ -199,8 +238,10 @@ def test_dicom_is_marked_and_holds_nothing_private(records, tmp_path):
     assert {(each.SyntheticData, each.ImageType[0]) for each in files} == {("YES", "DERIVED")}
     uids = {each.SOPInstanceUID for each in files} | {each.StudyInstanceUID for each in files}
     assert len(uids - {"1.2.840.77", "1.2.840.77.1"}) == 6
+    assert files[0].PatientID == files[1].PatientID != files[2].PatientID
+    assert [each.person for each in results] == ["MEIER7", "MEIER7", "OKAFOR9"]
     assert files[0].SourceImageSequence[0].ReferencedSOPInstanceUID == "1.2.840.77.1"
-    for private in (b"Anna", b"19540317", b"Elsewhere", b"PRIVATE"):
+    for private in (b"MEIER7", b"Anna", b"19540317", b"Elsewhere", b"PRIVATE"):
         assert private in records[0].path.read_bytes()
         assert private not in results[0].path.read_bytes()
 

@@ -7,16 +7,19 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-from PIL import Image
+import torch
 from pinned import MADE_IN, STORED, translate_command
 from runs import scores
 
+from mammostyle import read_mammogram
+from mammostyle.checkpoints.loading import read_checkpoint
 from mammostyle.cli.main import main
 from mammostyle.cli.ranking import Job
 from mammostyle.datasets.domains import read_domain
 from mammostyle.digest import digest
 from mammostyle.evaluation.downstream.results import DownstreamResults
 from mammostyle.evaluation.results import Results
+from mammostyle.inference.ranges import output_range
 from mammostyle.report.downstream import write_table
 from mammostyle.report.page import write_report
 from mammostyle.settings import parse
@@ -78,14 +81,28 @@ def move_source(settings_file, source):
     settings_file.write_text(text.replace(token(MADE_IN / "source"), token(source.resolve())))
 
 
-def test_an_interrupted_translation_ends_as_the_release_ended_it(root, expected, capsys):
-    folder = root / "translation"
+def test_an_interrupted_translation_ends_as_a_new_one_does(root, expected):
+    """What the release had finished kept its source's range and background, so it is redone."""
+    folder, fresh = root / "translation", root / "fresh"
     move_source(folder / "translation.json", root / "source")
-    main(translate_command(root))
-    assert "(6 of them earlier)" in capsys.readouterr().out
+    command = [*translate_command(root), f"target.root={root / 'target'}"]
+    main(command)
+    main([*command, f"output_dir={fresh}"])
     files = pd.read_csv(folder / "labels.csv").file
-    means = {file: np.mean(Image.open(folder / file)) / 65535 for file in files}
-    assert means == pytest.approx(expected["translation"], rel=1e-3)
+    assert set(files) == set(expected["translation"])
+    for file in (*files, "labels.csv", "translation.json"):
+        assert (folder / file).read_bytes() == (fresh / file).read_bytes()
+
+
+def test_a_checkpoint_finds_its_targets_range_where_its_run_left_it(root):
+    best = root / "finished/checkpoints/best.ckpt"
+    content = torch.load(best, weights_only=True)
+    content["mammostyle"]["config"]["target"]["root"] = str(root / "target")
+    torch.save(content, best)
+    images = [read_mammogram(file).pixels for file in (root / "target").rglob("*.png")]
+    found = output_range(read_checkpoint(best))
+    brightest = np.median([np.percentile(each[each > 0.1], 99.5) for each in images])
+    assert found.low + 0.9 * (found.high - found.low) == pytest.approx(brightest, abs=0.02)
 
 
 def test_a_study_gives_the_same_analysis(root):

@@ -60,16 +60,21 @@ def test_evaluate_scores_the_runs_own_test_patients(root):
     moved = [f"output_dir={folder}", *places(root, "source", "target")]
     main(["evaluate", f"checkpoint={best}", *moved])
     then, now = (pd.read_csv(each / "per_image.csv") for each in (root / "finished", folder))
+    # The release scored each patch on its own, and they are now cut from whole translations.
     columns = ["file", "person", "row", "column", "ssim"]
-    pd.testing.assert_frame_equal(now[columns], then[columns], atol=1e-3)
-    then, now = (scores(each)["arms"]["translated"] for each in (root / "finished", folder))
-    assert now["fd_texture"]["value"] == pytest.approx(then["fd_texture"]["value"], rel=0.01)
+    pd.testing.assert_frame_equal(now[columns], then[columns], atol=0.01)
+    assert scores(folder)["settings"]["scoring"] > 1
 
 
 @pytest.mark.parametrize("file", ["cyclegan/checkpoints/last.ckpt", "exported/translator.pt"])
 def test_translate_writes_a_dataset(file, root):
     folder = root / "dataset"
-    chosen = ["source.where.person=P10", f"output_dir={folder}", *places(root, "source")]
+    chosen = [
+        "force=true",
+        "source.where.person=P10",
+        f"output_dir={folder}",
+        *places(root, "source"),
+    ]
     main(["translate", f"checkpoint={root / file}", *chosen])
     table = pd.read_csv(folder / "labels.csv")
     assert set(zip(table.person, table.view, strict=True)) == {("P10", "CC"), ("P10", "MLO")}
@@ -78,6 +83,8 @@ def test_translate_writes_a_dataset(file, root):
 
 def test_sample_draws_the_releases_images(root, expected):
     last, folder = root / "progan/checkpoints/last.ckpt", root / "drawn"
-    main(["sample", f"checkpoint={last}", "count=3", f"output_dir={folder}"])
+    main(
+        ["sample", f"checkpoint={last}", "count=3", f"output_dir={folder}", *places(root, "target")]
+    )
     means = {file.name: np.mean(Image.open(file)) / 65535 for file in folder.rglob("*.png")}
     assert means == pytest.approx(expected["samples"], abs=1e-4)

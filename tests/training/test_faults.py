@@ -65,7 +65,9 @@ def test_syndiff_watches_its_guides_and_keeps_only_a_denoiser_for_inference(cach
     for name in ("forward", "backward", "forward_guide", "backward_guide"):
         assert list(log.dropna(subset=f"alignment/{name}/polarity").step) == [4, 6]
     stored = checkpoint(tmp_path)["state_dict"]
-    kept = load_translator(tmp_path / "checkpoints/last.ckpt", direction="backward").state_dict()
+    kept = load_translator(
+        tmp_path / "checkpoints/last.ckpt", direction="backward"
+    ).network.state_dict()
     average = {
         k.replace("source.average", "denoiser"): v for k, v in stored.items() if "source.av" in k
     }

@@ -1,15 +1,17 @@
 """Our checkpoints: Lightning's dictionary, plus a description of the run in plain values."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from mammostyle.checkpoints.migration import upgraded
 from mammostyle.datasets.splits import HashedSplit
 from mammostyle.errors import UserError
+from mammostyle.imaging.intensity import IntensityRange
 from mammostyle.settings import parse
 
-FORMAT = 1
+FORMAT = 2
 KEY = "mammostyle"
 
 
@@ -20,15 +22,22 @@ class Provenance:
     split: HashedSplit
     phantom: bool
     """Whether the model learned from phantoms."""
+    intensity_ranges: dict[str, IntensityRange] = field(default_factory=dict)
+    """Of the training images of `source` and of `target`. Format 1 has none."""
+    format: int = FORMAT
 
     def entry(self) -> dict[str, Any]:
         """What is added to Lightning's dictionary."""
-        return {KEY: {"format": FORMAT, **asdict(self)}}
+        return {KEY: asdict(self)}
 
     @classmethod
     def from_entry(cls, checkpoint: Mapping[str, Any], path: Path) -> "Provenance":
         check_format(checkpoint[KEY]["format"], FORMAT, path)
-        return parse(cls, checkpoint[KEY], str(path))
+        stored = parse(cls, checkpoint[KEY], str(path))
+        if stored.format == 1:
+            roots = {side: Path(stored.config[side]["root"]) for side in stored.split.members}
+            stored = replace(stored, split=stored.split.with_roots(roots))
+        return replace(stored, config=upgraded(stored.config))
 
 
 def check_format(version: int, newest: int, path: Path) -> None:

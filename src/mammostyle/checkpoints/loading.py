@@ -14,7 +14,7 @@ from mammostyle.checkpoints.release import ModelCard
 from mammostyle.errors import UserError
 from mammostyle.imaging.prepare import Preprocessing
 from mammostyle.models import MODELS, SYNTHESISERS, build_model
-from mammostyle.models.base import TranslationModel
+from mammostyle.models.base import FAULTS, TranslationModel
 from mammostyle.models.network_translator import NetworkTranslator
 from mammostyle.translator import Direction
 
@@ -51,13 +51,6 @@ class Checkpoint:
         return self.card is not None and self.card.phantom
 
 
-def load_translator(
-    path: str | Path, *, direction: Direction = "forward", device: str | torch.device = "cpu"
-) -> NetworkTranslator:
-    """The Translator in a checkpoint. It expects images prepared as they were for its training."""
-    return read_checkpoint(Path(path).expanduser(), direction).translator.to(device)
-
-
 def read_checkpoint(path: Path, direction: Direction = "forward") -> Checkpoint:
     if direction not in get_args(Direction):
         raise UserError(f"direction={direction!r} is neither 'forward' nor 'backward'.")
@@ -66,7 +59,7 @@ def read_checkpoint(path: Path, direction: Direction = "forward") -> Checkpoint:
     if KEY in entries:
         provenance = Provenance.from_entry(content, path)
         _check_translates(provenance, path)
-        card = ModelCard.of(provenance, content["global_step"])
+        card = ModelCard.of(provenance, content["global_step"], content.get(FAULTS, {}))
         model = _empty_model(card)
         fill(model, content.get("state_dict", {}), path)
         translator = model.translator(direction)

@@ -1,7 +1,7 @@
 """A translator alone, fit for publishing: it says nothing of the people or files of its run."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +10,12 @@ from torch import nn
 
 from mammostyle.atomic import atomic_path
 from mammostyle.checkpoints.format import Provenance, check_format
+from mammostyle.imaging.intensity import IntensityRange
 from mammostyle.imaging.prepare import Preprocessing
 from mammostyle.settings import parse
 from mammostyle.translator import Direction
 
-FORMAT = 1
+FORMAT = 2
 KEY = "mammostyle_translator"
 
 
@@ -29,10 +30,19 @@ class ModelCard:
     step: int
     layouts: tuple[str, str] = ("folder", "folder")
     """Of the source and the target."""
+    output_ranges: dict[Direction, IntensityRange] = field(default_factory=dict)
+    """The grey levels of the domain into which each direction translates. Format 1 has none."""
+    faults: dict[Direction, list[str]] = field(default_factory=dict)
+    """Any shift or inversion that validation found. Format 1 records none."""
 
     @classmethod
-    def of(cls, provenance: Provenance, step: int) -> "ModelCard":
+    def of(
+        cls, provenance: Provenance, step: int, faults: dict[Direction, list[str]]
+    ) -> "ModelCard":
         run, data = provenance.config, provenance.config["data"]
+        if provenance.format == 1:  # Its run enlarged small images, but nobody had asked for that.
+            data = data | {"enlarge": False}
+        ranges = provenance.intensity_ranges
         source, target = (
             parse(Preprocessing, {**data, "mask": run[side]["mask"] or data["mask"]}, "data")
             for side in ("source", "target")
@@ -44,6 +54,8 @@ class ModelCard:
             provenance.phantom,
             step,
             (run["source"]["layout"], run["target"]["layout"]),
+            {"forward": ranges["target"], "backward": ranges["source"]} if ranges else {},
+            faults,
         )
 
     @classmethod

@@ -1,6 +1,10 @@
 """From a command line to a configuration of plain values."""
 
 import argparse
+import re
+import shlex
+import shutil
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -19,8 +23,10 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
+from mammostyle.checkpoints.migration import upgraded
 from mammostyle.cli.overrides import check_choice, is_path, key_of, protect, quote, suggest
 from mammostyle.errors import UserError
+from mammostyle.training.launcher import TIME, lasting_folder
 
 Config = dict[str, Any]
 
@@ -42,6 +48,12 @@ class Request:
     conf: Path = CONF
     sweeper: Config = field(default_factory=dict)
     """Hydra's sweeper, if this is a multirun. `config` is then that of its first job."""
+    arguments: Sequence[str] = ()
+    """The verb and its arguments, as they were typed."""
+    saved: bool = False
+    """Whether the configuration came from a run's file."""
+    folder_pattern: str = ""
+    """`output_dir` with `TIME` wherever the time of day stands in it."""
 
     @classmethod
     def parse(cls, verb: str, arguments: Sequence[str], conf: Path | None = None) -> "Request":
@@ -63,12 +75,35 @@ class Request:
             overrides.insert(0, f"hydra.searchpath=[{quote(str(flags.config_dir.resolve()))}]")
         with initialize_config_dir(str(conf or CONF), version_base="1.3"):
             name = _remember(flags.saved) if flags.saved else verb
-            config, sweeper = _compose(name, overrides, multirun)
-        named |= {"output_dir"} if flags.saved else set()
-        return cls(config, named, flags.cfg is not None, overrides, conf or CONF, sweeper)
+            config, sweeper, pattern = _compose(name, overrides, multirun)
+        return cls(
+            *(config, named, flags.cfg is not None, overrides, conf or CONF, sweeper),
+            *((verb, *arguments), flags.saved is not None, pattern),
+        )
+
+    @property
+    def stated(self) -> frozenset[str]:
+        """The keys whose values the user gave, on the command line or in a file."""
+        return frozenset(dict(flatten(self.config))) if self.saved else self.named
+
+    def lasting_folder(self) -> Path:
+        """`output_dir`, which a job that is requeued or restarted finds again."""
+        folder = lasting_folder(self.folder_pattern, self.arguments) or self.config["output_dir"]
+        return Path(folder).expanduser().absolute()
+
+    def command(self, output_dir: Path) -> str:
+        """This request again, with its folder named."""
+        others = [each for each in self.arguments if key_of(each) != "output_dir"]
+        return command(*others, f"output_dir={output_dir}")
 
     def yaml(self) -> str:
         return OmegaConf.to_yaml(self.config)
+
+
+def command(*arguments: str) -> str:
+    """A line to paste into a shell, also one in which this environment is not activated."""
+    program = ["mammostyle"] if shutil.which("mammostyle") else [sys.executable, "-m", "mammostyle"]
+    return shlex.join([*program, *arguments])
 
 
 def flatten(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -99,21 +134,25 @@ def anchored(config: Config) -> Config:
 def _remember(saved: Path) -> str:
     """Offer a run's `config.yaml` to Hydra as a primary config, and return its name."""
     try:
-        ConfigStore.instance().store("saved", OmegaConf.load(saved))
-    except (YAMLError, UnicodeDecodeError):
+        stored = OmegaConf.to_container(OmegaConf.load(saved))
+        ConfigStore.instance().store("saved", upgraded(cast(Config, stored)))
+    except (YAMLError, UnicodeDecodeError, AttributeError):
         raise UserError(f"--from {saved} is not YAML. Give a run's config.yaml.") from None
     return "saved"
 
 
-def _compose(name: str, overrides: Sequence[str], multirun: bool) -> tuple[Config, Config]:
-    """The job's configuration, and the sweeper's in a multirun."""
+def _compose(name: str, overrides: Sequence[str], multirun: bool) -> tuple[Config, Config, str]:
+    """The job's configuration, the sweeper's in a multirun, and the pattern of `output_dir`."""
     search = [each for each in overrides if key_of(each) == "hydra.searchpath"]
 
-    def resolve(chosen: Sequence[str]) -> tuple[Config, Config]:
+    def resolve(chosen: Sequence[str]) -> tuple[Config, Config, str]:
         composed = compose(name, [*search, *chosen], return_hydra_config=True)
         sweeper = OmegaConf.to_container(composed.hydra.sweeper) if multirun else {}
         job = OmegaConf.masked_copy(composed, [str(key) for key in composed if key != "hydra"])
-        return cast(Config, OmegaConf.to_container(job, resolve=True)), cast(Config, sweeper)
+        config = cast(Config, OmegaConf.to_container(job, resolve=True))
+        written = str(cast(Config, OmegaConf.to_container(job)).get("output_dir"))
+        job.output_dir = re.sub(r"\$\{now:[^}]*\}", TIME, written)
+        return config, cast(Config, sweeper), str(job.output_dir)
 
     @cache  # Each lookup has Hydra parse the primary config again.
     def options(group: str) -> list[str]:
@@ -126,7 +165,7 @@ def _compose(name: str, overrides: Sequence[str], multirun: bool) -> tuple[Confi
             _is_choice(each, options)
         first = [values[0] for values in swept]
         choices = [override for override in first if _is_choice(override, options)]
-        known, _ = resolve(choices)
+        known, *_ = resolve(choices)
         for override in first:
             key = key_of(override)
             # A new key of the user's own is harmless, but one in our sections would be ignored.

@@ -1,12 +1,17 @@
 """Which settings decide a run's results."""
 
-from collections.abc import Mapping
+import json
+import logging
+from collections.abc import Collection, Mapping
 from fnmatch import fnmatch
 from typing import Any
 
+from mammostyle.checkpoints.migration import CHANGED_DEFAULTS
 from mammostyle.cli.config import Config, flatten
 from mammostyle.cli.overrides import is_path
 from mammostyle.errors import UserError
+
+log = logging.getLogger(__name__)
 
 # Keys that change no weight and no score. Paths may change too, since the patches are compared.
 _FREE = (
@@ -32,6 +37,26 @@ def decisive(config: Config) -> dict[str, Any]:
         for key, value in flatten(config)
         if not (is_path(key) or any(fnmatch(key, pattern) for pattern in _FREE))
     }
+
+
+def former_defaults(config: Config, begun: Config, stated: Collection[str]) -> dict[str, Any]:
+    """The values of a run that is carried on, for keys whose default has changed since it began.
+
+    `stated` are the keys that the user gave.
+    """
+    now = dict(flatten(config))
+    kept = {
+        key: value
+        for key, value in flatten(begun)
+        if key in CHANGED_DEFAULTS and key not in stated and now.get(key, value) != value
+    }
+    if kept:
+        log.info("Keeping what this run began with: %s", " ".join(as_overrides(kept)))
+    return kept
+
+
+def as_overrides(values: Mapping[str, Any]) -> list[str]:
+    return [f"{key}={v if isinstance(v, str) else json.dumps(v)}" for key, v in values.items()]
 
 
 def refuse_differences(then: Mapping[str, Any], now: Mapping[str, Any], subject: str) -> None:

@@ -10,21 +10,23 @@ from rich.console import Console
 
 from mammostyle.checkpoints.loading import Checkpoint, read_checkpoint
 from mammostyle.cli.config import Config, Request
-from mammostyle.cli.inheritance import inherit, open_run_domains
+from mammostyle.cli.inheritance import inherit, open_run_domains, trained_translator
 from mammostyle.cli.inputs import SIDES, RunKeys, Sampling, is_phantom, preprocessing
 from mammostyle.cli.outputs import check_unused, save_config
 from mammostyle.cli.testing import describe_domain
+from mammostyle.datasets.patients import count_unidentified
 from mammostyle.datasets.record import Record
 from mammostyle.datasets.splits import canonical, identity
 from mammostyle.datasets.spreadsheet import write_csv
 from mammostyle.errors import UserError
-from mammostyle.evaluation.downstream.arms import Arm, restyle
+from mammostyle.evaluation.downstream.arms import Arm, restyle, translated
 from mammostyle.evaluation.downstream.classifier import load_classifier
 from mammostyle.evaluation.downstream.leaks import check_unseen
 from mammostyle.evaluation.downstream.results import BASELINE, DownstreamResults
 from mammostyle.evaluation.downstream.settings import DownstreamSettings, Task
 from mammostyle.evaluation.downstream.task import choose_classes
 from mammostyle.evaluation.downstream.trial import Cases, Predictions, run_arms, summarise
+from mammostyle.inference.trained import TrainedTranslator
 from mammostyle.models.histogram import HistogramMatching
 from mammostyle.networks.encoders.weights import weights_checksum
 from mammostyle.patches.draw import Draw
@@ -81,7 +83,8 @@ def run(request: Request) -> None:
     variants = settings.variants if checkpoint.translator.is_random else 1
     source, cases = sets["source"], Cases.of(sets["test"], task)
     curve = HistogramMatching.fit(*(_unlabelled(config, groups[role]) for role in SIDES))
-    translations = [restyle(source, checkpoint.translator, each) for each in range(variants)]
+    trained = trained_translator(config, checkpoint)
+    translations = [translated(source, trained, each + 1) for each in range(variants)]
     arms = {
         BASELINE: Arm(source),
         "intensity_augmented": Arm(source, jitter=True),
@@ -97,7 +100,7 @@ def run(request: Request) -> None:
         bfloat16=hardware.lightning_precision == "bf16-mixed",
     )
 
-    records = chain.from_iterable(group.records for group in groups.values())
+    records = list(chain.from_iterable(group.records for group in groups.values()))
     described = {
         **asdict(settings),
         "task": task,
@@ -112,7 +115,13 @@ def run(request: Request) -> None:
         **{role: describe_domain(config, groups[role].side) for role in SIDES},
         "sets": {role: _count(patches) for role, patches in sets.items()},
     }
-    results = DownstreamResults(described, summarise(predictions, cases), cases.cues(), warnings)
+    results = DownstreamResults(
+        described,
+        summarise(predictions, cases),
+        cases.cues(),
+        warnings,
+        count_unidentified(records),
+    )
     save_config(config, folder)
     _write_predictions(predictions, cases, settings.seeds, folder / "predictions.csv")
     _publish(results, folder)
@@ -161,6 +170,8 @@ def _caveats(checkpoint: Checkpoint, settings: DownstreamSettings) -> list[str]:
             "The translator's file does not say whom it trained on, so a leak cannot be ruled "
             "out: the test people may be among them."
         )
+    for fault in TrainedTranslator.of(checkpoint).faults:
+        caveats.append(f"The translator {fault}, so `translate` would refuse it.")
     if not settings.pretrained:
         caveats.append("The classifier started from random weights.")
     return caveats

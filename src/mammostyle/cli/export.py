@@ -5,7 +5,7 @@ import logging
 import shlex
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mammostyle.atomic import atomic_path
@@ -20,8 +20,10 @@ from mammostyle.cli.synthesis_inputs import reopen_run
 from mammostyle.cli.testing import describe_domain
 from mammostyle.datasets.splits import SPLITS, identity
 from mammostyle.datasets.spreadsheet import write_csv
+from mammostyle.datasets.written import patient_cells
 from mammostyle.errors import UserError
 from mammostyle.imaging.write import write_png
+from mammostyle.inference.ranges import output_range
 from mammostyle.patches.image_set import ImageSet
 from mammostyle.progress import progress
 from mammostyle.settings import parse
@@ -69,8 +71,11 @@ def _export_translator(path: Path, folder: Path) -> None:
                 f"output_dir={folder} lies inside the run's {side}.root={root}, and input folders "
                 "are never written to. Set output_dir to a folder outside it."
             )
-    translators = {each: read_checkpoint(path, each).translator for each in checkpoint.directions}
-    write_release(folder / "translator.pt", checkpoint.card, translators)
+    views = {each: read_checkpoint(path, each) for each in checkpoint.directions}
+    translators = {each: view.translator for each, view in views.items()}
+    ranges = {each: found for each, view in views.items() if (found := output_range(view))}
+    card = replace(checkpoint.card, output_ranges=ranges)
+    write_release(folder / "translator.pt", card, translators)
     subject = "Both directions are" if len(translators) == 2 else "The translator is"
     print(f"{subject} in {(folder / 'translator.pt').resolve()}")
 
@@ -127,7 +132,7 @@ def _write_domain(folder: Path, patches: ImageSet, name: str) -> None:
         write_png(folder / file, patches.read([index])[0, 0], phantom=record.phantom)
         traits = {trait: getattr(record, trait) for trait in _TRAITS}
         origin = {"domain": name, "image": record.file, "row": row, "column": column}
-        rows.append({"file": file, "person": identity(record), **traits, **origin})
+        rows.append({"file": file, **patient_cells(record, identity(record)), **traits, **origin})
     write_csv(folder / "labels.csv", rows, list(rows[0]))
 
 

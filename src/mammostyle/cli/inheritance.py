@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Sequence
 from copy import deepcopy
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import product
 from pathlib import Path
 
@@ -12,9 +12,11 @@ from mammostyle.checkpoints.loading import Checkpoint
 from mammostyle.checkpoints.release import ModelCard
 from mammostyle.cli.config import Config, Request, anchored, assign, flatten
 from mammostyle.cli.inputs import SIDES, Parts, RunKeys, open_domain, preprocessing
+from mammostyle.cli.scale import check_scale
 from mammostyle.datasets.record import Record
 from mammostyle.datasets.splits import split_domains
 from mammostyle.errors import UserError
+from mammostyle.inference.trained import TrainedTranslator
 from mammostyle.settings import parse
 
 log = logging.getLogger(__name__)
@@ -44,6 +46,7 @@ _FOLLOWERS = {"cache_dir": {"phantoms.dir", "data_dir"}, "data_dir": {"source.ro
 def open_run_domains(config: Config, trained: Provenance | None) -> dict[str, Parts]:
     """People whom the run knew keep their split, whatever has been added to the folders since."""
     records = [open_domain(config, side).records for side in SIDES]
+    check_scale(dict(zip(SIDES, records, strict=True)), preprocessing(config, "source"))
     if trained:
         _check_direction(trained, records[0])
     known = trained.split if trained else None
@@ -83,6 +86,12 @@ def inherit(request: Request, checkpoint: Checkpoint) -> Config:
     return config
 
 
+def trained_translator(config: Config, checkpoint: Checkpoint) -> TrainedTranslator:
+    """The checkpoint's, preparing its input as `config` says."""
+    side = "source" if checkpoint.direction == "forward" else "target"
+    return replace(TrainedTranslator.of(checkpoint), preprocessing=preprocessing(config, side))
+
+
 def preprocessing_warnings(config: Config, checkpoint: Checkpoint) -> list[str]:
     if checkpoint.card is None:
         return ["The model's file does not say how its images were prepared, so that may differ."]
@@ -90,7 +99,7 @@ def preprocessing_warnings(config: Config, checkpoint: Checkpoint) -> list[str]:
         f"data.{key}={value}"
         for side in SIDES
         for key, value in asdict(getattr(checkpoint.card, side)).items()
-        if getattr(preprocessing(config, side), key) != value
+        if getattr(preprocessing(config, side), key) != value and key != "enlarge"
     )
     return [f"The model was trained with other preprocessing: {' '.join(changed)}."] * bool(changed)
 

@@ -1,6 +1,7 @@
 """`mammostyle inspect`"""
 
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 from joblib import Parallel, delayed
@@ -8,6 +9,7 @@ from joblib import Parallel, delayed
 from mammostyle.atomic import atomic_path
 from mammostyle.cli.config import Request
 from mammostyle.cli.inputs import RunKeys, open_domain, preprocessing
+from mammostyle.cli.scale import check_scale, with_one_scale
 from mammostyle.datasets.domains import people_per_scanner
 from mammostyle.datasets.record import Record
 from mammostyle.datasets.spreadsheet import write_csv
@@ -23,8 +25,13 @@ _COLUMNS = ("file", "status", "reason", "person", "side", "view", "scanner", "la
 
 def run(request: Request) -> None:
     keys = parse(RunKeys, request.config)
-    settings = preprocessing(request.config, "source")
     domain = open_domain(request.config, "source")
+    settings = preprocessing(with_one_scale(request.config, domain.records), "source")
+    try:
+        check_scale({"source": domain.records}, settings)
+    except UserError as error:
+        print(f"Images are shown at their own size, since `train` would stop here:\n{error}\n")
+        settings = replace(settings, spacing_mm=None, long_side=None)
     keys.output_dir.mkdir(parents=True, exist_ok=True)
     for stale in keys.output_dir.glob("contact_sheet_*.png"):
         stale.unlink()

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from mammostyle.checkpoints.migration import ADDED_KEYS
 from mammostyle.cli.config import Config, anchored
 from mammostyle.cli.differences import decisive, refuse_differences
 from mammostyle.cli.overrides import quote
@@ -29,7 +30,8 @@ def continue_study(folder: Path, sweeper: Mapping[str, Any], config: Config) -> 
     roots = {f"{side}.root": anchored(config)[side]["root"] for side in ("source", "target")}
     settings = decisive(config) | roots
     if done:
-        refuse_differences(study.user_attrs["settings"], settings, f"{folder} holds a study")
+        begun = ADDED_KEYS | study.user_attrs["settings"]
+        refuse_differences(begun, settings, f"{folder} holds a study")
     study.set_user_attr("settings", settings)
     for trial in study.get_trials(states=(TrialState.RUNNING,)):
         study.tell(trial.number, state=TrialState.FAIL)

@@ -3,12 +3,14 @@
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import torch
 from lightning.pytorch import Callback
 
+from mammostyle.checkpoints.format import Provenance
 from mammostyle.checkpoints.loading import read_checkpoint
 from mammostyle.cli.config import Config, anchored
 from mammostyle.cli.inputs import (
@@ -20,6 +22,7 @@ from mammostyle.cli.inputs import (
     open_patches,
     preprocessing,
 )
+from mammostyle.cli.scale import check_scale, with_one_scale
 from mammostyle.cli.testing import build_encoder, build_scorer, publish, score_checkpoint
 from mammostyle.datasets.record import Record
 from mammostyle.datasets.splits import SPLITS, require_people, split_domains
@@ -27,6 +30,7 @@ from mammostyle.digest import digest
 from mammostyle.errors import UserError
 from mammostyle.evaluation.scoring import Scorer
 from mammostyle.evaluation.selection import Selection
+from mammostyle.imaging.intensity import IntensityRange
 from mammostyle.models import build_model
 from mammostyle.models.base import TranslationModel
 from mammostyle.networks.encoders import Encoder
@@ -45,6 +49,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Plan:
+    config: Config
+    """As it was given, but with the rule for the images' scale settled."""
     model: TranslationModel[Any]
     domains: Mapping[str, Parts]
     data: PatchDataModule
@@ -62,6 +68,11 @@ class Plan:
         places = [([record.fingerprint for record in each.records], each.origins) for each in draws]
         encoders = filter(None, [*self.scorer.encoders, self.encoder])
         return digest(places, [encoder.checksum for encoder in encoders])
+
+    @property
+    def intensity_ranges(self) -> dict[str, IntensityRange]:
+        """Of each side's training images."""
+        return {side: getattr(self.data.stream, side).intensity_range for side in SIDES}
 
     def validation(self, interval: int, folder: Path) -> Choice:
         return Validation(interval, self.scorer, self.held_out, self.selection, folder)
@@ -93,8 +104,13 @@ def settled(config: Config, hardware: Hardware) -> Config:
     return anchored(config | {"trainer": config["trainer"] | trainer})
 
 
-def make_plan(config: Config, hardware: Hardware, *, tested: bool) -> Plan:
-    """The cheap checks come first. Unless the run is `tested`, no test image is decoded."""
+def make_plan(
+    config: Config, hardware: Hardware, former: Provenance | None = None, *, tested: bool
+) -> Plan:
+    """The cheap checks come first. Unless the run is `tested`, no test image is decoded.
+
+    A run that carries on from a `former` one keeps its split and its scale.
+    """
     keys = parse(RunKeys, config)
     schedule = parse(Schedule, config["trainer"], "trainer")
     loading = parse(Loading, config["data"], "data")
@@ -105,7 +121,11 @@ def make_plan(config: Config, hardware: Hardware, *, tested: bool) -> Plan:
 
     records = [open_domain(config, side).records for side in SIDES]
     _check_distinct(*records)
-    domains = dict(zip(SIDES, split_domains(records, keys.split_seed), strict=True))
+    if not (former and former.config["data"]["spacing_mm"]):
+        config = with_one_scale(config, [*chain(*records)])
+    check_scale(dict(zip(SIDES, records, strict=True)), preprocessing(config, "source"))
+    splits_of = split_domains(records, keys.split_seed, former.split if former else None)
+    domains = dict(zip(SIDES, splits_of, strict=True))
     for side, parts in domains.items():
         require_people(parts, side)
     scorer = build_scorer(config, hardware.device)
@@ -125,7 +145,8 @@ def make_plan(config: Config, hardware: Hardware, *, tested: bool) -> Plan:
     model.prepare(source, target, encoder)
     data = PatchDataModule(source, target, loading, keys.seed)
     steps = schedule.max_steps or data.steps(model.settings.epochs, hardware.ranks)
-    return Plan(model, domains, data, (held_source, held_target), scorer, selection, steps, encoder)
+    held_out = (held_source, held_target)
+    return Plan(config, model, domains, data, held_out, scorer, selection, steps, encoder)
 
 
 def _check_distinct(source: Sequence[Record], target: Sequence[Record]) -> None:

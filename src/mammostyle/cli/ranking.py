@@ -14,6 +14,7 @@ from typing import cast
 from omegaconf import OmegaConf
 
 from mammostyle.atomic import write_text
+from mammostyle.checkpoints.migration import upgraded
 from mammostyle.cli.config import Config, flatten
 from mammostyle.cli.differences import decisive
 from mammostyle.cli.overrides import key_of
@@ -82,7 +83,7 @@ def defines_task(key: str) -> bool:
 
 
 def load_config(file: Path) -> Config:
-    return cast(Config, OmegaConf.to_container(OmegaConf.load(file)))
+    return upgraded(cast(Config, OmegaConf.to_container(OmegaConf.load(file))))
 
 
 def rank_jobs(jobs: Sequence[Job], root: Path) -> list[Ranking]:

@@ -1,6 +1,7 @@
 """Whether a command may carry on with what is already in its `output_dir`."""
 
 import shutil
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from mammostyle.checkpoints.format import Provenance
 from mammostyle.checkpoints.loading import read_tensors
 from mammostyle.cli.config import Config
 from mammostyle.cli.differences import SCHEDULE, decisive, refuse_differences
+from mammostyle.cli.inputs import Parts
 from mammostyle.cli.outputs import check_unused
 from mammostyle.errors import UserError
 
@@ -33,15 +35,19 @@ class FormerRun:
         return cls(folder, Provenance.from_entry(content, last), content["global_step"], samples)
 
     def check(self, config: Config, pending: bool = False) -> None:
-        """Refuse settings that would change the results. `pending` steps are not yet counted."""
+        """Refuse settings that would change the results. If `pending`, no image is indexed yet."""
         then, now = decisive(self.provenance.config), decisive(config)
         for key in set(SCHEDULE).intersection(then, now):
             if (pending and key == "trainer.max_steps") or now[key] > then[key]:
                 now[key] = then[key]
+        if pending and now["data.long_side"]:  # The images decide which of the two applies.
+            now["data.spacing_mm"] = then["data.spacing_mm"]
         refuse_differences(then, now, f"output_dir={self.folder} holds a run")
 
-    def check_samples(self, samples: str) -> None:
-        if samples != self.samples:
+    def check_samples(self, samples: str, domains: Mapping[str, Parts]) -> None:
+        """Refuse other images. Format 1 cut its patches by another mask, so only files count."""
+        known = self.provenance.split
+        if samples != self.samples and not (self.provenance.format == 1 and known.fits(domains)):
             raise UserError(
                 f"The images, or the encoders' weights, have changed since the run in "
                 f"output_dir={self.folder} began. Restore them, or name another output_dir."

@@ -12,6 +12,7 @@ import sys
 from collections import deque
 from collections.abc import Iterator, Sequence, Set
 from contextlib import contextmanager
+from copy import deepcopy
 from pathlib import Path
 from statistics import fmean
 from types import FrameType
@@ -24,8 +25,14 @@ from hydra.core.override_parser.types import Override
 from omegaconf import DictConfig, OmegaConf
 
 from mammostyle.atomic import write_text
-from mammostyle.cli.config import Config, Request, anchored
-from mammostyle.cli.differences import SCHEDULE, decisive, refuse_differences
+from mammostyle.cli.config import Config, Request, anchored, assign
+from mammostyle.cli.differences import (
+    SCHEDULE,
+    as_overrides,
+    decisive,
+    former_defaults,
+    refuse_differences,
+)
 from mammostyle.cli.optuna_study import continue_study
 from mammostyle.cli.overrides import key_of, quote
 from mammostyle.cli.ranking import Job, defines_task, load_config, print_ranking
@@ -33,7 +40,6 @@ from mammostyle.digest import digest
 from mammostyle.errors import UserError
 from mammostyle.training.launcher import (
     STOP_SIGNALS,
-    lasting_folder,
     leave,
     under_srun,
     under_torchrun,
@@ -51,11 +57,16 @@ def run(request: Request) -> None:
             "Under torchrun or a multi-task srun, each rank would run a sweep of its own. Start "
             "it as one process, with trainer=ddp or trainer=a100."
         )
-    folder = Path(request.config["output_dir"]).absolute()
-    if "output_dir" not in request.named:
-        folder = lasting_folder(folder)
+    folder = request.lasting_folder()
     swept = set(_swept(request.overrides))
     overrides = [each for each in request.overrides if key_of(each) != "output_dir"]
+    config = deepcopy(request.config)
+    if begun := min(folder.glob("*/job.yaml"), default=None):
+        stated = {*request.named, *(request.sweeper.get("params") or ())}
+        kept = former_defaults(config, load_config(begun), stated)
+        overrides += as_overrides(kept)
+        for key, value in kept.items():
+            assign(config, key, value)
     overrides += [
         f"output_dir={quote(str(folder))}",
         f"hydra.sweep.dir={quote(str(folder))}",
@@ -68,7 +79,6 @@ def run(request: Request) -> None:
     is_study = "OptunaSweeper" in request.sweeper["_target_"]
     if is_study:
         _check_study(request, swept)
-        config = request.config
         if "seed" in swept:
             # As a list, the seeds are no choice of Optuna's, which would search for a lucky one.
             config = config | {"seed": _seeds(request)}
@@ -84,6 +94,9 @@ def run(request: Request) -> None:
         former, sys.argv = sys.argv, [sys.argv[0], "--multirun", *overrides]
         try:
             hydra.main(str(request.conf), "train", version_base="1.3")(run_job)()
+        except (SystemExit, KeyboardInterrupt):
+            log.info("To carry on: %s", request.command(folder))
+            raise
         finally:
             sys.argv = former
     jobs = Job.load_all(folder)
@@ -91,7 +104,7 @@ def run(request: Request) -> None:
     failed = [job for job in jobs if job.objective is None]
     if len(failed) == len(jobs) or (failed and not is_study):
         raise UserError(
-            f"{len(failed)} of {len(jobs)} jobs failed. The same command tries them again."
+            f"{len(failed)} of {len(jobs)} jobs failed. To try again: {request.command(folder)}"
         )
 
 
@@ -143,9 +156,7 @@ def _is_study() -> bool:
 def _train(config: Config, overrides: list[str]) -> float:
     """Train in a fresh process, and return the objective; infinity lets a study go on."""
     sweep = Path(config["output_dir"])
-    # A continued study numbers its jobs from 0 again, so its trials are named by their settings.
-    name = f"trial_{digest(decisive(config))[:8]}" if _is_study() else HydraConfig.get().job.num
-    folder = sweep / str(name)
+    folder = _trial_folder(sweep, config) if _is_study() else sweep / str(HydraConfig.get().job.num)
     config["output_dir"] = str(folder)
     if "group" in config["logger"]:
         config["logger"]["group"] = config["logger"]["group"] or f"sweep-{digest(str(sweep))[:8]}"
@@ -164,7 +175,7 @@ def _train(config: Config, overrides: list[str]) -> float:
         status = process.wait()
 
     if status - 128 in STOP_SIGNALS:
-        sys.exit(status)  # It has saved, and is not a failure: the same command resumes it.
+        sys.exit(status)  # It has saved, and is not a failure: the sweep resumes it.
     if status == 0:
         outcome = json.loads((folder / "validation.json").read_text(encoding="utf-8"))
         job = Job(folder.name, overrides, outcome["objective"], outcome["scores"])
@@ -173,6 +184,13 @@ def _train(config: Config, overrides: list[str]) -> float:
         log.warning("Job %s failed: %s", folder.name, job.failure)
     job.save(sweep)
     return math.inf if job.objective is None else job.objective
+
+
+def _trial_folder(sweep: Path, config: Config) -> Path:
+    """A continued study numbers its jobs from 0 again, so its trials go by their settings."""
+    settings = decisive(config)
+    same = (file for file in sweep.glob("*/job.yaml") if decisive(load_config(file)) == settings)
+    return next(same, sweep / f"trial_{digest(settings)[:8]}" / "job.yaml").parent
 
 
 @contextmanager

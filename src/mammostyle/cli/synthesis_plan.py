@@ -10,6 +10,7 @@ import torch
 from lightning.pytorch import Callback
 from pydantic import Field
 
+from mammostyle.checkpoints.format import Provenance
 from mammostyle.checkpoints.synthesis import read_synthesiser
 from mammostyle.cli.config import Config
 from mammostyle.cli.inputs import Parts, RunKeys, open_domain
@@ -43,6 +44,7 @@ class _Selection:
 
 @dataclass(frozen=True)
 class SynthesisPlan:
+    config: Config
     model: ProGAN
     domains: Mapping[str, Parts]
     data: GrowingDataModule
@@ -81,7 +83,9 @@ class SynthesisPlan:
             logs.results(results, self.steps)
 
 
-def plan_synthesis(config: Config, hardware: Hardware, *, tested: bool) -> SynthesisPlan:
+def plan_synthesis(
+    config: Config, hardware: Hardware, former: Provenance | None = None, *, tested: bool
+) -> SynthesisPlan:
     """The cheap checks come first. Unless the run is `tested`, no test image is decoded."""
     keys = parse(RunKeys, config)
     schedule = parse(Schedule, config["trainer"], "trainer")
@@ -97,7 +101,8 @@ def plan_synthesis(config: Config, hardware: Hardware, *, tested: bool) -> Synth
             *(steps, growth.growing_steps),
         )
 
-    (parts,) = split_domains([open_domain(config, "target").records], keys.split_seed)
+    records = open_domain(config, "target").records
+    (parts,) = split_domains([records], keys.split_seed, former.split if former else None)
     require_people(parts, "target")
     scorer = build_set_scorer(config, hardware.device) if tested else None
     images = open_whole_images(config, parts, SPLITS if tested else SPLITS[:2], selection.images)
@@ -116,4 +121,6 @@ def plan_synthesis(config: Config, hardware: Hardware, *, tested: bool) -> Synth
     stream = GrowingStream(train, model.synthesiser.conditions.labels(seen), growth, keys.seed)
     data = GrowingDataModule(stream, loading.num_workers)
     domains = {"target": parts}
-    return SynthesisPlan(model, domains, data, images, scorer, selection, keys.split_seed, steps)
+    return SynthesisPlan(
+        config, model, domains, data, images, scorer, selection, keys.split_seed, steps
+    )

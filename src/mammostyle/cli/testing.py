@@ -12,10 +12,11 @@ from rich.console import Console
 
 from mammostyle.checkpoints.loading import Checkpoint
 from mammostyle.cli.config import Config
-from mammostyle.cli.inheritance import preprocessing_warnings
+from mammostyle.cli.inheritance import preprocessing_warnings, trained_translator
 from mammostyle.cli.inputs import SIDES, Parts, RunKeys, open_floor, open_patches, preprocessing
 from mammostyle.cli.overrides import check_choice
 from mammostyle.datasets.splits import SPLITS, Split
+from mammostyle.evaluation.as_written import AsWritten
 from mammostyle.evaluation.assessment import Trial, assess
 from mammostyle.evaluation.breakdown import cohort
 from mammostyle.evaluation.results import Results
@@ -80,16 +81,18 @@ def score_checkpoint(
     start, end = SIDES[::order]
     source, target = open_patches(config, domains, [split])[split][::order]
     keys = parse(RunKeys, config)
+    trained = trained_translator(config, checkpoint).to(scorer.batches.device)
+    lesions = lesion_patches(
+        domains[start][split],
+        trained.patch_settings,
+        seed=keys.split_seed,
+        workers=keys.workers or -1,
+    )
     trial = Trial(
         source,
         target,
         real=open_floor(config, end, domains[end]["train"], source),
-        lesions=lesion_patches(
-            domains[start][split],
-            preprocessing(config, start),
-            seed=keys.split_seed,
-            workers=keys.workers or -1,
-        ),
+        lesions=lesions,
         cohorts=[
             cohort(role, part, domains[side][part])
             for role, side in zip(SIDES, (start, end), strict=True)
@@ -110,7 +113,9 @@ def score_checkpoint(
         ],
         set_scores=parse(ScoringKeys, config).sets.per_arm,
     )
-    translator = checkpoint.translator.to(scorer.batches.device)
+    places = [*zip(source.records, source.origins, strict=True)]
+    places += [(each.record, each.origin) for each in lesions]
+    translator = trained if trained.patch_settings.equalise else AsWritten(trained, places)
     return assess(translator, trial, scorer, parse(ScoringKeys, config).verdict)
 
 

@@ -17,21 +17,22 @@ from lightning.pytorch import Callback
 
 from mammostyle.atomic import write_text
 from mammostyle.checkpoints.format import Provenance
-from mammostyle.datasets.splits import HashedSplit
-from mammostyle.cli.config import Config, Request, flatten
+from mammostyle.cli.config import Config, Request, assign, command, flatten
+from mammostyle.cli.differences import former_defaults
 from mammostyle.cli.inputs import RunKeys, is_phantom
 from mammostyle.cli.outputs import save_config
 from mammostyle.cli.overrides import is_path
 from mammostyle.cli.plan import Plan, make_plan, settled
 from mammostyle.cli.resume import FormerRun
 from mammostyle.cli.synthesis_plan import SynthesisPlan, plan_synthesis
+from mammostyle.datasets.splits import HashedSplit
 from mammostyle.errors import UserError
 from mammostyle.models import SYNTHESISERS
 from mammostyle.progress import silence
 from mammostyle.settings import parse
 from mammostyle.training.divergence import Diverged, DivergenceGuard
 from mammostyle.training.hardware import Hardware
-from mammostyle.training.launcher import lasting_folder, leave
+from mammostyle.training.launcher import leave
 from mammostyle.training.loggers import Dashboard, Logs, open_logs
 from mammostyle.training.losses import LossLog
 from mammostyle.training.seeding import StepSeeding
@@ -56,8 +57,7 @@ class _Keys:
 def run(request: Request) -> None:
     hardware = parse(_Keys, request.config).trainer
     config = settled(request.config, hardware)
-    if "output_dir" not in request.named:
-        config["output_dir"] = str(lasting_folder(Path(config["output_dir"])))
+    config["output_dir"] = str(request.lasting_folder())
     if "SLURM_JOB_ID" in os.environ:
         # Before and after training there is nothing to save, but the job must still be requeued.
         signal.signal(signal.SIGUSR1, leave if hardware.is_first else signal.SIG_IGN)
@@ -69,7 +69,7 @@ def run(request: Request) -> None:
             log.warning("%s is ignored: this model learns from the target's whole images.", key)
     # Only the first rank reports a stop: launchers kill it as soon as another exits non-zero.
     try:
-        _train(config, hardware)
+        _train(request, config, hardware)
     except Stopped as stop:
         if hardware.is_first:
             leave(stop.number)
@@ -78,25 +78,29 @@ def run(request: Request) -> None:
             raise
 
 
-def _train(config: Config, hardware: Hardware) -> None:
+def _train(request: Request, config: Config, hardware: Hardware) -> None:
     keys, folder = parse(_Keys, config), parse(RunKeys, config).output_dir
     former = FormerRun.find(folder)
     if former:
+        for key, value in former_defaults(config, former.provenance.config, request.stated).items():
+            assign(config, key, value)
         former.check(config, pending=True)
     planner = plan_synthesis if config["model"]["name"] in SYNTHESISERS else make_plan
-    plan = planner(config, hardware, tested=keys.test)
+    plan = planner(config, hardware, former.provenance if former else None, tested=keys.test)
     # config.yaml keeps the epochs as asked for, so that it means the same on other ranks.
-    asked, config = config, config | {"trainer": config["trainer"] | {"max_steps": plan.steps}}
+    asked = plan.config
+    config = asked | {"trainer": asked["trainer"] | {"max_steps": plan.steps}}
     if former:
         former.check(config)
-        former.check_samples(plan.samples)
+        former.check_samples(plan.samples, plan.domains)
         if former.step == plan.steps and former.is_finished(tested=keys.test):
             log.info("The run in %s is finished, and is left as it is.", folder)
             return
         log.info("Carrying on from step %d", former.step)
 
     phantom = any(is_phantom(part) for parts in plan.domains.values() for part in parts.values())
-    provenance = Provenance(config, HashedSplit.of(plan.domains), phantom)
+    ranges = plan.intensity_ranges if isinstance(plan, Plan) else {}
+    provenance = Provenance(config, HashedSplit.of(plan.domains), phantom, ranges)
     log.info(
         "Training %s for %d steps on %d × %s (%s); writing to %s",
         *(config["model"]["name"], plan.steps, hardware.ranks, hardware.device.type),
@@ -109,6 +113,7 @@ def _train(config: Config, hardware: Hardware) -> None:
             if former and former.step < plan.steps and former.is_finished(tested=False):
                 former.set_aside()
             save_config(asked, folder)
+            stack.enter_context(_telling_how_to_carry_on(folder, hardware))
             shown = _for_dashboards(config, keys.logger) | {"phantom": phantom}
             logs = stack.enter_context(
                 open_logs(keys.logger, folder, shown, former.step if former else 0)
@@ -154,6 +159,18 @@ def _claimed(folder: Path) -> Iterator[None]:
         for draft in folder.glob("checkpoints/.draft-*"):
             draft.unlink()
         yield
+
+
+@contextmanager
+def _telling_how_to_carry_on(folder: Path, hardware: Hardware) -> Iterator[None]:
+    try:
+        yield
+    except BaseException as error:
+        if (folder / "checkpoints/last.ckpt").exists() and not isinstance(error, Diverged):
+            launcher = ", under the same launcher" if hardware.nodes > 1 else ""
+            again = command("train", "--from", str(folder / "config.yaml"))
+            log.info("To carry on%s: %s", launcher, again)
+        raise
 
 
 def _for_dashboards(config: Config, dashboard: Dashboard) -> dict[str, Any]:

@@ -4,7 +4,8 @@ import hashlib
 import logging
 from collections.abc import Sequence
 from copy import deepcopy
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, astuple, dataclass, replace
+from itertools import chain, count
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -13,18 +14,22 @@ from pydantic import Field
 
 from mammostyle.checkpoints.loading import Checkpoint, read_checkpoint
 from mammostyle.cli.config import Config, Request, anchored
-from mammostyle.cli.inputs import RunKeys, is_phantom, open_domain, preprocessing
+from mammostyle.cli.inputs import SIDES, RunKeys, is_phantom, open_domain, preprocessing
 from mammostyle.cli.outputs import check_unused
+from mammostyle.cli.scale import check_scale
 from mammostyle.datasets.record import Domain, Record
 from mammostyle.datasets.spreadsheet import column_name, write_csv
 from mammostyle.digest import digest
 from mammostyle.errors import UserError
+from mammostyle.evaluation.alignment import faults_on
 from mammostyle.imaging.prepare import Preprocessing
 from mammostyle.inference.dataset import Format, Outcome, Recipe, translate_records
-from mammostyle.inference.journal import open_journal
-from mammostyle.inference.naming import Names, provide_key
+from mammostyle.inference.journal import Journal, open_journal
+from mammostyle.inference.naming import Names, open_pseudonyms
+from mammostyle.inference.ranges import measure_range, output_range
 from mammostyle.inference.table import write_labels
 from mammostyle.inference.tiling import Tiling
+from mammostyle.inference.trained import TrainedTranslator
 from mammostyle.models.network_translator import NetworkTranslator
 from mammostyle.settings import Fraction, parse
 from mammostyle.training.hardware import Hardware
@@ -46,6 +51,7 @@ class _Keys:
     pseudonyms: bool
     private_dir: Path | None
     keep_columns: list[str]
+    force: bool
 
 
 @dataclass(frozen=True)
@@ -60,10 +66,6 @@ def run(request: Request) -> None:
     keys, run = parse(_Keys, config), parse(RunKeys, config)
     if keys.private_dir and not keys.pseudonyms:
         raise UserError("private_dir holds the key to pseudonyms. Add pseudonyms=true, or omit it.")
-    if any(key.startswith("target.") for key in request.named):
-        raise UserError(
-            "The images to translate are source.root, in either direction. Omit target."
-        )
     folder = run.output_dir.resolve()
     check_unused(folder, [])
     checkpoint = read_checkpoint(keys.checkpoint, keys.direction)
@@ -75,32 +77,56 @@ def run(request: Request) -> None:
         )
     if (reach := checkpoint.translator.reach_px) and keys.tiles.overlap < 4 * reach:
         log.warning("This model's tiles join exactly only from tiles.overlap=%d.", 4 * reach)
-    settings = _preprocessing(request, checkpoint)
-    translators = _on_devices(checkpoint.translator, config)
-    domain = open_domain(config, "source")
+    trained = replace(
+        TrainedTranslator.of(checkpoint),
+        preprocessing=_preprocessing(request, checkpoint),
+        tiling=keys.tiles,
+    )
+    _check_target_keys(request, trained)
+    networks = _on_devices(checkpoint.translator, config)
+    domain = open_domain(config, "source").without_lost_lesions()
+    if not domain.records:
+        raise UserError(
+            f"Every image in source.root={domain.root} has lost a lesion "
+            f"({domain.skipped[-1].reason}), and would pass for normal. Mend the masks or boxes."
+        )
     _check_apart("output_dir", folder, domain)
     columns = _kept_columns(keys.keep_columns, domain.records)
     private = _private_folder(keys, folder, domain) if keys.pseudonyms else None
-    _advise(checkpoint, settings, domain.records)
+    check_scale({"source": domain.records}, trained.patch_settings)
+    if not keys.force:
+        _check_direction(checkpoint, domain.records)
+        found = trained.faults or faults_on(networks[0], domain.records, trained.patch_settings)
+        replace(trained, faults=found).check_sound("force=true")
+    trained = _with_range(trained, checkpoint, config)
+    if checkpoint.phantom and not is_phantom(domain.records):
+        log.warning("This model learned from phantoms, so its output is marked as phantom.")
 
     with keys.checkpoint.open("rb") as file:
         sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+    if private:
+        private.mkdir(mode=0o700, parents=True, exist_ok=True)
+    names = open_pseudonyms(private, domain.records) if private else Names()
+    recorded = {"checkpoint": sha256} | _recorded(keys, trained, names, config)
     recipe = Recipe(
-        settings,
-        keys.tiles,
-        Names(provide_key(private / "pseudonyms.key") if private else None),
+        names,
         keys.format,
         keys.variants,
         keys.strength,
         run.seed,
         checkpoint.phantom,
         f"{sha256[:16]} {keys.direction}",
+        digest(recorded),
     )
-    recorded = {"checkpoint": sha256, "direction": keys.direction} | _recorded(recipe, config)
+    translators = [replace(trained, network=each) for each in networks]
     # Outputs that share a private folder may have the same name.
     prefix = f"{folder.name}_{digest(str(folder))[:8]}" if keys.private_dir else folder.name
     with open_journal(folder, recorded) as journal:
-        outcome = translate_records(domain.records, translators, recipe, journal, run.workers)
+        try:
+            outcome = translate_records(domain.records, translators, recipe, journal, run.workers)
+        except KeyboardInterrupt:
+            log.info("Stopped. To carry on: %s", request.command(folder))
+            raise
         skipped = private / f"{prefix}_skipped.csv" if private else folder / "skipped.csv"
         masks = {mask for record in domain.records for mask in record.masks}
         unused = [each for each in domain.skipped if domain.root / each.file not in masks]
@@ -110,6 +136,7 @@ def run(request: Request) -> None:
             raise UserError(f"No image could be translated; {skipped} says why.")
         split = checkpoint.provenance.split if checkpoint.provenance else None
         write_labels(folder / "labels.csv", outcome.written, recipe, split, columns)
+        _withdraw(journal, outcome)
     if private:
         _write_real_names(private / f"{prefix}_names.csv", outcome)
         print(f"The key and the real names are in {private}; do not share that folder")
@@ -125,14 +152,19 @@ def _preprocessing(request: Request, checkpoint: Checkpoint) -> Preprocessing:
             "decide. Give those of its training, such as data=paper."
         )
         return asked
+    start = 0 if checkpoint.direction == "forward" else 1
+    layout = checkpoint.card.layouts[start] if checkpoint.card else None
+    if trained.mask == "none" and layout not in ("folder", request.config["source"]["layout"]):
+        # That dataset came segmented, and these images need not.
+        trained = replace(trained, mask=asked.mask)
     named = request.named | ({"data.mask"} if "source.mask" in request.named else set())
     changed = {
         key: value
         for key, value in asdict(asked).items()
         if named & {"data", "experiment", f"data.{key}"} and value != getattr(trained, key)
     }
-    if changed:
-        listed = " ".join(f"data.{key}={getattr(trained, key)}" for key in changed)
+    if differing := changed.keys() - {"enlarge"}:
+        listed = " ".join(f"data.{key}={getattr(trained, key)}" for key in sorted(differing))
         log.warning("The model was trained with other preprocessing: %s.", listed)
     return replace(trained, **changed)
 
@@ -167,7 +199,6 @@ def _private_folder(keys: _Keys, folder: Path, domain: Domain) -> Path:
             "away. Set it to a folder outside."
         )
     _check_apart("private_dir", private, domain)
-    private.mkdir(mode=0o700, parents=True, exist_ok=True)
     return private
 
 
@@ -181,41 +212,81 @@ def _kept_columns(asked: Sequence[str], records: Sequence[Record]) -> set[str]:
     return kept
 
 
-def _advise(checkpoint: Checkpoint, settings: Preprocessing, records: Sequence[Record]) -> None:
+def _check_target_keys(request: Request, trained: TrainedTranslator) -> None:
+    has_range = trained.target_range or trained.patch_settings.equalise
+    if has_range and any(key.startswith("target.") for key in request.named):
+        raise UserError(
+            "The images to translate are source.root, in either direction. Omit target."
+        )
+
+
+def _check_direction(checkpoint: Checkpoint, records: Sequence[Record]) -> None:
+    if checkpoint.provenance is None:
+        return
+    start, end = SIDES if checkpoint.direction == "forward" else SIDES[::-1]
+    known = checkpoint.provenance.split.count_images
+    if known(records, end) > known(records, start):
+        others = set(checkpoint.directions) - {checkpoint.direction}
+        hint = "".join(f"direction={other} for the other style, or " for other in others)
+        raise UserError(
+            f"These images are the run's {end}, whose style they have already. Give {hint}"
+            "force=true to go on."
+        )
+
+
+def _with_range(
+    trained: TrainedTranslator, checkpoint: Checkpoint, config: Config
+) -> TrainedTranslator:
+    """With the target's grey levels, which an older or official file does not record."""
+    settings = trained.patch_settings
     if settings.equalise:
         log.warning(
             "Writing patches, not whole images: this model takes equalised patches, which have "
             "lost their brightness and do not join. Train with data=whole for whole images."
         )
-    if checkpoint.phantom and not is_phantom(records):
-        log.warning("This model learned from phantoms, so its output is marked as phantom.")
-    if checkpoint.provenance:
-        forward = checkpoint.direction == "forward"
-        start, end = ("source", "target") if forward else ("target", "source")
-        count = checkpoint.provenance.split.count_images
-        if count(records, end) > count(records, start):
-            others = set(checkpoint.directions) - {checkpoint.direction}
-            hint = "".join(f" Did you mean direction={other}?" for other in others)
-            log.warning(
-                "These images are the run's %s, whose style they have already.%s", end, hint
-            )
+        return trained
+    if config["target"]["root"] is not None and not trained.target_range:
+        measured = replace(settings, mask=config["target"]["mask"] or "breast")
+        found = measure_range(open_domain(config, "target").records, measured)
+    else:
+        found = output_range(checkpoint)
+    if found is None:
+        log.warning(
+            "The checkpoint does not record the target's grey levels, so the images span the "
+            "full range, on black. Give target.root=DIR to match a folder of target images."
+        )
+    return replace(trained, target_range=found)
 
 
-def _recorded(recipe: Recipe, config: Config) -> dict[str, object]:
+def _recorded(
+    keys: _Keys, trained: TrainedTranslator, names: Names, config: Config
+) -> dict[str, object]:
     """By the user's keys, what must not change within one output. It holds no path."""
-    source = config["source"]
+    source, levels = config["source"], trained.target_range
     root = str(Path(source["root"]).resolve())
     return {
-        "version": 1,
-        "source (a hash of its root, layout and where)": recipe.names.token(
+        "direction": keys.direction,
+        "source (a hash of its root, layout and where)": names.token(
             source["layout"], root, source["where"]
         ),
-        "pseudonyms": recipe.names.secret,
-        "private_dir": recipe.names.token("key") if recipe.names.secret else None,
-        **{key: getattr(recipe, key) for key in ("format", "variants", "strength", "seed")},
-        **{f"tiles.{key}": getattr(recipe.tiling, key) for key in ("size", "overlap")},
-        **{f"data.{key}": value for key, value in asdict(recipe.preprocessing).items()},
+        "target (its low, high and background)": levels and list(astuple(levels)),
+        "pseudonyms": names.secret,
+        "private_dir": names.token("key") if names.secret else None,
+        **{key: config[key] for key in ("format", "variants", "strength", "seed")},
+        **{f"tiles.{key}": getattr(trained.tiling, key) for key in ("size", "overlap")},
+        # Whether small images are enlarged or refused changes none that has been written.
+        **{f"data.{k}": v for k, v in asdict(trained.patch_settings).items() if k != "enlarge"},
     }
+
+
+def _withdraw(journal: Journal, outcome: Outcome) -> None:
+    """Move the files of images that have left the source out of the dataset."""
+    files = chain.from_iterable(outcome.written.values())
+    kept = {name for each in files for name in (each.file, *each.masks)}
+    numbered = (Path(f"{journal.folder}_withdrawn", str(number)) for number in count(1))
+    destination = next(each for each in numbered if not each.exists())
+    if moved := journal.withdraw(kept, destination):
+        print(f"{moved} files are no longer part of the dataset, and were moved to {destination}")
 
 
 def _write_real_names(path: Path, outcome: Outcome) -> None:
@@ -235,14 +306,6 @@ def _summarise(outcome: Outcome, folder: Path, skips: int, skipped: Path) -> Non
             "column `clipped`. A lower strength keeps more.",
             clipped,
             100 * _MUCH_CLIPPED,
-        )
-    listed = {folder / name for each in files for name in (each.file, *each.masks)}
-    if stale := sorted({*folder.rglob("*.png"), *folder.rglob("*.dcm")} - listed):
-        log.warning(
-            "%d file(s) of an earlier run, such as %s, are no longer in labels.csv. Delete them if "
-            "their sources were withdrawn.",
-            len(stale),
-            stale[0],
         )
     earlier = f" ({outcome.resumed} of them earlier)" if outcome.resumed else ""
     print(f"{len(outcome.written)} images translated{earlier} into {len(files)} files")

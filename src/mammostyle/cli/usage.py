@@ -15,7 +15,7 @@ VERBS = {
           mammostyle train task=vdm_to_cbis sweep=cyclegan  an Optuna search
           mammostyle train model=progan target.root=B       synthesise whole images
 
-        The same command with the same output_dir carries on from where it stopped.
+        A run that stops prints the command that carries on.
         `--from RUN/config.yaml` takes every setting from an earlier run.
 
         Groups: experiment, task, domain@source, data, model, metrics, trainer, logger
@@ -45,6 +45,7 @@ VERBS = {
           mammostyle translate checkpoint=C source.root=A trainer.devices=4""",
     "sample": """\
         Draw whole mammograms from a progressive GAN, and write them as a dataset.
+        Copies of training images are withheld; target.root=DIR says where those are now.
 
           mammostyle sample checkpoint=RUN/checkpoints/best.ckpt output_dir=S
           mammostyle sample checkpoint=C count=500 view=MLO seed=1

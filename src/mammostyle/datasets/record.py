@@ -49,6 +49,8 @@ class Record:
     """`test`, or else `validation`, if that is supplied for any image of this patient."""
     lost_lesion: str | None = None
     """Why `masks` and `boxes` lack a lesion that the dataset marks."""
+    shape: tuple[int, int] = (0, 0)
+    """Rows and columns, as stored."""
 
     @property
     def identified(self) -> bool:

@@ -61,6 +61,7 @@ class Image:
             "view": header.view,
             "scanner": header.scanner,
             "spacing_mm": header.spacing_mm,
+            "shape": header.shape,
             "lossy": header.lossy,
             "phantom": header.phantom,
             "acquisition": "synthetic_2d" if header.generated_2d else acquisition,

@@ -96,6 +96,18 @@ class HashedSplit:
     def _sides_of(self, issuers: set[str]) -> set[str]:
         return {side for side, own in self.issuers.items() if issuers.intersection(own)}
 
+    def fits(self, domains: Mapping[str, Mapping[Split, Sequence[Record]]]) -> bool:
+        """Whether the images that train and validate are the ones that did."""
+        return all(
+            {key for key, split in self.members[side].items() if split != "test"}
+            == {
+                _hash(self.salt, name)
+                for record in (*parts["train"], *parts["validation"])
+                for name in (*ids(record), record.fingerprint)
+            }
+            for side, parts in domains.items()
+        )
+
     def count_images(self, records: Iterable[Record], side: str) -> int:
         """How many of `records` were in the run's `source`, or its `target`."""
         return sum(_hash(self.salt, each.fingerprint) in self.members[side] for each in records)

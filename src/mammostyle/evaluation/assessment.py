@@ -30,6 +30,9 @@ from mammostyle.translator import Origins, Seeds, Translator, identity
 
 Estimates = dict[str, dict[str, Estimate]]
 
+SCORING = 2
+"""Raised whenever the same model and images come to give other numbers."""
+
 _SUBSET_SIZES = (10, 25, 50, 100, 250, 500, 1000)
 _NO_PROBE = "Planting lesions needs the translator itself, not only its outputs."
 _NO_FLOOR = "There are no other real target images, as many as those scored, to give the floor."
@@ -58,7 +61,8 @@ class Trial:
     real: ImageSet | None = None
     """Target images of other people, as many as `source`: the best style to be hoped for."""
     lesions: Sequence[LesionPatch] = ()
-    """For a live translator. Stored outputs are measured where the source's records mark one."""
+    """For a live translator, whose seeds for them follow the source's. Stored outputs are measured
+    where the source's records mark one."""
     cohorts: Sequence[Cohort] = ()
     settings: Mapping[str, Any] = field(default_factory=dict)
     """What `scores.json` should say about the model and the data."""
@@ -114,7 +118,7 @@ def assess(translator: Translator, trial: Trial, scorer: Scorer, limits: Thresho
         reasons["dists"] = "It needs VGG16's weights: set metrics.dists=true."
     arms = {arm: {k: interval(v) for k, v in scores.items()} for arm, scores in estimates.items()}
 
-    lesions = enumerate(trial.lesions) if live else marked_lesions(source)
+    lesions = enumerate(trial.lesions, len(source)) if live else marked_lesions(source)
     annotated, worst = measure_marked(translators["translated"], lesions, scorer.batches.device)
     for group in annotated:
         arms["translated"]["annotated_retention_median"] = group.median
@@ -250,6 +254,7 @@ def _settings(trial: Trial, scorer: Scorer, undefined: Mapping[str, str]) -> dic
     metrics["dists_weights"] = scorer.dists.checksum if scorer.dists else None
     return {
         "mammostyle": version("mammostyle"),
+        "scoring": SCORING,
         **trial.settings,
         "metrics": metrics,
         "encoders": {e.name: {"size": e.size, "checksum": e.checksum} for e in scorer.encoders},

@@ -16,11 +16,12 @@ class Selection:
     checkpoint: Literal["best", "last"] = "best"
     """Which one is scored on the test people."""
 
-    def objective(self, arms: Arms) -> float:
+    def objective(self, arms: Arms, *, faulty: bool = False) -> float:
         """Lower is better: 0 is the target's style, 0.5 is no gain, and above 1 content is lost.
 
         Style counts only above the floor on content, since a model that paints target-like tissue
-        and ignores its input would otherwise win.
+        and ignores its input would otherwise win. A `faulty` one, which shifts or inverts, gets 1
+        more, and so loses to any that keeps its content.
         """
         distance, _ = distance_names(self.encoder)
         similarity = arms["translated"]["ssim"].value
@@ -28,5 +29,5 @@ class Selection:
         if similarity is None or after is None or before is None:
             return float("inf")
         if similarity < self.min_ssim:
-            return 1 + self.min_ssim - similarity
-        return after / (after + before) if after else 0.0
+            return faulty + 1 + self.min_ssim - similarity
+        return faulty + (after / (after + before) if after else 0.0)

@@ -36,7 +36,6 @@ _REQUIRED_BUT_EMPTY = (
 )
 _ORIENTATION = re.compile(r"[APRLHF]{1,3}\\[APRLHF]{1,3}")
 _UID = re.compile(r"(?=.{,64}$)[012](\.(0|[1-9][0-9]*))+")
-_LONG_STRING = re.compile(r"[^\\\x00-\x1f\ud800-\udfff]+")
 
 
 @dataclass(frozen=True)
@@ -44,6 +43,7 @@ class Derivation:
     """What a synthetic image says about itself.
 
     Attributes:
+        person: The PatientID, which is never the source's own.
         study, instance: Any text; equal texts give equal UIDs.
         whole: Whether every pixel lies where it did in `source`.
         cite_source: Whether a DICOM source's own UID is recorded.
@@ -101,12 +101,11 @@ def _source_values(path: Path) -> dict[str, str]:
 
 
 def _common(derivation: Derivation, darkest: int, brightest: int) -> Dataset:
-    dataset, person = Dataset(), derivation.person
+    dataset = Dataset()
     dataset.SpecificCharacterSet = "ISO_IR 192"
     for keyword in _REQUIRED_BUT_EMPTY:
         setattr(dataset, keyword, "")
-    fits = _LONG_STRING.fullmatch(person) and len(person.encode()) <= 64
-    dataset.PatientID = person if fits else digest(person)
+    dataset.PatientID = derivation.person
     dataset.StudyInstanceUID = _uid("study", derivation.study)
     dataset.SeriesInstanceUID = _uid("series", derivation.instance)
     dataset.SOPInstanceUID = _uid("instance", derivation.instance)
@@ -135,7 +134,7 @@ def _as_mammogram(dataset: Dataset, view: str, spacing_mm: float) -> None:
     dataset.PresentationLUTShape = "IDENTITY"
     dataset.RescaleIntercept, dataset.RescaleSlope, dataset.RescaleType = "0", "1", "US"
     dataset.PixelIntensityRelationship, dataset.PixelIntensityRelationshipSign = "LOG", -1
-    if "BurnedInAnnotation" not in dataset:  # It is required, and the background is kept.
+    if "BurnedInAnnotation" not in dataset:  # It is required, and text may lie over the breast.
         dataset.BurnedInAnnotation = "YES"
     dataset.ViewPosition = view
     dataset.ViewCodeSequence = [_code("SCT", *_VIEWS[view])]

@@ -1,7 +1,7 @@
 """From a file to a masked, oriented and normalised image."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from mammostyle.errors import UserError
 from mammostyle.imaging.geometry import Geometry, Shape, extent, resize_mask
-from mammostyle.imaging.header import MAX_PIXELS, UnusableImage
+from mammostyle.imaging.header import MAX_PIXELS, Header, UnusableImage
+from mammostyle.imaging.intensity import IntensityRange
 from mammostyle.imaging.mask import (
     air_is_bright,
     breast_mask,
@@ -26,7 +27,7 @@ _PAPER_WINDOWS = 9  # 2224 = 256 + 8 × 246
 _PLAUSIBLE_AREA = (0.04, 0.97)
 _PLAUSIBLE_LENGTH_MM = (10, 600)  # The largest detectors and films are 300 mm long.
 _INVERTED = (
-    "looks inverted (bright air, dark tissue), so the mask may hold air; "
+    "looks inverted (bright air, dark tissue); "
     "save it with bright tissue, or correct a DICOM's PhotometricInterpretation"
 )
 _JPEG_RINGING = 0.2  # Of the contrast.
@@ -56,6 +57,7 @@ class Preprocessing:
     stride: int = 246
     min_tissue: float = 0.99
     equalise: bool = True
+    enlarge: bool = False
 
     def __post_init__(self) -> None:
         parse_window(self.window, "data.window")
@@ -69,8 +71,9 @@ class Preprocessing:
             _check_number("spacing_mm", self.spacing_mm, 0.01, 10)
         if self.long_side is not None:
             _check_number("long_side", self.long_side, self.patch_size, 10_000, whole=True)
-        if not isinstance(self.equalise, bool):
-            raise UserError(f"data.equalise={self.equalise} must be true or false.")
+        for key in ("equalise", "enlarge"):
+            if not isinstance(value := getattr(self, key), bool):
+                raise UserError(f"data.{key}={value} must be true or false.")
         if self.fit == "resize" and (self.spacing_mm or self.long_side):
             raise UserError(
                 f"data.fit=resize sets the long side to {PAPER_SIDE}; choose another fit, or set "
@@ -86,7 +89,7 @@ class Prepared:
         pixels: `[H, W]` in [0, 1]; 0 outside `mask`.
         geometry: Leads from the file's pixels to these, and back.
         warnings: Without the path, so that equal ones can be counted.
-        intensity_range: The values of `read_mammogram` that became 0 and 1.
+        intensity_range: The grey levels of the image as it was read.
         window: The display window that was applied.
         spacing_mm: The side of a pixel after resampling, where known.
     """
@@ -95,7 +98,7 @@ class Prepared:
     mask: NDArray[np.bool_]
     geometry: Geometry
     warnings: tuple[str, ...] = ()
-    intensity_range: tuple[float, float] = (0.0, 1.0)
+    intensity_range: IntensityRange = field(default_factory=IntensityRange)
     window: str = "none"
     spacing_mm: float | None = None
 
@@ -108,14 +111,21 @@ class Located:
     """An image whose breast has been found, but whose pixels are still as they were read.
 
     A few patches can be had from it without preparing all the rest. `mask` and `patch` are those
-    of `whole`, and the fields after `breast` are as in `Prepared`.
+    of `whole`, and the fields after `tissue` are as in `Prepared`.
+
+    Attributes:
+        name: The file, for messages.
+        breast: What `data.mask` takes for the breast.
+        tissue: What a translated image keeps. Otsu's mask would lose fat, and keep labels.
     """
 
+    name: str
     as_read: NDArray[np.float32]
     breast: NDArray[np.bool_]
+    tissue: NDArray[np.bool_]
     geometry: Geometry
     warnings: tuple[str, ...]
-    intensity_range: tuple[float, float]
+    intensity_range: IntensityRange
     window: str
     spacing_mm: float | None
 
@@ -125,7 +135,7 @@ class Located:
 
     @cached_property
     def whole(self) -> Prepared:
-        pixels = self.geometry.apply(_normalised(self.as_read, self.breast, *self.intensity_range))
+        pixels = self.geometry.apply(_normalised(self.as_read, self.breast, self.intensity_range))
         return Prepared(
             pixels=np.clip(pixels, 0, 1) * self.mask if self._resampled else pixels,
             mask=self.mask,
@@ -142,7 +152,16 @@ class Located:
         top, left = self.geometry.corner
         frame = replace(self.geometry, shape=(size, size), corner=(top + row, left + column))
         pixels, mask = frame.apply(self.as_read), frame.apply_mask(self.breast)
-        return _normalised(pixels, mask, *self.intensity_range)
+        return _normalised(pixels, mask, self.intensity_range)
+
+    def framed(self, settings: Preprocessing) -> "Located":
+        """At the same scale, but in the frame that `settings.fit` asks for."""
+        resampled, corner = self.geometry.resampled, (0, 0)
+        if settings.fit == "crop":
+            mirrored = self.breast[:, ::-1] if self.geometry.flipped else self.breast
+            corner = _crop_corner(resize_mask(mirrored, resampled))
+        shape = _frame_shape(resampled, settings)
+        return replace(self, geometry=replace(self.geometry, shape=shape, corner=corner))
 
     @property
     def _resampled(self) -> bool:
@@ -169,19 +188,32 @@ def locate(
 ) -> Located:
     """Read one image, and decide how `prepare` will move and scale its pixels."""
     image = read_mammogram(path, window=settings.window)
-    if _looks_like_a_mask(image):
-        raise UnusableImage(path, "looks like a mask, not a mammogram: it has only two grey levels")
     side, spacing_mm = side or image.header.side, spacing_mm or image.header.spacing_mm
-    original = (image.pixels.shape[0], image.pixels.shape[1])
-    resampled = _resampled_shape(path, original, spacing_mm, settings)
+    return _locate(str(path), image, settings, side, spacing_mm)
 
+
+def locate_pixels(
+    pixels: NDArray[np.float32], settings: Preprocessing, spacing_mm: float | None = None
+) -> Located:
+    """`locate` for `[H, W]` values in [0, 1] with bright tissue."""
+    header = Header("tiff", pixels.shape[0], pixels.shape[1], bits=32, fingerprint="")
+    image = Mammogram(pixels, np.zeros(pixels.shape, dtype=bool), header, "none", pixels)
+    return _locate("The image", image, settings, None, spacing_mm)
+
+
+def _locate(
+    name: str, image: Mammogram, settings: Preprocessing, side: str | None, spacing_mm: float | None
+) -> Located:
+    if _looks_like_a_mask(image):
+        raise UnusableImage(name, "looks like a mask, not a mammogram: it has only two grey levels")
+    original = (image.pixels.shape[0], image.pixels.shape[1])
+    resampled = resampled_shape(name, original, spacing_mm, settings)
     small = reduced(image.unwindowed)
-    mask = _mask(image, small, settings.mask)
-    warnings = _area_warnings(mask)
     if air_is_bright(small):
-        warnings.insert(0, _INVERTED)
-    if settings.spacing_mm and not spacing_mm and not settings.long_side:
-        warnings.append("spacing unknown, so not resampled; set data.long_side")
+        raise UnusableImage(name, _INVERTED)
+    mask = _mask(image, small, settings.mask)
+    breast = mask if settings.mask == "breast" else _mask(image, small, "breast")
+    warnings = _area_warnings(mask)
     if settings.orient == "tag" and side:
         flipped = side == "R"
     elif settings.orient == "none":
@@ -190,24 +222,18 @@ def locate(
         if settings.orient == "tag":
             warnings.append("side unknown, so oriented by its pixels")
         # The plainer masks keep labels and borders, which would mislead.
-        breast = mask if settings.mask == "breast" else _mask(image, small, "breast")
         flipped = chest_wall_is_right(breast)
-
-    corner = (0, 0)
-    if settings.fit == "crop":
-        corner = _crop_corner(resize_mask(mask[:, ::-1] if flipped else mask, resampled))
-    geometry = Geometry(original, flipped, resampled, _frame_shape(resampled, settings), corner)
-
-    box = extent(mask)
     return Located(
+        name=name,
         as_read=image.pixels,
         breast=mask,
-        geometry=geometry,
+        tissue=mask if settings.mask == "none" else breast,
+        geometry=Geometry(original, flipped, resampled, resampled),
         warnings=tuple(warnings),
-        intensity_range=_intensity_range(image.pixels[box][mask[box]], settings.normalise),
+        intensity_range=IntensityRange.measure(image.pixels, mask, settings.normalise),
         window=image.window,
         spacing_mm=spacing_mm * max(original) / max(resampled) if spacing_mm else None,
-    )
+    ).framed(settings)
 
 
 def _check_number(key: str, value: object, low: float, high: float, *, whole: bool = False) -> None:
@@ -254,9 +280,10 @@ def _area_warnings(mask: NDArray[np.bool_]) -> list[str]:
     return []
 
 
-def _resampled_shape(
+def resampled_shape(
     path: str | Path, shape: Shape, spacing_mm: float | None, settings: Preprocessing
 ) -> Shape:
+    """The shape at the model's scale. An image whose scale would be a guess is unusable."""
     if settings.spacing_mm and spacing_mm:
         shortest, longest = _PLAUSIBLE_LENGTH_MM
         if not shortest <= (length := max(shape) * spacing_mm) <= longest:
@@ -266,8 +293,15 @@ def _resampled_shape(
                 f"{spacing_mm:g} mm makes the image {length:.0f} mm long",
             )
         scale = spacing_mm / settings.spacing_mm
-    elif long_side := PAPER_SIDE if settings.fit == "resize" else settings.long_side:
-        scale = long_side / max(shape)
+    elif settings.fit == "resize":
+        scale = PAPER_SIDE / max(shape)
+    elif settings.long_side:
+        scale = settings.long_side / max(shape)
+        if scale > 1 and not settings.enlarge:
+            reason = f"smaller than data.long_side={settings.long_side}, and data.enlarge is false"
+            raise UnusableImage(path, reason, f"{shape[0]}×{shape[1]}")
+    elif settings.spacing_mm:
+        raise UnusableImage(path, "pixel spacing unknown; give source.spacing_mm or data.long_side")
     else:
         return shape
     rows, columns = (max(1, round(length * scale)) for length in shape)
@@ -300,23 +334,12 @@ def _crop_corner(mask: NDArray[np.bool_]) -> tuple[int, int]:
 
 
 def _normalised(
-    pixels: NDArray[np.float32], mask: NDArray[np.bool_], low: float, high: float
+    pixels: NDArray[np.float32], mask: NDArray[np.bool_], levels: IntensityRange
 ) -> NDArray[np.float32]:
     result, box = np.zeros(pixels.shape, np.float32), extent(mask)
     # In place, since a copy costs more than the arithmetic.
-    within = np.subtract(pixels[box], low, out=result[box])
-    within /= high - low
+    within = np.subtract(pixels[box], levels.low, out=result[box])
+    within /= levels.high - levels.low
     np.clip(within, 0, 1, out=within)
     within *= mask[box]
     return result
-
-
-def _intensity_range(tissue: NDArray[np.float32], normalise: str) -> tuple[float, float]:
-    if tissue.size == 0:
-        return 0.0, 1.0
-    low, high = float(tissue.min()), float(tissue.max())
-    if normalise == "percentile":
-        dark, bright = map(float, np.percentile(tissue, [0.5, 99.5]))
-        if bright > dark:  # Calcifications are among the brightest 0.5%, so they get headroom.
-            low, high = dark, dark + (bright - dark) / 0.9
-    return (low, high) if high > low else (0.0, high or 1.0)

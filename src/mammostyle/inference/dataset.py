@@ -5,28 +5,26 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import chain
 from queue import SimpleQueue
 from threading import Event
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 from torch import nn
 
 from mammostyle.datasets.record import Record, Skipped
-from mammostyle.digest import derive_seed
 from mammostyle.errors import UserError
 from mammostyle.imaging.dicom_writer import Derivation, write_dicom
 from mammostyle.imaging.header import UnusableImage, read_header
-from mammostyle.imaging.prepare import Preprocessing
 from mammostyle.imaging.write import write_png
-from mammostyle.inference.journal import Journal, Written
+from mammostyle.inference.journal import VERSION, Journal, Written
 from mammostyle.inference.naming import Names
-from mammostyle.inference.pieces import Piece, Source, read_patches, read_whole
-from mammostyle.inference.tiling import Tiling
+from mammostyle.inference.pieces import Piece, Source, read_source
+from mammostyle.inference.trained import Pixels, TrainedTranslator, image_seed
 from mammostyle.progress import progress
-from mammostyle.translator import Translator
 
 log = logging.getLogger(__name__)
 
@@ -38,8 +36,6 @@ _THREADS_PER_DEVICE = 3  # One reads, one translates and one writes.
 class Recipe:
     """Everything but the translator that decides what is written."""
 
-    preprocessing: Preprocessing
-    tiling: Tiling
     names: Names
     format: Format = "png"
     variants: int = 1
@@ -49,6 +45,9 @@ class Recipe:
     """Whether the translator learned from phantoms."""
     model: str = ""
     """Tells this translator from any other."""
+    identity: str = field(default="", repr=False)
+    """A digest of every setting, which no file holds. DICOM ids are derived with it, so that they
+    differ between outputs, and cannot be traced by trying out patients' ids."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +60,7 @@ class Outcome:
 
 def translate_records(
     records: Sequence[Record],
-    translators: Sequence[Translator],
+    translators: Sequence[TrainedTranslator],
     recipe: Recipe,
     journal: Journal,
     threads: int | None = None,
@@ -70,17 +69,17 @@ def translate_records(
 
     A thread takes an image from reading to writing, so memory holds one image per thread.
     """
-    idle: SimpleQueue[Translator] = SimpleQueue()
+    idle: SimpleQueue[TrainedTranslator] = SimpleQueue()
     stopping = Event()
 
     def check_stop(*_: object) -> None:
         if stopping.is_set():
             raise CancelledError
 
-    def changes(source: Source, seed: int) -> Sequence[NDArray[np.float32]]:
+    def translate(source: Source, seed: int) -> Sequence[Pixels]:
         translator = idle.get()
         try:
-            return source.changes(translator, seed)
+            return source.translate(translator, seed, recipe.strength)
         finally:
             idle.put(translator)
 
@@ -89,7 +88,10 @@ def translate_records(
             signature = _signature(record, recipe.names)
             if written := journal.find(stem, signature):
                 return written, True
-            written = list(_Image(record, stem, signature, recipe, journal).write(changes))
+            source = read_source(record, translators[0])
+            written = list(
+                _Image(record, stem, signature, recipe, journal).write(source, translate)
+            )
         except UnusableImage as error:
             log.warning("Skipped %s", error)
             whose = "" if error.path == record.path else "its lesion mask: "
@@ -103,8 +105,9 @@ def translate_records(
         stack.enter_context(warnings.catch_warnings())
         for translator in translators:
             idle.put(translator)
-            if isinstance(translator, nn.Module):  # Ctrl-C then waits for a tile, not an image.
-                stack.enter_context(translator.register_forward_pre_hook(check_stop))
+            if isinstance(network := translator.network, nn.Module):
+                # Ctrl-C then waits for a tile, not an image.
+                stack.enter_context(network.register_forward_pre_hook(check_stop))
         pool = stack.enter_context(_pool(count, stopping))
         stems = recipe.names.stems(records)
         # In the source's order, the files' times would match pseudonyms to a sorted list of ids.
@@ -136,7 +139,7 @@ def _signature(record: Record, names: Names) -> str:
     """Changes with whatever of the record reaches a file; other labels reach only the table."""
     masks = [read_header(path).fingerprint for path in record.masks]
     traits = (record.person, record.side, record.view, record.spacing_mm, record.phantom)
-    return names.token(record.file, record.fingerprint, masks, record.boxes, traits)
+    return names.token(VERSION, record.file, record.fingerprint, masks, record.boxes, traits)
 
 
 @dataclass(frozen=True)
@@ -148,60 +151,59 @@ class _Image:
     journal: Journal
 
     def write(
-        self, changes: Callable[[Source, int], Sequence[NDArray[np.float32]]]
+        self, source: Source, translate: Callable[[Source, int], Sequence[Pixels]]
     ) -> Iterator[Written]:
-        record, recipe = self.record, self.recipe
-        source: Source = (
-            read_patches(record, recipe.preprocessing)
-            if recipe.preprocessing.equalise
-            else read_whole(record, recipe.preprocessing, recipe.tiling)
-        )
-        for warning in source.prepared.warnings:
+        record, variants = self.record, range(1, self.recipe.variants + 1)
+        for warning in source.warnings:
             log.warning("%s: %s", record.file, warning)
-        masks = [self._write_masks(piece) for piece in source.pieces]
-        for variant in range(1, recipe.variants + 1):
-            seed = derive_seed(recipe.seed, record.fingerprint, variant)
-            for piece, its, change in zip(source.pieces, masks, changes(source, seed), strict=True):
-                if not np.isfinite(change).all():
+        files = [self._file(piece, variant) for piece in source.pieces for variant in variants]
+        self.journal.claim(self.stem, chain(files, *map(self._mask_files, source.pieces)))
+        for piece in source.pieces:
+            for file, lesion in zip(self._mask_files(piece), piece.lesions, strict=True):
+                write_png(self.journal.folder / file, lesion, bits=8, phantom=record.phantom)
+        for variant in variants:
+            translated = translate(source, image_seed(record, variant, self.recipe.seed))
+            for piece, pixels in zip(source.pieces, translated, strict=True):
+                if not np.isfinite(pixels).all():
                     raise UserError(
                         f"The translation of {record.path} holds NaN or infinity, so the model "
                         "has diverged. Give an earlier checkpoint."
                     )
-                pixels = piece.pixels + recipe.strength * change
+                file = self._file(piece, variant)
+                self._write_pixels(np.clip(pixels, 0, 1), piece, file)
                 clipped = int(np.count_nonzero((pixels < 0) | (pixels > 1)))
                 yield Written(
-                    self._write_pixels(np.clip(pixels, 0, 1), piece, variant),
-                    its,
+                    file,
+                    self._mask_files(piece),
                     [list(box) for box in piece.boxes],
                     piece.spacing_mm,
                     variant,
                     list(piece.origin or ()),
-                    round(clipped / max(int(np.count_nonzero(change)), 1), 6),
+                    round(clipped / max(piece.tissue_pixels, 1), 6),
                 )
 
     def _name(self, piece: Piece) -> str:
         return self.stem + ("_r{:05d}_c{:05d}".format(*piece.origin) if piece.origin else "")
 
-    def _write_masks(self, piece: Piece) -> list[str]:
-        files = [f"lesion_masks/{self._name(piece)}_{n + 1}.png" for n in range(len(piece.lesions))]
-        for file, lesion in zip(files, piece.lesions, strict=True):
-            write_png(self.journal.folder / file, lesion, bits=8, phantom=self.record.phantom)
-        return files
+    def _file(self, piece: Piece, variant: int) -> str:
+        name = self._name(piece) + (f"_v{variant}" if self.recipe.variants > 1 else "")
+        return f"{name}.png" if self.recipe.format == "png" else f"{name}.dcm"
 
-    def _write_pixels(self, pixels: NDArray[np.float32], piece: Piece, variant: int) -> str:
+    def _mask_files(self, piece: Piece) -> list[str]:
+        return [f"lesion_masks/{self._name(piece)}_{n + 1}.png" for n in range(len(piece.lesions))]
+
+    def _write_pixels(self, pixels: Pixels, piece: Piece, file: str) -> None:
         record, recipe = self.record, self.recipe
-        name = self._name(piece) + (f"_v{variant}" if recipe.variants > 1 else "")
         phantom = record.phantom or recipe.phantom
         if recipe.format == "png":
-            write_png(self.journal.folder / f"{name}.png", pixels, phantom=phantom)
-            return f"{name}.png"
-        person = recipe.names.person(record)
-        study = read_header(record.path).study_uid
+            write_png(self.journal.folder / file, pixels, phantom=phantom)
+            return
+        person, token = recipe.names.person(record), partial(recipe.names.token, recipe.identity)
         derivation = Derivation(
             source=record.path,
-            person=person,
-            study=recipe.names.token(recipe.model, person, study),
-            instance=recipe.names.token(repr(recipe), self.signature, name),
+            person=person if recipe.names.secret else f"S{token(person)[:20]}",
+            study=token(person, read_header(record.path).study_uid),
+            instance=token(self.signature, file),
             description=f"Synthetic: mammostyle {recipe.model}, strength {recipe.strength:g}",
             side=record.side,
             view=record.view,
@@ -211,5 +213,4 @@ class _Image:
             lossy=record.lossy,
             phantom=phantom,
         )
-        write_dicom(self.journal.folder / f"{name}.dcm", pixels, derivation)
-        return f"{name}.dcm"
+        write_dicom(self.journal.folder / file, pixels, derivation)

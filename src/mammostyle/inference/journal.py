@@ -1,10 +1,12 @@
-"""What lets a translation carry on where it stopped."""
+"""The record of a translation's settings and files, by which it resumes and tidies up."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+import shutil
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
@@ -12,6 +14,8 @@ from mammostyle.atomic import write_text
 from mammostyle.digest import digest
 from mammostyle.errors import UserError
 
+VERSION = 2
+"""Images of version 1 kept their source's range and background, so they are translated again."""
 SETTINGS = "translation.json"
 _ENTRIES = ".journal"
 
@@ -32,26 +36,72 @@ class Written:
 
 @dataclass(frozen=True)
 class Journal:
-    """An entry for each source image, made once all its files are written."""
+    """An entry for each source image: the files that it has claimed, and those it has finished."""
 
     folder: Path
 
     def find(self, stem: str, signature: str) -> list[Written] | None:
         """What was written under `stem`, if it came from the same input and is all still there."""
-        try:
-            entry = json.loads(self._path(stem).read_bytes())
-        except (FileNotFoundError, ValueError):
-            return None
+        entry = _read_entry(self._path(stem))
         written = [Written(**each) for each in entry["written"]]
         files = (self.folder / file for each in written for file in (each.file, *each.masks))
         return written if entry["signature"] == signature and all(map(Path.exists, files)) else None
 
+    def claim(self, stem: str, files: Iterable[str]) -> None:
+        """Note files before writing them, so that an interrupted image's are known as ours."""
+        self._save(stem, "", [], files)
+
     def add(self, stem: str, signature: str, written: Sequence[Written]) -> None:
-        entry = {"signature": signature, "written": [asdict(each) for each in written]}
+        self._save(stem, signature, written, [])
+
+    def withdraw(self, kept: Collection[str], destination: Path) -> int:
+        """Move our files that are not among `kept` below `destination`, and count them.
+
+        They are never deleted, since their source may be gone.
+        """
+        moved = 0
+        for path in sorted((self.folder / _ENTRIES).glob("*.json")):
+            files = _files(_read_entry(path))
+            stale = [file for file in files if file not in kept]
+            for file in stale:
+                if self._is_within(self.folder / file) and (self.folder / file).is_file():
+                    (destination / file).parent.mkdir(parents=True, exist_ok=True)
+                    shutil.move(self.folder / file, destination / file)
+                    moved += 1
+                    with suppress(OSError):  # A folder may bear the patient's name.
+                        for parent in Path(file).parents[:-1]:
+                            (self.folder / parent).rmdir()
+            if len(stale) == len(files):
+                path.unlink()
+        return moved
+
+    def _is_within(self, path: Path) -> bool:
+        return path.resolve().is_relative_to(self.folder.resolve())
+
+    def _save(
+        self, stem: str, signature: str, written: Sequence[Written], claimed: Iterable[str]
+    ) -> None:
+        entry = {
+            "signature": signature,
+            "written": [asdict(each) for each in written],
+            "claimed": sorted({*_files(_read_entry(self._path(stem))), *claimed}),
+        }
         write_text(self._path(stem), json.dumps(entry))
 
     def _path(self, stem: str) -> Path:
         return self.folder / _ENTRIES / f"{digest(stem)}.json"
+
+
+def _read_entry(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (FileNotFoundError, ValueError):
+        return {"signature": "", "written": []}
+
+
+def _files(entry: Mapping[str, Any]) -> set[str]:
+    finished = (file for each in entry["written"] for file in (each["file"], *each["masks"]))
+    return {*finished, *entry.get("claimed", ())}
 
 
 @contextmanager
@@ -70,8 +120,7 @@ def open_journal(folder: Path, settings: Mapping[str, object]) -> Iterator[Journ
     with lock:
         if (folder / SETTINGS).exists():
             _check_same(folder, settings)
-        else:
-            write_text(folder / SETTINGS, json.dumps(settings, indent=2) + "\n")
+        write_text(folder / SETTINGS, json.dumps({"version": VERSION, **settings}, indent=2) + "\n")
         for draft in list(folder.rglob(".draft-*")):  # Left by a process that was killed.
             draft.unlink()
         yield Journal(folder)
@@ -82,10 +131,15 @@ def _check_same(folder: Path, settings: Mapping[str, object]) -> None:
         begun = json.loads((folder / SETTINGS).read_bytes())
     except ValueError:
         raise UserError(f"{folder / SETTINGS} is damaged. Name another output_dir.") from None
+    if (version := begun.get("version", 1)) > VERSION:
+        raise UserError(
+            f"{folder / SETTINGS} has version {version}, and this mammostyle reads up to "
+            f"{VERSION}. Upgrade it."
+        )
     differences = [
         f"\n  {key}: {json.dumps(begun.get(key))} then, {json.dumps(value)} now"
         for key, value in settings.items()
-        if begun.get(key) != value
+        if begun.get(key) != value and (key in begun or version == VERSION)
     ]
     if differences:
         raise UserError(

@@ -1,7 +1,7 @@
 """What one source image becomes: a whole image, or its equalised patches."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
@@ -12,12 +12,10 @@ from mammostyle.datasets.labels import clip_boxes
 from mammostyle.datasets.record import Box, Record
 from mammostyle.imaging.grid import cut_patches, patch_origins
 from mammostyle.imaging.header import UnusableImage
-from mammostyle.imaging.prepare import Prepared, Preprocessing, prepare
-from mammostyle.imaging.read import read_lesion_mask, read_mammogram
-from mammostyle.inference.tiling import Tiling, fitted, tiled_change
-from mammostyle.translator import Translator
+from mammostyle.imaging.prepare import Located, Preprocessing, locate, prepare
+from mammostyle.imaging.read import read_lesion_mask
+from mammostyle.inference.trained import Pixels, TrainedTranslator
 
-_LEAST_SIDE = 8
 _BATCH_PIXELS = 2**18
 
 
@@ -25,7 +23,8 @@ _BATCH_PIXELS = 2**18
 class Piece:
     """Source pixels, `[H, W]` in [0, 1], with the marks that lie on them."""
 
-    pixels: NDArray[np.float32]
+    pixels: Pixels
+    tissue_pixels: int
     lesions: Sequence[NDArray[np.bool_]]
     boxes: Sequence[Box]
     spacing_mm: float | None
@@ -35,68 +34,56 @@ class Piece:
 
 class Source(Protocol):
     @property
-    def prepared(self) -> Prepared: ...
+    def warnings(self) -> Sequence[str]: ...
 
     @property
     def pieces(self) -> Sequence[Piece]: ...
 
-    def changes(self, translator: Translator, seed: int) -> Sequence[NDArray[np.float32]]:
-        """What translation adds to each piece's pixels."""
+    def translate(self, trained: TrainedTranslator, seed: int, strength: float) -> Sequence[Pixels]:
+        """Each piece's translation, not yet clipped to [0, 1]."""
 
 
 @dataclass(frozen=True, eq=False)
 class WholeImage:
-    """Only the change is resampled and rescaled, so preparation takes nothing from the image."""
-
-    prepared: Prepared
+    warnings: Sequence[str]
     pieces: Sequence[Piece]
-    breast: NDArray[np.bool_]
-    preprocessing: Preprocessing
-    tiling: Tiling
+    image: Located
 
-    def changes(self, translator: Translator, seed: int) -> list[NDArray[np.float32]]:
-        translator = fitted(translator, self.prepared, self.preprocessing, seed)
-        change = tiled_change(translator, self.prepared, self.tiling, seed)
-        low, high = self.prepared.intensity_range
-        return [self.prepared.geometry.undo(change) * (high - low) * self.breast]
+    def translate(self, trained: TrainedTranslator, seed: int, strength: float) -> list[Pixels]:
+        return [trained.translate(self.image, seed, strength)]
 
 
 @dataclass(frozen=True, eq=False)
 class EqualisedPatches:
-    prepared: Prepared
+    warnings: Sequence[str]
     pieces: Sequence[Piece]
 
-    def changes(self, translator: Translator, seed: int) -> list[NDArray[np.float32]]:
+    def translate(self, trained: TrainedTranslator, seed: int, strength: float) -> list[Pixels]:
         count = max(1, _BATCH_PIXELS // self.pieces[0].pixels.size)
-        changes: list[NDArray[np.float32]] = []
+        results: list[Pixels] = []
         for start in range(0, len(self.pieces), count):
             pieces = self.pieces[start : start + count]
             batch = torch.from_numpy(np.stack([piece.pixels for piece in pieces]))[:, None]
             origins = [piece.origin or (0, 0) for piece in pieces]
-            translated = translator(batch, seeds=[seed] * len(batch), origins=origins)
-            changes.extend((translated - batch)[:, 0].numpy())
-        return changes
+            translated = trained(batch, seeds=[seed] * len(batch), origins=origins)
+            results.extend(batch.lerp(translated, strength)[:, 0].numpy())
+        return results
 
 
-def read_whole(record: Record, preprocessing: Preprocessing, tiling: Tiling) -> WholeImage:
-    if preprocessing.fit != "resize":  # Tiles need no padding, and a crop would leave tissue out.
-        preprocessing = replace(preprocessing, fit="none")
-    prepared = prepare(record.path, preprocessing, side=record.side, spacing_mm=record.spacing_mm)
-    geometry = prepared.geometry
-    if min(geometry.shape) < _LEAST_SIDE or not prepared.mask.any():
-        raise UnusableImage(record.path, "no breast found")
-    if geometry.resampled == geometry.original:
-        breast = geometry.undo_mask(prepared.mask)
-    else:  # A mask that was resampled twice would reach into the background.
-        as_stored = Preprocessing(mask=preprocessing.mask, orient="none", fit="none")
-        breast = prepare(record.path, as_stored).mask
-    pixels = read_mammogram(record.path, window=preprocessing.window).pixels
-    lesions = [read_lesion_mask(path, pixels.shape) for path in record.masks]
-    piece = Piece(pixels, lesions, record.boxes, record.spacing_mm)
-    return WholeImage(prepared, [piece], breast, preprocessing, tiling)
+def read_source(record: Record, trained: TrainedTranslator) -> Source:
+    """The pieces that this translator can take."""
+    if trained.patch_settings.equalise:
+        return _read_patches(record, trained.patch_settings)
+    image = locate(
+        record.path, trained.image_settings, side=record.side, spacing_mm=record.spacing_mm
+    )
+    lesions = [read_lesion_mask(path, image.as_read.shape) for path in record.masks]
+    tissue = int(np.count_nonzero(image.tissue))
+    piece = Piece(image.as_read, tissue, lesions, record.boxes, record.spacing_mm)
+    return WholeImage(image.warnings, [piece], image)
 
 
-def read_patches(record: Record, preprocessing: Preprocessing) -> EqualisedPatches:
+def _read_patches(record: Record, preprocessing: Preprocessing) -> EqualisedPatches:
     prepared = prepare(record.path, preprocessing, side=record.side, spacing_mm=record.spacing_mm)
     origins = patch_origins(prepared, preprocessing)
     if not len(origins):
@@ -110,6 +97,7 @@ def read_patches(record: Record, preprocessing: Preprocessing) -> EqualisedPatch
         moved = [(x - column, y - row, width, height) for x, y, width, height in boxes]
         return Piece(
             pixels,
+            pixels.size,
             [part for part in parts if part.any()],
             clip_boxes(moved, (size, size)),
             prepared.spacing_mm,
@@ -118,5 +106,6 @@ def read_patches(record: Record, preprocessing: Preprocessing) -> EqualisedPatch
 
     patches = cut_patches(prepared, origins, preprocessing)
     return EqualisedPatches(
-        prepared, [piece(each, *at) for each, at in zip(patches, origins.tolist(), strict=True)]
+        prepared.warnings,
+        [piece(each, *at) for each, at in zip(patches, origins.tolist(), strict=True)],
     )

@@ -76,12 +76,20 @@ def fitted(
 
 
 def tiled_change(
-    translator: Translator, prepared: Prepared, tiling: Tiling, seed: int
+    translator: Translator,
+    prepared: Prepared,
+    tiling: Tiling,
+    seed: int,
+    wanted: NDArray[np.bool_] | None = None,
 ) -> NDArray[np.float32]:
-    """The translation less `prepared.pixels`; 0 outside the mask, where no tile is spent."""
+    """The translation less `prepared.pixels`.
+
+    It is 0 outside the mask, and outside `wanted` if that is given. No tile is spent there.
+    """
+    mask = prepared.mask if wanted is None else prepared.mask & wanted
     change = np.zeros_like(prepared.pixels)
     for (rows, down), (columns, across) in product(*map(tiling.spans, change.shape)):
-        weights = np.outer(down, across) * prepared.mask[rows, columns]
+        weights = np.outer(down, across) * mask[rows, columns]
         if weights.any():
             tile = torch.from_numpy(prepared.pixels[rows, columns].copy())[None, None]
             translated = translator(tile, seeds=[seed], origins=[(rows.start, columns.start)])

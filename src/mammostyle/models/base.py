@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Generic, TypeVar, cast
+from typing import Any, Generic, TypeVar, cast
 
 import torch
 from lightning.pytorch import LightningModule
@@ -18,6 +18,8 @@ from mammostyle.patches.store import Patches
 from mammostyle.translator import Direction
 
 Losses = dict[str, Tensor]
+FAULTS = "faults"
+"""The key of `TranslationModel.faults` in a checkpoint."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,17 @@ class TranslationModel(Model[SettingsT], ABC):
     remedy_advice = ""
     """What to tell a user whose translator shifts or inverts."""
     directions: tuple[Direction, ...] = ("forward", "backward")
+
+    def __init__(self, settings: SettingsT) -> None:
+        super().__init__(settings)
+        self.faults: dict[Direction, list[str]] = {}
+        """Any shift or inversion that the latest validation found."""
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint[FAULTS] = self.faults
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self.faults = checkpoint.get(FAULTS, {})
 
     @abstractmethod
     def learn(self, source: Tensor, target: Tensor) -> Losses:

@@ -112,10 +112,12 @@ class CycleGAN(ReplayableModel[CycleGANSettings, _Moment]):
         }
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        super().on_save_checkpoint(checkpoint)
         if "optimizer_states" in checkpoint:
             checkpoint["pools"] = gather_pools([self.source_pool, self.target_pool])
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        super().on_load_checkpoint(checkpoint)
         self.source_pool.images, self.target_pool.images = checkpoint["pools"][self.global_rank]
 
     def translator(self, direction: Direction = "forward") -> GeneratorTranslator:

@@ -13,6 +13,7 @@ from mammostyle.datasets.splits import identity
 from mammostyle.digest import derive_seed, digest
 from mammostyle.imaging.grid import cut_patches, patch_origins
 from mammostyle.imaging.header import UnusableImage
+from mammostyle.imaging.intensity import IntensityRange
 from mammostyle.imaging.prepare import Preprocessing, locate
 
 WHITE = 2**16 - 1
@@ -38,6 +39,7 @@ class Candidate:
 class Offer:
     candidates: Sequence[Candidate]
     warnings: Sequence[str]
+    intensity_range: IntensityRange | None = None
 
 
 def drawing_order(records: Sequence[Record], seed: int) -> list[Record]:
@@ -77,4 +79,4 @@ def offer_patches(record: Record, preprocessing: Preprocessing, draw: Draw, shar
         Candidate(float(lot), (int(row), int(column)), patch.astype(np.uint16))
         for lot, (row, column), patch in zip(lots, origins[chosen], pixels, strict=True)
     ]
-    return Offer(candidates, image.warnings)
+    return Offer(candidates, image.warnings, image.intensity_range)

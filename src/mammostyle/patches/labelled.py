@@ -54,7 +54,7 @@ def labelled_patches(
     listed are passed over. Without, patches come in pairs: a lesion, and normal tissue beside it.
     """
     if classes is None:
-        usable = [each for each in records if each.masks or each.boxes]
+        usable = [each for each in records if each.masks or each.boxes or each.lost_lesion]
     else:
         usable = [each for each in records if each.label in classes]
     chosen = drawing_order(usable, cutting.seed)[: cutting.max_patches // cutting.per_image]
@@ -108,6 +108,8 @@ def _cut(record: Record, positive: bool | None, cutting: Cutting) -> list[Labell
 
 def _lesions(record: Record, prepared: Prepared) -> list[NDArray[np.bool_]]:
     """All or none: with one lesion's place unknown, no tissue is known to be normal."""
+    if record.lost_lesion:
+        raise UnusableImage(record.path, record.lost_lesion)
     lesions = []
     for outline in outlines(record, prepared.geometry):
         if isinstance(outline, UnusableImage):

@@ -4,7 +4,7 @@ import heapq
 import json
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, astuple, dataclass, field
 from functools import partial
 from pathlib import Path
 
@@ -17,12 +17,13 @@ from mammostyle.atomic import atomic_path
 from mammostyle.datasets.record import Record
 from mammostyle.datasets.splits import identity
 from mammostyle.digest import digest
+from mammostyle.imaging.intensity import IntensityRange
 from mammostyle.imaging.prepare import Preprocessing
 from mammostyle.patches.draw import WHITE, Draw, Offer, drawing_order, fair_share, offer_patches
 from mammostyle.progress import progress
 
 # Part of every key. Raise it whenever the same settings come to give other pixels.
-STORE_VERSION = 4
+STORE_VERSION = 5
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ class Patches:
     origins: Sequence[tuple[int, int]]
     warnings: Mapping[str, Sequence[str]]
     """By file, for those images that were decoded."""
+    intensity_range: IntensityRange = field(default_factory=IntensityRange)
+    """Typical of the images that gave patches, before they were normalised."""
 
     def __len__(self) -> int:
         return len(self.records)
@@ -84,6 +87,7 @@ class PatchStore:
             records=[ordered[image] for image, _ in index["patches"]],
             origins=[tuple(origin) for _, origin in index["patches"]],
             warnings={ordered[int(image)].file: each for image, each in index["warnings"].items()},
+            intensity_range=IntensityRange(*index["intensity_range"]),
         )
 
     def _build(
@@ -93,7 +97,7 @@ class PatchStore:
         shape = (draw.count, preprocessing.patch_size, preprocessing.patch_size)
         pixels = np.lib.format.open_memmap(folder / "pixels.npy", "w+", np.uint16, shape)
         patches: dict[int, tuple[int, tuple[int, int]]] = {}
-        warnings = {}
+        warnings, ranges = {}, []
         # A reservoir of the lowest lots so far, the highest on top, so memory stays flat.
         kept: list[tuple[float, int]] = []
         offers = self._offers(records, preprocessing, draw)
@@ -101,6 +105,8 @@ class PatchStore:
         for image, offer in enumerate(progress(offers, "Cutting patches", expected)):
             if offer.warnings:
                 warnings[image] = offer.warnings
+            if offer.candidates and offer.intensity_range:
+                ranges.append(offer.intensity_range)
             for candidate in offer.candidates:
                 if len(kept) < draw.count:
                     slot = len(kept)
@@ -112,7 +118,11 @@ class PatchStore:
                 pixels[slot] = candidate.pixels
                 patches[slot] = (image, candidate.origin)
         pixels.flush()
-        index = {"patches": list(patches.values()), "warnings": warnings}
+        index = {
+            "patches": list(patches.values()),
+            "warnings": warnings,
+            "intensity_range": astuple(IntensityRange.typical(ranges or [IntensityRange()])),
+        }
         (folder / "index.json").write_text(json.dumps(index), encoding="utf-8")
 
     def _offers(

@@ -8,7 +8,17 @@ from typing import Any
 from mammostyle.evaluation.results import Results
 
 _SETTINGS = (
-    *("mammostyle", "phantom", "seed", "step", "training", "direction", "split", "split_seed"),
+    *(
+        "mammostyle",
+        "scoring",
+        "phantom",
+        "seed",
+        "step",
+        "training",
+        "direction",
+        "split",
+        "split_seed",
+    ),
     *("data_range", "metrics", "encoders", "sets", "undefined"),
 )
 _DOMAIN = ("layout", "preprocessing", "patches", "people")

@@ -16,11 +16,13 @@ from mammostyle.translator import Direction
 log = logging.getLogger(__name__)
 
 _PATCHES = 64
-_BATCH_SIZE = 8
 
 
 class AlignmentWatch(Periodic):
-    """Logs both for every translator in the model, on validation patches, and warns of faults."""
+    """Logs both for every translator in the model, on validation patches, and notes its faults.
+
+    It must come before the callbacks that save checkpoints, which record those faults.
+    """
 
     def __init__(self, interval: int, patches: tuple[Patches, Patches]) -> None:
         super().__init__(interval)
@@ -28,19 +30,22 @@ class AlignmentWatch(Periodic):
         self.inputs = dict(zip(get_args(Direction), samples, strict=True))
 
     def run(self, trainer: Trainer, model: TranslationModel[Any]) -> None:
-        if not trainer.is_global_zero:
-            return
+        found = self._measure(trainer, model) if trainer.is_global_zero else {}
+        model.faults = trainer.strategy.broadcast(found)
+
+    def _measure(
+        self, trainer: Trainer, model: TranslationModel[Any]
+    ) -> dict[Direction, list[str]]:
         values: dict[str, float] = {}
-        faults = []
+        faults: dict[str, list[str]] = {}
         for direction in model.directions:
-            images = self.inputs[direction]
             for name, translator in model.watched(direction).items():
-                batches = torch.arange(len(images)).split(_BATCH_SIZE)
-                translated = torch.cat([translator(images[i], seeds=i.tolist()) for i in batches])
-                alignment = Alignment.measure(images, translated)
+                alignment = Alignment.measure(translator, self.inputs[direction])
                 values |= {f"alignment/{name}/{k}": v for k, v in asdict(alignment).items()}
-                faults += [f"the {name} translator {fault}" for fault in alignment.faults()]
+                faults[name] = alignment.faults()
         log_scalars(trainer, values)
-        if faults:
-            message = f"at step {trainer.global_step}, {'; '.join(faults)}. {model.remedy_advice}"
+        named = [f"the {name} translator {each}" for name in faults for each in faults[name]]
+        if named:
+            message = f"at step {trainer.global_step}, {'; '.join(named)}. {model.remedy_advice}"
             log.warning(message.rstrip())
+        return {direction: faults.get(direction, []) for direction in model.directions}

@@ -31,5 +31,5 @@ class AtomicCheckpointIO(TorchCheckpointIO):
         except (OSError, RuntimeError) as error:  # torch reports a full disk as a RuntimeError.
             raise UserError(
                 f"{path} could not be written ({error}); the disk may be full. Any earlier "
-                "checkpoint is intact, and the same command carries on from it."
+                "checkpoint is intact."
             ) from None

@@ -65,5 +65,5 @@ class LastCheckpoint(Callback):
             trainer.save_checkpoint(self.guard.last_checkpoint, weights_only=False)
             self.saved_at = time.monotonic()
         if received:
-            log.info("Stopped and saved at step %d. The same command carries on from here.", step)
+            log.info("Stopped and saved at step %d.", step)
             raise Stopped(received)

@@ -68,7 +68,8 @@ class Validation(Choice):
     def run(self, trainer: Trainer, model: TranslationModel[Any]) -> None:
         arms = self.scorer.validate(model.translator(), self.source, self.target)
         values = Scorecard({}, arms).scalars("validation")
-        improved = self.record(trainer, self.selection.objective(arms), values)
+        objective = self.selection.objective(arms, faulty=bool(model.faults.get("forward")))
+        improved = self.record(trainer, objective, values)
 
         distance, _ = distance_names(self.selection.encoder)
         log.info(

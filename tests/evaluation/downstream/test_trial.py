@@ -12,7 +12,7 @@ from mammostyle.cli.config import CONF
 from mammostyle.datasets.record import Record
 from mammostyle.datasets.splits import HashedSplit
 from mammostyle.errors import UserError
-from mammostyle.evaluation.downstream.arms import Arm, restyle
+from mammostyle.evaluation.downstream.arms import Arm, restyle, translated
 from mammostyle.evaluation.downstream.classifier import load_classifier
 from mammostyle.evaluation.downstream.leaks import check_unseen
 from mammostyle.evaluation.downstream.results import ArmResult, DownstreamResults
@@ -20,6 +20,8 @@ from mammostyle.evaluation.downstream.settings import DownstreamSettings
 from mammostyle.evaluation.downstream.task import choose_classes
 from mammostyle.evaluation.downstream.trial import Cases, run_arms, summarise
 from mammostyle.evaluation.scorecard import Score
+from mammostyle.imaging.prepare import Preprocessing
+from mammostyle.inference.trained import TrainedTranslator
 from mammostyle.patches.labelled import LabelledPatch
 from mammostyle.report.downstream import conclusion
 from mammostyle.settings import parse
@@ -83,9 +85,13 @@ def test_arms_alter_the_same_share_of_the_same_batch_and_leave_air_alone():
 
 
 def test_every_variant_of_every_patch_has_its_own_noise():
+    def noting(images, *, seeds, origins):
+        drawn.extend(seeds)
+        return images
+
     drawn = []
-    for variant in (0, 1, 0):
-        restyle(patches("a", 0), lambda images, seeds: drawn.extend(seeds) or images, variant)
+    for variant in (1, 2, 1):
+        translated(patches("a", 0), TrainedTranslator(noting, Preprocessing()), variant)
     assert len(set(drawn)) == 2 * 48
 
 

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from mammostyle.digest import derive_seed
+from mammostyle.evaluation.as_written import AsWritten
+from mammostyle.inference.trained import TrainedTranslator
 from mammostyle.patches.draw import WHITE
 from mammostyle.patches.labelled import LabelledPatch
 from mammostyle.progress import progress
@@ -59,17 +61,28 @@ def as_images(patches: Sequence[LabelledPatch]) -> Tensor:
     return torch.from_numpy(pixels / WHITE)[:, None]
 
 
-def restyle(
-    patches: Sequence[LabelledPatch], translator: Translator, variant: int = 0
+def translated(
+    patches: Sequence[LabelledPatch], trained: TrainedTranslator, variant: int
 ) -> NDArray[np.uint16]:
-    """`[N, P, P]`. The background stays as it was, as it does in a translated dataset."""
+    """`[N, P, P]`, as they are in the dataset that `translate` writes. Variants count from 1."""
+    if trained.patch_settings.equalise:
+        seeds = [derive_seed(variant, each.record.fingerprint, each.origin) for each in patches]
+        return restyle(patches, trained, seeds)
+    places = [(each.record, each.origin) for each in patches]
+    return restyle(patches, AsWritten(trained, places, variant))
+
+
+def restyle(
+    patches: Sequence[LabelledPatch], translator: Translator, seeds: Sequence[int] | None = None
+) -> NDArray[np.uint16]:
+    """`[N, P, P]`, with the background left black. By default a patch's seed is its index."""
+    seeds = range(len(patches)) if seeds is None else seeds
     restyled = np.array([patch.pixels for patch in patches])
     size = max(1, _PIXELS_PER_BATCH // restyled[0].size)
     starts = range(0, len(patches), size)
     for start in progress(starts, "Restyling", len(starts)):
         batch = patches[start : start + size]
-        seeds = [derive_seed(variant, each.record.fingerprint, each.origin) for each in batch]
-        images = translator(as_images(batch), seeds=seeds)[:, 0].numpy()
+        images = translator(as_images(batch), seeds=seeds[start : start + size])[:, 0].numpy()
         tissue = np.array([patch.tissue for patch in batch])
         restyled[start : start + size][tissue] = np.rint(images[tissue] * WHITE)
     return restyled

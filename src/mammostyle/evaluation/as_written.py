@@ -1,0 +1,87 @@
+"""Patches of the whole images that `translate` writes, for scoring.
+
+A network that normalises over its input, or that sees past a patch's edge, does something else to
+a patch alone than to the same tissue within its image.
+"""
+
+import tempfile
+from collections import defaultdict
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mammostyle.datasets.record import Record
+from mammostyle.imaging.prepare import Located, locate
+from mammostyle.inference.trained import TrainedTranslator, image_seed
+from mammostyle.translator import Origins, Seeds, Translator
+
+Place = tuple[Record, tuple[int, int]]
+"""An image, and a patch's first row and column in it once it is prepared."""
+
+_DECODERS = 4
+_ROUNDING = 1e-4  # Stored patches have 16 bits.
+
+
+class AsWritten:
+    """A Translator that is asked for `places` by their index, in place of a seed.
+
+    Each image is translated when it is first needed, so ranks share the work. A patch that has
+    been altered, as by a planted lesion, also gets the network's answer to the alteration.
+    """
+
+    def __init__(
+        self, trained: TrainedTranslator, places: Sequence[Place], variant: int = 1
+    ) -> None:
+        self.trained = trained
+        self.places = places
+        self.variant = variant
+        self.indices: dict[Record, list[int]] = defaultdict(list)
+        for index, (record, _) in enumerate(places):
+            self.indices[record].append(index)
+        self.networks: dict[Record, Translator] = {}
+        self.origins: dict[int, tuple[int, int]] = {}
+        size = trained.patch_settings.patch_size
+        # On disk, since the paper's 3,500 patches take gigabytes. A map outlives its file.
+        with tempfile.TemporaryFile() as file:
+            self.pairs = np.memmap(file, np.float32, "w+", shape=(len(places), 2, 1, size, size))
+
+    def __call__(self, images: Tensor, *, seeds: Seeds = None, origins: Origins = None) -> Tensor:
+        assert seeds is not None
+        records = [self.places[index][0] for index in seeds]
+        self._translate([each for each in dict.fromkeys(records) if each not in self.networks])
+        before, after = torch.from_numpy(self.pairs[list(seeds)]).to(images).unbind(1)
+        for row, (index, record) in enumerate(zip(seeds, records, strict=True)):
+            if (images[row] - before[row]).abs().max() > _ROUNDING:
+                altered, plain = self.networks[record](
+                    torch.stack([images[row], before[row]]),
+                    seeds=[image_seed(record, self.variant)] * 2,
+                    origins=[self.origins[index]] * 2,
+                )
+                after[row] += altered - plain
+        return after.clamp(0, 1)
+
+    def _translate(self, records: Sequence[Record]) -> None:
+        with ThreadPoolExecutor(_DECODERS) as pool:
+            for start in range(0, len(records), _DECODERS):
+                wave = records[start : start + _DECODERS]
+                for record, image in zip(wave, list(pool.map(self._locate, wave)), strict=True):
+                    self._cut(record, image)
+
+    def _locate(self, record: Record) -> Located:
+        settings = self.trained.patch_settings
+        return locate(record.path, settings, side=record.side, spacing_mm=record.spacing_mm)
+
+    def _cut(self, record: Record, framed: Located) -> None:
+        indices, size = self.indices[record], self.pairs.shape[-1]
+        top, left = framed.geometry.corner
+        for index in indices:
+            row, column = self.places[index][1]
+            self.origins[index] = (top + row, left + column)
+            self.pairs[index, 0, 0] = framed.patch(row, column, size)
+        image, seed = framed.framed(self.trained.image_settings), image_seed(record, self.variant)
+        network = self.networks[record] = self.trained.fitted(image, seed)
+        origins = [self.origins[index] for index in indices]
+        self.pairs[indices, 1, 0] = self.trained.cut(image, network, origins, seed)

@@ -1,0 +1,44 @@
+"""Measuring the target's intensity range, for a checkpoint that does not record it."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from mammostyle.checkpoints.loading import Checkpoint
+from mammostyle.datasets.domains import read_domain
+from mammostyle.datasets.record import Record
+from mammostyle.errors import UserError
+from mammostyle.imaging.header import UnusableImage
+from mammostyle.imaging.intensity import IntensityRange
+from mammostyle.imaging.prepare import Preprocessing, locate
+from mammostyle.patches.draw import drawing_order
+from mammostyle.progress import progress
+
+_IMAGES = 24
+
+
+def measure_range(records: Sequence[Record], settings: Preprocessing) -> IntensityRange | None:
+    """The typical range of a few of `records`, or None if none can be read."""
+    unscaled = replace(settings, spacing_mm=None, long_side=None, fit="none")
+    sample, ranges = drawing_order(records, seed=0)[:_IMAGES], []
+    for record in progress(sample, "Measuring the target's grey levels"):
+        with suppress(UnusableImage):
+            ranges.append(locate(record.path, unscaled, side=record.side).intensity_range)
+    return IntensityRange.typical(ranges) if ranges else None
+
+
+def output_range(checkpoint: Checkpoint) -> IntensityRange | None:
+    """The recorded range or, failing that, that of the run's images if they are still there."""
+    card, run = checkpoint.card, checkpoint.provenance
+    if card and checkpoint.direction in card.output_ranges:
+        return card.output_ranges[checkpoint.direction]
+    if not (card and run) or card.source.equalise:
+        return None
+    side = "target" if checkpoint.direction == "forward" else "source"
+    try:
+        domain = read_domain(run.config[side]["layout"], Path(run.config[side]["root"]))
+    except UserError:
+        return None
+    used = [record for record in domain.records if run.split.count_images([record], side)]
+    return measure_range(used, getattr(card, side))

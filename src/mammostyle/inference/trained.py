@@ -1,0 +1,142 @@
+"""The trained translator: the one way from a mammogram to its translation."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from mammostyle.checkpoints.loading import Checkpoint, read_checkpoint
+from mammostyle.datasets.record import Record
+from mammostyle.digest import derive_seed
+from mammostyle.errors import UserError
+from mammostyle.imaging.header import UnusableImage
+from mammostyle.imaging.intensity import IntensityRange
+from mammostyle.imaging.prepare import Located, Preprocessing
+from mammostyle.inference.tiling import Tiling, fitted, tiled_change
+from mammostyle.translator import Direction, Origins, Seeds, Translator
+
+Pixels = NDArray[np.float32]
+_LEAST_SIDE = 8
+
+
+@dataclass(frozen=True, eq=False)
+class TrainedTranslator:
+    """A network with all that turns its output into an image of the target's kind.
+
+    Called as a Translator, it takes patches that are prepared as in training.
+
+    Attributes:
+        preprocessing: How its input was prepared in training, if the file says.
+        target_range: The grey levels of the target's images, if the file says.
+        faults: What validation found, such as "shifts tissue by 2.00 px".
+    """
+
+    network: Translator
+    preprocessing: Preprocessing | None = None
+    target_range: IntensityRange | None = None
+    faults: Sequence[str] = ()
+    tiling: Tiling = field(default_factory=Tiling)
+
+    @classmethod
+    def of(cls, checkpoint: Checkpoint) -> "TrainedTranslator":
+        network, card = checkpoint.translator, checkpoint.card
+        if card is None:
+            return cls(network)
+        direction = checkpoint.direction
+        faults = card.faults.get(direction, [])
+        return cls(network, checkpoint.preprocessing, card.output_ranges.get(direction), faults)
+
+    def __call__(self, images: Tensor, *, seeds: Seeds = None, origins: Origins = None) -> Tensor:
+        return self.network(images, seeds=seeds, origins=origins)
+
+    def to(self, device: str | torch.device) -> "TrainedTranslator":
+        """Move the network, in place as torch does."""
+        if isinstance(self.network, nn.Module):
+            self.network.to(device)
+        return self
+
+    @property
+    def patch_settings(self) -> Preprocessing:
+        """`preprocessing`, which anything but a prepared patch needs."""
+        if self.preprocessing is None:
+            raise UserError(
+                "An official file does not say how its images were prepared, so it takes prepared "
+                "patches only. `mammostyle translate` takes the `data` keys of its training."
+            )
+        return self.preprocessing
+
+    @property
+    def image_settings(self) -> Preprocessing:
+        """For a whole image: tiles need no padding, and a crop would leave tissue out."""
+        settings = self.patch_settings
+        if settings.equalise:
+            raise UserError(
+                "This model was trained on equalised patches, which have lost their brightness "
+                "and do not join, so it cannot translate a whole image. Train with data=whole."
+            )
+        return settings if settings.fit == "resize" else replace(settings, fit="none")
+
+    def check_sound(self, override: str) -> None:
+        """Refuse a translator with faults. `override` says how the user may insist."""
+        if self.faults:
+            raise UserError(
+                f"This translator {' and '.join(self.faults)}, so its images are wrong, and boxes "
+                f"and masks would not fit them. Train it again, or add {override} to use it anyway."
+            )
+
+    def fitted(self, image: Located, seed: int) -> Translator:
+        """The network with this image's normalisation statistics, which all its tiles share."""
+        if min(image.geometry.shape) < _LEAST_SIDE or not image.mask.any():
+            raise UnusableImage(image.name, "no breast found")
+        return fitted(self.network, image.whole, self.image_settings, seed)
+
+    def translate(self, image: Located, seed: int = 0, strength: float = 1.0) -> Pixels:
+        """`[H, W]` at the image's own size and orientation, in the target's range, unclipped.
+
+        `image` is located with `image_settings`. Only the change is resampled, so detail that is
+        finer than the network's scale, or that normalisation clipped, comes through.
+        """
+        change = tiled_change(self.fitted(image, seed), image.whole, self.tiling, seed)
+        ours, theirs = image.intensity_range, self.target_range or IntensityRange()
+        tissue = theirs.restore(ours.normalise(image.as_read) + image.geometry.undo(change))
+        # Flat at any strength, since labels and burned-in names lie in the background.
+        background = ours.background + strength * (theirs.background - ours.background)
+        blended = image.as_read + np.float32(strength) * (tissue - image.as_read)
+        return np.where(image.tissue, blended, np.float32(background))
+
+    def cut(
+        self, image: Located, network: Translator, origins: Sequence[Sequence[int]], seed: int
+    ) -> Pixels:
+        """`[N, P, P]` in [0, 1]: patches of what `translate` gives, as the network sees images.
+
+        `network` is `fitted(image, seed)`. Only the tiles under the patches are translated.
+        """
+        whole, size = image.whole, self.patch_settings.patch_size
+        windows = [np.s_[row : row + size, column : column + size] for row, column in origins]
+        wanted = np.zeros_like(whole.mask)
+        for window in windows:
+            wanted[window] = True
+        translated = whole.pixels + tiled_change(network, whole, self.tiling, seed, wanted)
+        if levels := self.target_range:  # A file cannot hold what lies beyond white.
+            translated = np.minimum(translated, (1 - levels.low) / (levels.high - levels.low))
+        patches = np.zeros((len(windows), size, size), np.float32)
+        for patch, window in zip(patches, windows, strict=True):
+            part = translated[window]  # Smaller where the grid overhangs the image.
+            patch[: part.shape[0], : part.shape[1]] = part.clip(0, 1)
+        return patches
+
+
+def image_seed(record: Record, variant: int = 1, seed: int = 0) -> int:
+    """The seed of one translation of one image; the defaults are `mammostyle translate`'s."""
+    return derive_seed(seed, record.fingerprint, variant)
+
+
+def load_translator(
+    path: str | Path, *, direction: Direction = "forward", device: str | torch.device = "cpu"
+) -> TrainedTranslator:
+    """The translator in a checkpoint. Call it on patches that are prepared as in its training."""
+    return TrainedTranslator.of(read_checkpoint(Path(path).expanduser(), direction)).to(device)
