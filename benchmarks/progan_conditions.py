@@ -16,7 +16,7 @@ from torch.nn.functional import adaptive_avg_pool2d
 from mammostyle import read_mammogram
 from mammostyle.checkpoints.synthesis import read_synthesiser
 from mammostyle.inference.samples import Samples
-from mammostyle.models.synthesiser import Condition
+from mammostyle.models.progan.synthesiser import Condition
 
 COUNT = 200
 BACKGROUND = 0.05

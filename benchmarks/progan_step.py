@@ -13,8 +13,8 @@ from lightning.pytorch import Trainer
 
 from mammostyle.cli.console import start_logging
 from mammostyle.models.progan import ProGAN, ProGANSettings
-from mammostyle.models.synthesiser import Condition
-from mammostyle.patches.growth import Growth, Moment
+from mammostyle.models.progan.growth import Growth, Moment
+from mammostyle.models.progan.synthesiser import Condition
 from mammostyle.training.hardware import Hardware
 
 

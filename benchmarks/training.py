@@ -22,7 +22,7 @@ from mammostyle.patches.datamodule import Loading
 from mammostyle.settings import parse
 from mammostyle.training.divergence import DivergenceGuard
 from mammostyle.training.hardware import Hardware
-from mammostyle.training.losses import LossLog
+from mammostyle.training.loss_log import LossLog
 from mammostyle.training.seeding import StepSeeding
 from mammostyle.training.trainer import build_trainer
 

@@ -20,7 +20,7 @@ from mammostyle.datasets.domains import read_domain
 from mammostyle.imaging.prepare import prepare
 from mammostyle.imaging.write import write_png
 from mammostyle.inference.tiling import Tiling, fitted, tiled_change
-from mammostyle.networks.cyclegan import ResnetGenerator
+from mammostyle.models.cyclegan.networks import ResnetGenerator
 
 # Transposed convolutions leave a pattern of period 4 everywhere; borders lie in one phase of it.
 IN_PHASE = [-8, -4, 4, 8]

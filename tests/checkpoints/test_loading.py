@@ -7,7 +7,7 @@ import torch
 from runs import checkpoint
 
 import mammostyle
-from mammostyle.networks.cyclegan import ResnetGenerator
+from mammostyle.models.cyclegan.networks import ResnetGenerator
 
 
 @pytest.mark.parametrize(

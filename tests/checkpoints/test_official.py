@@ -8,8 +8,8 @@ from runs import TINY_DATA, scores
 
 from mammostyle import UserError, load_translator
 from mammostyle.cli.main import main
-from mammostyle.networks.cyclegan import PatchGAN, ResnetGenerator
-from mammostyle.networks.syndiff.discriminator import DiffusiveDiscriminator
+from mammostyle.models.cyclegan.networks import PatchGAN, ResnetGenerator
+from mammostyle.models.syndiff.discriminator import DiffusiveDiscriminator
 
 
 def saved(tmp_path, weights, prefix="", **options):

@@ -13,7 +13,7 @@ from mammostyle.cli.main import main
 from mammostyle.datasets.phantoms import SCANNERS, grow_anatomy, render
 from mammostyle.imaging.prepare import locate
 from mammostyle.inference import RandomTranslation
-from mammostyle.models.residual import ResidualTranslator
+from mammostyle.models.residual.module import ResidualTranslator
 
 LONG_SIDE = 160
 AIR, FAT, DENSE = 0.05, 0.3, 0.7
@@ -130,7 +130,9 @@ def test_a_sound_checkpoint_outranks_a_shifted_one(sites, cache, tmp_path, monke
         return (0.5 * images).roll(1, 3) if len(steps) > 4 else 0.05 * images
 
     monkeypatch.setattr(ResidualTranslator, "translate", shifted_but_nearer_later)
-    monkeypatch.setattr("mammostyle.models.residual.update_average", lambda *_: steps.append(1))
+    monkeypatch.setattr(
+        "mammostyle.models.residual.module.update_average", lambda *_: steps.append(1)
+    )
     run = train(
         tmp_path, cache, *whole(sites, "model=residual", "selection.min_ssim=-1", "test=false")
     )

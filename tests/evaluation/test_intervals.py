@@ -23,8 +23,8 @@ from mammostyle.evaluation.intervals import (
 )
 from mammostyle.evaluation.scorecard import Score
 from mammostyle.metrics.clip_mmd import clip_mmd
-from mammostyle.metrics.frechet import frechet_distance
-from mammostyle.metrics.kernel import kernel_distance
+from mammostyle.metrics.fid import frechet_distance
+from mammostyle.metrics.kid import kernel_distance
 
 STUDY = runpy.run_path(Path(__file__).parents[2] / "benchmarks" / "interval_coverage.py")
 PEOPLE = list("abcdefghijkl")

@@ -10,9 +10,9 @@ from mammostyle.imaging.geometry import Geometry
 from mammostyle.imaging.prepare import Prepared, Preprocessing
 from mammostyle.inference.statistics import freeze_statistics
 from mammostyle.inference.tiling import Tiling, fitted, tiled_change
-from mammostyle.models.diffusion import DiffusionTranslator
 from mammostyle.models.network_translator import GeneratorTranslator
-from mammostyle.networks.syndiff.denoiser import Denoiser
+from mammostyle.models.syndiff.denoiser import Denoiser
+from mammostyle.models.syndiff.diffusion import DiffusionTranslator
 
 GRID = Preprocessing(patch_size=32, stride=32, min_tissue=0.5, equalise=False)
 

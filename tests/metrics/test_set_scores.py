@@ -17,7 +17,7 @@ from mammostyle.metrics import (
     mutual_information,
     support_overlap,
 )
-from mammostyle.metrics.multiscale_similarity import draw_pairs
+from mammostyle.metrics.ms_ssim import draw_pairs
 
 
 def noise(seed, count, shape=(24, 20)):

@@ -5,8 +5,8 @@ import torch
 from torch.nn.functional import conv2d, instance_norm
 from torch.utils.flop_counter import FlopCounterMode
 
-from mammostyle.networks.cyclegan import InstanceNorm
-from mammostyle.networks.syndiff.layers import Binomial
+from mammostyle.models.cyclegan.networks import InstanceNorm
+from mammostyle.models.syndiff.layers import Binomial
 from mammostyle.networks.winograd import WinogradConv
 
 

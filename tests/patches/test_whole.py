@@ -6,9 +6,9 @@ from mammostyle.datasets.domains import read_domain
 from mammostyle.imaging.prepare import Preprocessing
 from mammostyle.imaging.write import write_png
 from mammostyle.models.progan import ProGANSettings
-from mammostyle.patches.growth import Growth
+from mammostyle.models.progan.datamodule import GrowingStream
+from mammostyle.models.progan.growth import Growth
 from mammostyle.patches.whole import Frame, WholeImageStore
-from mammostyle.patches.whole_stream import GrowingStream
 
 
 def test_a_timetable_written_out():

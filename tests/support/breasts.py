@@ -5,7 +5,7 @@ import torch
 from PIL import Image
 from pydicom import Dataset, FileMetaDataset, uid
 
-from mammostyle.networks.cyclegan import ResnetGenerator
+from mammostyle.models.cyclegan.networks import ResnetGenerator
 
 SHAPE = (120, 90)
 LESION = np.s_[50:58, 66:76]

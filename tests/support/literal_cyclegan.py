@@ -3,7 +3,7 @@
 import torch
 from torch import nn
 
-from mammostyle.models.image_pool import ImagePool
+from mammostyle.models.cyclegan.image_pool import ImagePool
 
 
 def normalised(convolution, activation):

@@ -9,11 +9,11 @@ import torch
 from torch import Tensor, nn
 
 from mammostyle.errors import UserError
-from mammostyle.models.diffusion import DiffusionTranslator
+from mammostyle.models.cyclegan.networks import ResnetGenerator
 from mammostyle.models.network_translator import GeneratorTranslator, NetworkTranslator
-from mammostyle.networks.cyclegan import ResnetGenerator
-from mammostyle.networks.syndiff.blocks import Attention, Pyramid, ResidualBlock
-from mammostyle.networks.syndiff.denoiser import Denoiser
+from mammostyle.models.syndiff.blocks import Attention, Pyramid, ResidualBlock
+from mammostyle.models.syndiff.denoiser import Denoiser
+from mammostyle.models.syndiff.diffusion import DiffusionTranslator
 
 ModuleT = TypeVar("ModuleT", bound=nn.Module)
 

@@ -9,8 +9,9 @@ from mammostyle.checkpoints.format import KEY, Provenance
 from mammostyle.checkpoints.loading import fill, read_tensors
 from mammostyle.errors import UserError
 from mammostyle.models import SYNTHESISERS
-from mammostyle.models.progan import ProGANSettings, build_synthesiser
-from mammostyle.models.synthesiser import Synthesiser
+from mammostyle.models.progan import ProGANSettings
+from mammostyle.models.progan.module import build_synthesiser
+from mammostyle.models.progan.synthesiser import Synthesiser
 from mammostyle.settings import parse
 
 _PREFIX = "synthesiser."

@@ -21,10 +21,10 @@ from mammostyle.datasets.splits import SPLITS, Split, require_people, split_doma
 from mammostyle.digest import digest
 from mammostyle.evaluation.scoring import Scorer
 from mammostyle.models.progan import ProGAN, ProGANSettings
-from mammostyle.models.synthesiser import Condition
+from mammostyle.models.progan.datamodule import GrowingDataModule, GrowingStream
+from mammostyle.models.progan.synthesiser import Condition
 from mammostyle.patches.datamodule import Loading
 from mammostyle.patches.whole import WholeImages
-from mammostyle.patches.whole_stream import GrowingDataModule, GrowingStream
 from mammostyle.settings import parse
 from mammostyle.training.hardware import Hardware
 from mammostyle.training.loggers import Logs

@@ -34,7 +34,7 @@ from mammostyle.training.divergence import Diverged, DivergenceGuard
 from mammostyle.training.hardware import Hardware
 from mammostyle.training.launcher import leave
 from mammostyle.training.loggers import Dashboard, Logs, open_logs
-from mammostyle.training.losses import LossLog
+from mammostyle.training.loss_log import LossLog
 from mammostyle.training.seeding import StepSeeding
 from mammostyle.training.stopping import LastCheckpoint, Stopped
 from mammostyle.training.trainer import Schedule, build_trainer

@@ -14,8 +14,7 @@ from mammostyle.cli.overrides import check_choice
 from mammostyle.cli.testing import EncoderKeys, ScoringKeys, build_encoder
 from mammostyle.errors import UserError
 from mammostyle.metrics import load_dists
-from mammostyle.networks import vgg
-from mammostyle.networks.encoders import ENCODERS
+from mammostyle.networks.encoders import ENCODERS, vgg
 from mammostyle.networks.encoders.weights import from_hub, from_url
 from mammostyle.settings import parse
 

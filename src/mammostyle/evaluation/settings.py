@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-from mammostyle.metrics.frechet import Precision
+from mammostyle.metrics.fid import Precision
 from mammostyle.metrics.registration import Resampling
 
 

@@ -6,8 +6,8 @@ from typing import Any, get_args
 
 from torch import Tensor
 
-from mammostyle.metrics.frechet import Precision, frechet_distance
-from mammostyle.metrics.kernel import subset_estimates
+from mammostyle.metrics.fid import Precision, frechet_distance
+from mammostyle.metrics.kid import subset_estimates
 
 
 def kid_by_subset_size(

@@ -15,7 +15,7 @@ from mammostyle.datasets.spreadsheet import write_csv
 from mammostyle.digest import derive_seed, digest
 from mammostyle.imaging.geometry import Shape
 from mammostyle.imaging.write import write_png
-from mammostyle.models.synthesiser import Condition, Synthesiser
+from mammostyle.models.progan.synthesiser import Condition, Synthesiser
 from mammostyle.networks.encoders.weights import weights_checksum
 
 IMAGES, LABELS = "images", "labels.csv"

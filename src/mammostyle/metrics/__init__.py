@@ -4,28 +4,28 @@ Images are floats [B, 1, H, W] in [0, 1], and features are [N, D].
 """
 
 from mammostyle.metrics.clip_mmd import CLIPMMD, clip_mmd
-from mammostyle.metrics.complex_wavelet import CWSSIM, cw_ssim
-from mammostyle.metrics.deep_similarity import DISTS, DISTSNetwork, load_dists
-from mammostyle.metrics.feature_similarity import FSIM, fsim
+from mammostyle.metrics.cw_ssim import CWSSIM, cw_ssim
+from mammostyle.metrics.cw_ssim_1d import CWSSIM1D, cw_ssim_1d
+from mammostyle.metrics.dists import DISTS, DISTSNetwork, load_dists
 from mammostyle.metrics.features import standardise
-from mammostyle.metrics.frechet import FID, FrechetDistance, frechet_distance
+from mammostyle.metrics.fid import FID, FrechetDistance, frechet_distance
+from mammostyle.metrics.fsim import FSIM, fsim
 from mammostyle.metrics.inception_score import InceptionEstimate, InceptionScore, inception_score
-from mammostyle.metrics.kernel import KID, KernelDistance, KernelEstimate, kernel_distance
-from mammostyle.metrics.line_wavelet import CWSSIM1D, cw_ssim_1d
+from mammostyle.metrics.kid import KID, KernelDistance, KernelEstimate, kernel_distance
 from mammostyle.metrics.moments import (
     MomentInformation,
     image_moments,
     mutual_information,
     support_overlap,
 )
-from mammostyle.metrics.multiscale_similarity import MSSSIMDiversity, ms_ssim
+from mammostyle.metrics.ms_ssim import MSSSIMDiversity, ms_ssim
+from mammostyle.metrics.mse import MSE, mse
 from mammostyle.metrics.paired import TooSmall
+from mammostyle.metrics.psnr import PSNR, psnr
 from mammostyle.metrics.registration import Registration, register
 from mammostyle.metrics.shift import Polarity, Shift, estimate_shift, polarity
-from mammostyle.metrics.signal_to_noise import PSNR, psnr
 from mammostyle.metrics.sliced_wasserstein import SlicedWasserstein
-from mammostyle.metrics.squared_error import MSE, mse
-from mammostyle.metrics.structural_similarity import SSIM, ssim
+from mammostyle.metrics.ssim import SSIM, ssim
 
 __all__ = [
     "CLIPMMD",

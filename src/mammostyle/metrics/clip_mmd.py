@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from mammostyle.metrics.features import FeatureMetric, checked_sets
-from mammostyle.metrics.kernel import BLOCK_ROWS
+from mammostyle.metrics.kid import BLOCK_ROWS
 from mammostyle.networks.encoders import load_encoder
 
 BANDWIDTH = 10

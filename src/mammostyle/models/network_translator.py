@@ -8,7 +8,6 @@ from torch import Tensor, nn
 from torch.nn.functional import pad
 
 from mammostyle.errors import UserError
-from mammostyle.networks.cyclegan import ResnetGenerator
 from mammostyle.networks.encoders.base import check_images
 from mammostyle.translator import Origins, Seeds
 
@@ -44,7 +43,7 @@ class GeneratorTranslator(NetworkTranslator):
 
     side_multiple = 4
 
-    def __init__(self, generator: ResnetGenerator) -> None:
+    def __init__(self, generator: nn.Module) -> None:
         super().__init__()
         self.generator = generator
 

@@ -10,7 +10,7 @@ from lightning.pytorch import Trainer
 from mammostyle.evaluation.alignment import Alignment
 from mammostyle.models.base import TranslationModel
 from mammostyle.patches.store import Patches
-from mammostyle.training.cadence import Periodic, log_scalars
+from mammostyle.training.periodic import Periodic, log_scalars
 from mammostyle.translator import Direction
 
 log = logging.getLogger(__name__)

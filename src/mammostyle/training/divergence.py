@@ -9,7 +9,7 @@ from torch.nn.utils import get_total_norm
 
 from mammostyle.errors import UserError
 from mammostyle.models.base import Model
-from mammostyle.training.cadence import Periodic
+from mammostyle.training.periodic import Periodic
 
 
 class Diverged(UserError):

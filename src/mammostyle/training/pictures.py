@@ -7,11 +7,11 @@ import torch
 from lightning.pytorch import Trainer
 
 from mammostyle.atomic import atomic_path
+from mammostyle.imaging.sample_sheet import sample_sheet
 from mammostyle.models.base import TranslationModel
 from mammostyle.patches.store import Patches
-from mammostyle.report.samples import sample_sheet
-from mammostyle.training.cadence import Periodic
 from mammostyle.training.loggers import Logs
+from mammostyle.training.periodic import Periodic
 
 _COLUMNS = 8
 

@@ -10,14 +10,14 @@ from lightning.pytorch import Trainer
 from torch.nn.functional import interpolate
 
 from mammostyle.atomic import atomic_path
+from mammostyle.imaging.sample_sheet import sample_sheet
 from mammostyle.inference.samples import Samples
 from mammostyle.metrics.sliced_wasserstein import SlicedWasserstein
 from mammostyle.models.progan import ProGAN
-from mammostyle.models.synthesiser import Condition, Synthesiser
+from mammostyle.models.progan.synthesiser import Condition, Synthesiser
 from mammostyle.patches.whole import WholeImages
-from mammostyle.report.samples import sample_sheet
-from mammostyle.training.cadence import Periodic
 from mammostyle.training.loggers import Logs
+from mammostyle.training.periodic import Periodic
 from mammostyle.training.validation import Choice
 
 log = logging.getLogger(__name__)

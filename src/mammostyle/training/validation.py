@@ -12,7 +12,7 @@ from mammostyle.evaluation.selection import Selection
 from mammostyle.evaluation.style import distance_names
 from mammostyle.models.base import TranslationModel
 from mammostyle.patches.store import Patches
-from mammostyle.training.cadence import Periodic, log_scalars
+from mammostyle.training.periodic import Periodic, log_scalars
 
 log = logging.getLogger(__name__)
 

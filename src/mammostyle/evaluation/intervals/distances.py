@@ -13,8 +13,8 @@ from mammostyle.evaluation.intervals.estimate import Estimate, combine, enough, 
 from mammostyle.evaluation.intervals.frechet_updates import frechet_without_each
 from mammostyle.metrics.clip_mmd import clip_kernel
 from mammostyle.metrics.features import checked_sets
-from mammostyle.metrics.frechet import Precision, frechet_distance
-from mammostyle.metrics.kernel import BLOCK_ROWS
+from mammostyle.metrics.fid import Precision, frechet_distance
+from mammostyle.metrics.kid import BLOCK_ROWS
 
 Kernel = Callable[[Tensor, Tensor], Tensor]
 

@@ -14,7 +14,7 @@ import math
 import torch
 from torch import Tensor
 
-from mammostyle.metrics.frechet import covariance_root
+from mammostyle.metrics.fid import covariance_root
 
 # The trapezoidal rule in log(t / s₁). Its relative error is about exp(−π² / STEP).
 STEP = 0.7

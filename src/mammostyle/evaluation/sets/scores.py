@@ -12,7 +12,7 @@ from mammostyle.evaluation.intervals.estimate import combine, enough, jackknife
 from mammostyle.evaluation.sets.survey import Survey
 from mammostyle.metrics.inception_score import SPLITS, inception_score
 from mammostyle.metrics.moments import MOMENTS, NEIGHBOURS, mutual_information, support_overlap
-from mammostyle.metrics.multiscale_similarity import LEAST_SIDE, draw_pairs, ms_ssim
+from mammostyle.metrics.ms_ssim import LEAST_SIDE, draw_pairs, ms_ssim
 from mammostyle.metrics.sliced_wasserstein import band_distances
 from mammostyle.networks.encoders import Encoder
 from mammostyle.networks.encoders.inception import Inception

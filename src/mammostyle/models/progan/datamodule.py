@@ -9,8 +9,8 @@ from lightning.pytorch import LightningDataModule
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
+from mammostyle.models.progan.growth import Growth
 from mammostyle.patches.datamodule import ignore_stop_signals
-from mammostyle.patches.growth import Growth
 from mammostyle.patches.stream import shuffle
 from mammostyle.patches.whole import WholeImages
 

@@ -9,8 +9,9 @@ from torch.nn.functional import cross_entropy
 
 from mammostyle.digest import derive_seed
 from mammostyle.errors import UserError
-from mammostyle.models.progan import ProGAN, ProGANSettings, gradient_penalty, label_loss
-from mammostyle.models.synthesiser import Condition, Conditions
+from mammostyle.models.progan import ProGAN, ProGANSettings
+from mammostyle.models.progan.losses import gradient_penalty, label_loss
+from mammostyle.models.progan.synthesiser import Condition, Conditions
 
 # With batches of 2, the phases take 3, 2, 2 and 1 steps.
 TINY = ProGANSettings(

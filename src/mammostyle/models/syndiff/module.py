@@ -11,18 +11,19 @@ from typing import Annotated
 import torch
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor, nn
-from torch.nn.functional import l1_loss, softplus
+from torch.nn.functional import l1_loss
 
 from mammostyle.errors import UserError
 from mammostyle.models.averaging import frozen_copy, update_average
 from mammostyle.models.base import Losses, ModelSettings, frozen
-from mammostyle.models.diffusion import STEPS, Diffusion, DiffusionTranslator
+from mammostyle.models.cyclegan.networks import PatchGAN, ResnetGenerator
 from mammostyle.models.network_translator import GeneratorTranslator, NetworkTranslator
 from mammostyle.models.replayable import ReplayableModel, Scalar
-from mammostyle.networks.cyclegan import PatchGAN, ResnetGenerator
-from mammostyle.networks.syndiff.blocks import Modulation
-from mammostyle.networks.syndiff.denoiser import LATENT_SIZE, Denoiser
-from mammostyle.networks.syndiff.discriminator import DiffusiveDiscriminator
+from mammostyle.models.syndiff.blocks import Modulation
+from mammostyle.models.syndiff.denoiser import LATENT_SIZE, Denoiser
+from mammostyle.models.syndiff.diffusion import STEPS, Diffusion, DiffusionTranslator
+from mammostyle.models.syndiff.discriminator import DiffusiveDiscriminator
+from mammostyle.models.syndiff.losses import as_fake, as_real
 from mammostyle.settings import Decay
 from mammostyle.translator import Direction
 
@@ -65,15 +66,6 @@ class SynDiffSettings(ModelSettings):
 
 def cosine_rate(first: float, final: float, epoch: int, epochs: int) -> float:
     return final + (first - final) * (1 + math.cos(math.pi * epoch / epochs)) / 2
-
-
-def as_real(logits: Tensor) -> Tensor:
-    """−log σ(logits), the non-saturating loss for calling something real."""
-    return softplus(-logits).mean()
-
-
-def as_fake(logits: Tensor) -> Tensor:
-    return softplus(logits).mean()
 
 
 class Side(nn.Module):

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import leaky_relu
 
-from mammostyle.networks.syndiff.layers import SILENT, Binomial, embed_step, merge, scaled
+from mammostyle.models.syndiff.layers import SILENT, Binomial, embed_step, merge, scaled
+from mammostyle.networks.minibatch import minibatch_deviation
 from mammostyle.networks.winograd import WinogradConv
 
 
@@ -35,18 +36,6 @@ class DiffusiveDiscriminator(nn.Module):
         features = self.last(torch.cat([features, minibatch_deviation(features)], dim=1))
         logits: Tensor = self.score(leaky_relu(features, 0.2).sum(dim=(2, 3)))
         return logits
-
-
-def minibatch_deviation(features: Tensor) -> Tensor:
-    """One channel that holds the spread within each group of samples (Karras et al. 2018).
-
-    Groups have 4 samples or, where the reference fails, the most that divide the batch.
-    """
-    batch, _, height, width = features.shape
-    group = max(size for size in range(1, 5) if batch % size == 0)
-    variance = features.unflatten(0, (group, -1)).var(dim=0, correction=0)
-    deviation: Tensor = (variance + 1e-8).sqrt().mean(dim=(1, 2, 3), keepdim=True)
-    return deviation.repeat(group, 1, height, width)
 
 
 class _Block(nn.Module):

@@ -25,14 +25,3 @@ def draw_spots(images: Tensor) -> Tensor:
     sigma = uniform(math.log(_FINEST_SIGMA_PX), math.log(min(height, width) / 6)).exp()
     spots = uniform(*_CONTRASTS) * torch.exp(-(rows**2 + columns**2) / (2 * sigma**2))
     return spots.minimum(1 - images) * (images > -1)
-
-
-def lost_contrast(spots: Tensor, response: Tensor, least: float) -> Tensor:
-    """By how much each spot's retention `[B]` falls short of `least`.
-
-    Retention is the slope r of the least-squares fit  response = r · spot + a.
-    """
-    centred = spots - spots.mean(dim=(1, 2, 3), keepdim=True)
-    missing = (centred * (least * spots - response)).sum(dim=(1, 2, 3))
-    # A spot that fell on background or on white has no energy, and costs nothing.
-    return (missing / centred.square().sum(dim=(1, 2, 3)).clamp(min=1e-3)).relu()

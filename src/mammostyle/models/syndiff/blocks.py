@@ -6,7 +6,7 @@ from typing import Literal
 from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention, silu
 
-from mammostyle.networks.syndiff.layers import SILENT, Binomial, merge, scaled
+from mammostyle.models.syndiff.layers import SILENT, Binomial, merge, scaled
 
 
 def group_norm(channels: int, *, affine: bool) -> nn.GroupNorm:

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from mammostyle.digest import derive_seed
 from mammostyle.models.network_translator import NetworkTranslator
-from mammostyle.networks.syndiff.denoiser import LATENT_SIZE, Denoiser
+from mammostyle.models.syndiff.denoiser import LATENT_SIZE, Denoiser
 from mammostyle.translator import Origins
 
 STEPS = 4

@@ -6,14 +6,15 @@ from typing import Any
 import torch
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor, nn
-from torch.nn.functional import l1_loss, mse_loss
+from torch.nn.functional import l1_loss
 
 from mammostyle.errors import UserError
 from mammostyle.models.base import Losses, ModelSettings, frozen
-from mammostyle.models.image_pool import ImagePool, gather_pools
+from mammostyle.models.cyclegan.image_pool import ImagePool, gather_pools
+from mammostyle.models.cyclegan.losses import discriminator_loss, least_squares
+from mammostyle.models.cyclegan.networks import PatchGAN, ResnetGenerator
 from mammostyle.models.network_translator import GeneratorTranslator
 from mammostyle.models.replayable import ReplayableModel, Scalar
-from mammostyle.networks.cyclegan import PatchGAN, ResnetGenerator
 from mammostyle.settings import Decay
 from mammostyle.translator import Direction
 
@@ -32,11 +33,6 @@ class CycleGANSettings(ModelSettings):
     pool_size: NonNegativeInt = 50
     lr: PositiveFloat = 2e-4
     betas: tuple[Decay, Decay] = (0.5, 0.999)
-
-
-def least_squares(scores: Tensor, label: float) -> Tensor:
-    """The adversarial loss of Mao et al. (2017), which replaces eq. 1 (section 4)."""
-    return mse_loss(scores, torch.full_like(scores, label))
 
 
 def linear_decay(epoch: int, epochs: int) -> float:
@@ -98,9 +94,9 @@ class CycleGAN(ReplayableModel[CycleGANSettings, _Moment]):
         content = self.settings.cycle_weight * (cycle + self.settings.identity_ratio * identity)
         self.descend(GENERATORS, adversarial + content, now.rate)
 
-        discriminators = _discriminator_loss(
+        discriminators = discriminator_loss(
             self.target_discriminator, target, self.target_pool.exchange(fake_target.detach())
-        ) + _discriminator_loss(
+        ) + discriminator_loss(
             self.source_discriminator, source, self.source_pool.exchange(fake_source.detach())
         )
         self.descend(DISCRIMINATORS, discriminators, now.rate)
@@ -131,8 +127,3 @@ class CycleGAN(ReplayableModel[CycleGANSettings, _Moment]):
                 f"data.patch_size={patch_size}: CycleGAN needs a multiple of 4, and at least "
                 f"{smallest} unless model.discriminator_halvings is lowered."
             )
-
-
-def _discriminator_loss(discriminator: PatchGAN, real: Tensor, fake: Tensor) -> Tensor:
-    real_scores, fake_scores = discriminator(torch.cat([real, fake])).chunk(2)
-    return (least_squares(real_scores, 1) + least_squares(fake_scores, 0)) / 2

@@ -11,18 +11,18 @@ from torch.nn.functional import pad
 from torch.nn.utils import clip_grad_norm_
 
 from mammostyle.errors import UserError
-from mammostyle.metrics.structural_similarity import unchecked_ssim
+from mammostyle.metrics.ssim import unchecked_ssim
 from mammostyle.models.averaging import frozen_copy, update_average
 from mammostyle.models.base import Losses, ModelSettings, TranslationModel
-from mammostyle.models.grain import noise_at
 from mammostyle.models.histogram import HistogramMatching
 from mammostyle.models.network_translator import NetworkTranslator
-from mammostyle.models.spots import draw_spots, lost_contrast
-from mammostyle.models.style import band_features, style_distance
-from mammostyle.networks.bands import BANDS, band_amplitudes
+from mammostyle.models.noise import noise_at
+from mammostyle.models.residual.bands import BANDS, band_amplitudes
+from mammostyle.models.residual.losses import band_features, lost_contrast, style_distance
+from mammostyle.models.residual.networks import RADIUS, TONES, ResidualGenerator
+from mammostyle.models.residual.spots import draw_spots
 from mammostyle.networks.encoders import Encoder
 from mammostyle.networks.encoders.resnet import ResNet
-from mammostyle.networks.residual import RADIUS, TONES, ResidualGenerator
 from mammostyle.patches.store import Patches
 from mammostyle.settings import Fraction
 from mammostyle.translator import Direction, Origins

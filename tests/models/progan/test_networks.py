@@ -3,7 +3,7 @@ import torch
 from torch.nn.functional import avg_pool2d, interpolate
 
 from mammostyle.models.progan import ProGANSettings
-from mammostyle.networks.progan import Convolution, Critic, Generator, PixelNorm, blend_reals
+from mammostyle.models.progan.networks import Convolution, Critic, Generator, PixelNorm, blend_reals
 
 WIDTHS, BASE = (8, 6, 4), (5, 4)
 

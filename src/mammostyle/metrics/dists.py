@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from mammostyle.metrics.paired import PairedMetric, checked_pair, in_chunks, require_side
-from mammostyle.networks.vgg import VGG16
+from mammostyle.networks.encoders.vgg import VGG16
 
 LEAST_SIDE = 17  # With less, the last stage is one pixel, which has no structure.
 C = 1e-6

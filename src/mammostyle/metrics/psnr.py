@@ -2,8 +2,8 @@
 
 from torch import Tensor
 
+from mammostyle.metrics.mse import mse
 from mammostyle.metrics.paired import PairedMetric
-from mammostyle.metrics.squared_error import mse
 
 
 def psnr(source: Tensor, translated: Tensor) -> Tensor:

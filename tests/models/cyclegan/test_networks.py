@@ -2,7 +2,7 @@ import pytest
 import torch
 from official import assert_official, named_input, named_weights, shapes_of
 
-from mammostyle.networks.cyclegan import PatchGAN, ResnetGenerator
+from mammostyle.models.cyclegan.networks import PatchGAN, ResnetGenerator
 
 
 @pytest.mark.parametrize(

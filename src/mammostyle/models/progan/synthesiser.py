@@ -11,7 +11,7 @@ from torch.nn.functional import interpolate
 from mammostyle.digest import derive_seed
 from mammostyle.errors import UserError
 from mammostyle.imaging.geometry import Shape
-from mammostyle.networks.progan import Generator
+from mammostyle.models.progan.networks import Generator
 
 _QUANTILES = np.linspace(0, 1, 21)
 _LEAST_SPREAD = 0.01

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn.functional import avg_pool2d, conv2d, interpolate, linear
 
 from mammostyle.imaging.geometry import Shape
-from mammostyle.networks.syndiff.discriminator import minibatch_deviation
+from mammostyle.networks.minibatch import minibatch_deviation
 
 _HE_GAIN = math.sqrt(2)
 

@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from mammostyle.models.diffusion import Diffusion, DiffusionTranslator, coefficients
-from mammostyle.networks.syndiff.denoiser import Denoiser
+from mammostyle.models.syndiff.denoiser import Denoiser
+from mammostyle.models.syndiff.diffusion import Diffusion, DiffusionTranslator, coefficients
 
 OFFICIAL = {
     "beta": [0.478255, 0.849206, 0.956418, 0.987404],

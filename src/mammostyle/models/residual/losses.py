@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import avg_pool2d, normalize
 
-from mammostyle.networks.bands import BANDS, describe, split_bands
+from mammostyle.models.residual.bands import BANDS, describe, split_bands
 
 _DIRECTIONS = 64
 
@@ -33,3 +33,14 @@ def _sliced(ours: Tensor, theirs: Tensor) -> Tensor:
     )
     spread = theirs.std(dim=1, correction=0).clamp(min=1e-2)
     return ((ours - theirs).abs().mean(dim=1) / spread).mean()
+
+
+def lost_contrast(spots: Tensor, response: Tensor, least: float) -> Tensor:
+    """By how much each spot's retention `[B]` falls short of `least`.
+
+    Retention is the slope r of the least-squares fit  response = r · spot + a.
+    """
+    centred = spots - spots.mean(dim=(1, 2, 3), keepdim=True)
+    missing = (centred * (least * spots - response)).sum(dim=(1, 2, 3))
+    # A spot that fell on background or on white has no energy, and costs nothing.
+    return (missing / centred.square().sum(dim=(1, 2, 3)).clamp(min=1e-3)).relu()

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import leaky_relu
 
-from mammostyle.networks import bands
-from mammostyle.networks.bands import BANDS, describe, split_bands
+from mammostyle.models.residual import bands
+from mammostyle.models.residual.bands import BANDS, describe, split_bands
 
 DILATIONS = (1, 2, 4, 8)
 RADIUS = bands.RADIUS + sum(DILATIONS)

@@ -7,8 +7,8 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from mammostyle.networks.syndiff.blocks import Attention, Pyramid, ResidualBlock, group_norm
-from mammostyle.networks.syndiff.layers import SILENT, embed_step, merge, scaled
+from mammostyle.models.syndiff.blocks import Attention, Pyramid, ResidualBlock, group_norm
+from mammostyle.models.syndiff.layers import SILENT, embed_step, merge, scaled
 
 LATENT_SIZE = 100
 

@@ -6,13 +6,14 @@ from hypothesis import strategies as st
 from scipy import ndimage, stats
 from torch.utils.flop_counter import FlopCounterMode
 
-from mammostyle.models.grain import noise_at
-from mammostyle.models.residual import ResidualSettings, ResidualTranslator
-from mammostyle.models.spots import draw_spots, lost_contrast
-from mammostyle.models.style import style_distance
-from mammostyle.networks.bands import band_amplitudes, split_bands
-from mammostyle.networks.cyclegan import ResnetGenerator
-from mammostyle.networks.residual import RADIUS, TONES, ResidualGenerator, ToneCurve
+from mammostyle.models.cyclegan.networks import ResnetGenerator
+from mammostyle.models.noise import noise_at
+from mammostyle.models.residual import ResidualSettings
+from mammostyle.models.residual.bands import band_amplitudes, split_bands
+from mammostyle.models.residual.losses import lost_contrast, style_distance
+from mammostyle.models.residual.module import ResidualTranslator
+from mammostyle.models.residual.networks import RADIUS, TONES, ResidualGenerator, ToneCurve
+from mammostyle.models.residual.spots import draw_spots
 
 
 @pytest.fixture(autouse=True)

@@ -6,8 +6,9 @@ import torch
 from stepping import random_batches, take_steps
 
 from mammostyle.errors import UserError
-from mammostyle.models.cyclegan import CycleGAN, CycleGANSettings, linear_decay
-from mammostyle.models.image_pool import ImagePool
+from mammostyle.models.cyclegan import CycleGAN, CycleGANSettings
+from mammostyle.models.cyclegan.image_pool import ImagePool
+from mammostyle.models.cyclegan.module import linear_decay
 
 NARROW = CycleGANSettings(width=4, blocks=1, discriminator_width=4)
 

@@ -7,14 +7,14 @@ from typing import Annotated
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor
-from torch.nn.functional import mse_loss
 
 from mammostyle.errors import UserError
 from mammostyle.models.averaging import frozen_copy, update_average
 from mammostyle.models.base import Losses, Model, frozen
-from mammostyle.models.synthesiser import Conditions, Synthesiser
-from mammostyle.networks.progan import Critic, Generator, blend_reals
-from mammostyle.patches.growth import Growth
+from mammostyle.models.progan.growth import Growth
+from mammostyle.models.progan.losses import gradient_penalty, label_loss
+from mammostyle.models.progan.networks import Critic, Generator, blend_reals
+from mammostyle.models.progan.synthesiser import Conditions, Synthesiser
 from mammostyle.patches.whole import Frame
 from mammostyle.settings import Decay
 
@@ -66,21 +66,6 @@ class ProGANSettings:
 def build_synthesiser(s: ProGANSettings) -> Synthesiser:
     generator = Generator(s.widths, s.base, s.latent_size, len(s.views) + 1)
     return Synthesiser(generator, Conditions(s.views), s.frame.shape())
-
-
-def gradient_penalty(critic: Critic, real: Tensor, fake: Tensor, depth: float) -> Tensor:
-    """(‖∇D(x̂)‖ − 1)² at random points between the two (Gulrajani et al. 2017, eq. 3)."""
-    mixed = real.lerp(fake, torch.rand_like(real[:, :, :1, :1])).requires_grad_()
-    scores, _ = critic(mixed, depth)
-    (slope,) = torch.autograd.grad(scores.sum(), mixed, create_graph=True)
-    penalty: Tensor = (slope.flatten(1).norm(dim=1) - 1).square().mean()
-    return penalty
-
-
-def label_loss(guesses: Tensor, labels: Tensor) -> Tensor:
-    """Cross-entropy of the view, which is 0 where none is known, plus the size's squared error."""
-    view = -(labels[:, :-1] * guesses[:, :-1].log_softmax(dim=1)).sum(dim=1).mean()
-    return view + mse_loss(guesses[:, -1], labels[:, -1])
 
 
 class ProGAN(Model[ProGANSettings]):

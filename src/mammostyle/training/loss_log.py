@@ -8,7 +8,7 @@ from lightning.pytorch import LightningModule, Trainer
 from tqdm.auto import tqdm
 
 from mammostyle.models.base import Model
-from mammostyle.training.cadence import Periodic, log_scalars
+from mammostyle.training.periodic import Periodic, log_scalars
 
 
 class LossLog(Periodic):

@@ -1,0 +1,13 @@
+"""SynDiff's adversarial losses."""
+
+from torch import Tensor
+from torch.nn.functional import softplus
+
+
+def as_real(logits: Tensor) -> Tensor:
+    """−log σ(logits), the non-saturating loss for calling something real."""
+    return softplus(-logits).mean()
+
+
+def as_fake(logits: Tensor) -> Tensor:
+    return softplus(logits).mean()

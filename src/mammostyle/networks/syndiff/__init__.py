@@ -1,1 +1,0 @@
-"""The diffusive networks of SynDiff (Özbey et al. 2023). Its other four are CycleGAN's."""
