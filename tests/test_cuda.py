@@ -6,20 +6,19 @@ from statistics import median
 import pytest
 import torch
 from fast import NARROW, STEPS, SaveAt, fit, narrow
-from runs import checkpoint, scores, train
+from runs import TRANSLATORS, checkpoint, scores, train
 from shadow import Shadow
 
 from mammostyle import load_translator, read_mammogram
 from mammostyle.cli.main import main
 from mammostyle.datasets.phantoms import SCANNERS, grow_anatomy, render
 from mammostyle.imaging.write import write_png
-from mammostyle.models import MODELS
 from mammostyle.training.hardware import Hardware
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
 
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", TRANSLATORS)
 def test_a_gpu_run_translates_and_scores_as_on_the_cpu(model, cache, tmp_path):
     run = train(tmp_path / "run", cache, f"model={model}", "trainer.accelerator=gpu")
     best = run / "checkpoints/best.ckpt"
@@ -35,7 +34,7 @@ def test_a_gpu_run_translates_and_scores_as_on_the_cpu(model, cache, tmp_path):
         assert gpu["value"] == pytest.approx(cpu["value"], rel=0.02, abs=1e-3)
 
 
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", TRANSLATORS)
 def test_a_gpu_run_resumes_and_translates_whole_images(model, cache, tmp_path):
     settings = [f"model={model}", "trainer.accelerator=gpu", "data=whole"]
     train(tmp_path / "run", cache, *settings)

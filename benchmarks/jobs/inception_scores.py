@@ -75,7 +75,7 @@ class Stock:
 
 class Ours:
     def __init__(self, weights: Path, subset_size: int, device: torch.device) -> None:
-        self.encoder, self.subset_size = Inception(weights).to(device), subset_size
+        self.encoder, self.subset_size = Inception("inception", weights).to(device), subset_size
 
     def extract(self, translated: Tensor, target: Patches, cache: FeatureCache) -> None:
         parts = [self.encoder(batch).cpu() for batch in translated.split(cache.batches.size)]

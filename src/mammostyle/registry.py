@@ -101,7 +101,8 @@ def register_metric(name: str, function: Callable[[Any, Any], Any]) -> None:
 def register_encoder(name: str, factory: Callable[..., Any]) -> None:
     """Offer features for the style distances as `encoders=[NAME]`.
 
-    `factory()` returns a `torch.nn.Module` that maps `[B, 1, H, W]` in [0, 1] to `[B, D]`.
+    `factory()` returns a `torch.nn.Module` that maps `[B, 1, H, W]` in [0, 1] to `[B, D]`. A
+    subclass of `Encoder` is instead called with the name, the weights file and the size.
     """
     ENCODERS.register(name, factory)
 

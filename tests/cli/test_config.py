@@ -13,7 +13,7 @@ from mammostyle.cli.main import main
 from mammostyle.cli.usage import VERBS
 from mammostyle.datasets.phantoms import PHANTOM_VERSION
 from mammostyle.imaging.prepare import Preprocessing
-from mammostyle.models import MODELS
+from mammostyle.registry import MODELS
 from mammostyle.settings import parse
 
 REPOSITORY = CONF.parent

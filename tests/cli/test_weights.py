@@ -5,10 +5,8 @@ import pytest
 import torch
 from runs import refusal
 
-from mammostyle.cli import weights as verb
 from mammostyle.cli.main import main
-from mammostyle.errors import UserError
-from mammostyle.networks.encoders import ENCODERS, load_encoder, weights
+from mammostyle.networks.encoders import weights
 
 
 @pytest.fixture(autouse=True)
@@ -57,16 +55,3 @@ def test_a_damaged_file_in_the_cache_counts_as_missing(tmp_path):
     file.parent.mkdir(parents=True)
     file.write_text("cut short")
     assert f"{file} is damaged" in refusal("weights", "encoders=[]")
-
-
-@pytest.mark.parametrize("name", ENCODERS)
-def test_the_file_that_is_named_is_the_one_that_the_encoder_reads(offline, name):
-    if name not in verb.PUBLISHED:
-        load_encoder(name)
-        assert not offline
-        return
-    for fetch in (load_encoder, verb.PUBLISHED[name]):
-        with pytest.raises(UserError, match="download failed"):
-            fetch(name)
-    by_encoder, by_verb = offline
-    assert by_encoder == by_verb

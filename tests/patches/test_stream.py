@@ -6,6 +6,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
+from torch.utils.data import BatchSampler
 
 from mammostyle.patches.stream import Augmentation, PairStream, StepSampler
 
@@ -46,7 +47,8 @@ def test_a_sample_depends_only_on_its_position_and_the_seed():
 @given(st.integers(0, 1000), st.integers(1, 5), st.integers(1, 4))
 def test_ranks_share_the_stream_without_gaps_from_any_step(start, batch_size, ranks):
     samplers = [StepSampler(lambda: start, batch_size, rank, ranks) for rank in range(ranks)]
-    steps = islice(zip(*samplers, strict=True), 3)
+    batches = [BatchSampler(each, batch_size, drop_last=False) for each in samplers]
+    steps = islice(zip(*batches, strict=True), 3)
     positions = [position for step in steps for batch in step for position in batch]
     assert positions == list(range(start * batch_size * ranks, (start + 3) * batch_size * ranks))
 

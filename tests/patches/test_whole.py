@@ -66,7 +66,7 @@ def test_ranks_share_out_each_epoch_and_labels_stay_with_their_images(tmp_path):
     stream, order = GrowingStream(images, torch.arange(6), growth, seed=0), []
     for step in range(6):
         for rank in (0, 1):
-            pixels, labels = stream[step, rank]
+            pixels, labels = stream[step * growth.ranks + rank]
             assert np.array_equal(pixels, images.read(labels.tolist(), growth.at(step).stage))
             order += labels.tolist()
     epochs = np.reshape(order, (4, 6))

@@ -45,7 +45,7 @@ def noise_data(folder, side, loading, count=50):
     pixels = np.random.default_rng(0).integers(2**16, size=(count, side, side), dtype=np.uint16)
     np.save(folder / "pixels.npy", pixels)
     patches = Patches(folder, [None] * count, [(0, 0)] * count, {})
-    return PatchDataModule(patches, patches, loading, seed=0)
+    return PatchDataModule(patches, patches, loading, seed=0, endless=True)
 
 
 class SaveAt(Callback):

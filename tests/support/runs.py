@@ -7,6 +7,7 @@ import torch
 
 from mammostyle.cli.main import main
 
+TRANSLATORS = ["cyclegan", "syndiff", "residual"]
 TINY_DATA = [
     "experiment=demo",
     "phantoms.people=8",

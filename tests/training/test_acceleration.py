@@ -16,6 +16,7 @@ from torch.utils._pytree import tree_leaves
 
 from mammostyle.cli.config import Request
 from mammostyle.cli.differences import decisive
+from mammostyle.models import GeneratorTranslator
 from mammostyle.models.base import ModelSettings, TranslationModel
 from mammostyle.settings import parse
 from mammostyle.training.hardware import Hardware
@@ -152,8 +153,6 @@ def test_a_run_resumes_in_another_layout(tmp_path):
 class Brightness(TranslationModel):
     """A method that promises nothing about its step."""
 
-    translator = check_patch_size = None
-
     def __init__(self):
         super().__init__(ModelSettings(epochs=1))
         self.offset = torch.nn.Parameter(torch.ones(()))
@@ -165,6 +164,9 @@ class Brightness(TranslationModel):
         loss = (source.mean().item() + self.offset - target.mean()) ** 2
         self.descend(0, loss, 0.01)
         return {"brightness": loss}
+
+    def translator(self, direction="forward"):
+        return GeneratorTranslator(torch.nn.Identity())
 
 
 def test_a_model_that_does_not_opt_in_trains_as_usual(tmp_path, caplog):

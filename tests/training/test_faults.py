@@ -1,15 +1,14 @@
 import pandas as pd
 import pytest
 import torch
-from runs import checkpoint, refusal, tiny_arguments, train
+from runs import TRANSLATORS, checkpoint, refusal, tiny_arguments, train
 
 from mammostyle import load_translator
-from mammostyle.models import MODELS
 from mammostyle.models.base import TranslationModel
 from mammostyle.models.cyclegan import CycleGAN
 
 
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", TRANSLATORS)
 def test_a_non_finite_loss_stops_the_run_and_keeps_the_last_good_checkpoint(
     model, cache, tmp_path, monkeypatch
 ):

@@ -10,10 +10,9 @@ import pandas as pd
 import pytest
 import torch
 from processes import TRAIN_PY, finish, free_port, launch, spied, start
-from runs import checkpoint, same_weights, scores, tiny_arguments
+from runs import TRANSLATORS, checkpoint, same_weights, scores, tiny_arguments
 
 from mammostyle.cli.main import main
-from mammostyle.models import MODELS
 
 # An epoch is 24 pairs, so 6 steps on one rank and 3 on two. The pools fill in the first steps.
 SHORT = ["trainer.max_steps=14", "trainer.val_check_interval=4", "metrics.batch_size=3"]
@@ -42,7 +41,7 @@ def undisturbed(tmp_path_factory, cache):
     return get
 
 
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", TRANSLATORS)
 def test_two_ranks_end_alike_and_score_as_one_does(model, undisturbed, tmp_path):
     run = undisturbed(model, 2)
     one, other = spied(run.parent / "spy")
@@ -61,7 +60,7 @@ def test_two_ranks_end_alike_and_score_as_one_does(model, undisturbed, tmp_path)
 
 
 @pytest.mark.parametrize(
-    ("model", "ranks"), [("cyclegan", 1), ("syndiff", 1), *((model, 2) for model in MODELS)]
+    ("model", "ranks"), [("cyclegan", 1), ("syndiff", 1), *((model, 2) for model in TRANSLATORS)]
 )
 def test_a_run_stopped_and_then_killed_ends_as_an_undisturbed_one(
     model, ranks, undisturbed, cache, tmp_path

@@ -13,7 +13,7 @@ from mammostyle.checkpoints.official import EXPECTED, official_translator
 from mammostyle.checkpoints.release import ModelCard
 from mammostyle.errors import UserError
 from mammostyle.imaging.prepare import Preprocessing
-from mammostyle.models import MODELS, SYNTHESISERS, build_model
+from mammostyle.models import build_model, model_type
 from mammostyle.models.base import FAULTS, TranslationModel
 from mammostyle.models.network_translator import NetworkTranslator
 from mammostyle.translator import Direction
@@ -21,6 +21,8 @@ from mammostyle.translator import Direction
 
 @dataclass(frozen=True)
 class Checkpoint:
+    """A translator, with what its file says about it."""
+
     translator: NetworkTranslator
     """On the CPU, in the direction that was asked for."""
     direction: Direction
@@ -28,11 +30,8 @@ class Checkpoint:
     """None for an exported translator or an official file, which say nothing of their run."""
     card: ModelCard | None = None
     """None for an official file."""
-
-    @property
-    def directions(self) -> tuple[Direction, ...]:
-        """All that the file has."""
-        return MODELS[self.card.model["name"]].directions if self.card else ("forward",)
+    directions: tuple[Direction, ...] = ("forward",)
+    """All that the file has."""
 
     @property
     def step(self) -> int | None:
@@ -52,42 +51,36 @@ class Checkpoint:
 
 
 def read_checkpoint(path: Path, direction: Direction = "forward") -> Checkpoint:
+    """Open a checkpoint of ours, an exported translator or an official generator."""
     if direction not in get_args(Direction):
         raise UserError(f"direction={direction!r} is neither 'forward' nor 'backward'.")
     content = read_tensors(path)
     entries = content if isinstance(content, dict) else {}
     if KEY in entries:
         provenance = Provenance.from_entry(content, path)
-        _check_translates(provenance, path)
+        model = _empty_model(provenance.config["model"], direction, path)
         card = ModelCard.of(provenance, content["global_step"], content.get(FAULTS, {}))
-        model = _empty_model(card)
         fill(model, content.get("state_dict", {}), path)
         translator = model.translator(direction)
     elif release.KEY in entries:
         provenance, card = None, ModelCard.from_entry(content, path)
-        model = _empty_model(card)
-        fill(model.translator(direction), content.get(direction, {}), path)
-        # A second view: the first made its own tables on the meta device.
+        model = _empty_model(card.model, direction, path)
         translator = model.translator(direction)
+        fill(translator, content.get(direction, {}), path)
     else:
-        provenance, card, translator = None, None, official_translator(content, path)
+        translator = official_translator(content, path)
         if direction != "forward":
             raise UserError(
                 f"checkpoint={path} is an official file, which translates one way only. Give the "
                 "other direction's file instead of direction=backward."
             )
-    return Checkpoint(translator.requires_grad_(False).eval(), direction, provenance, card)
-
-
-def _check_translates(provenance: Provenance, path: Path) -> None:
-    if (name := provenance.config["model"]["name"]) in SYNTHESISERS:
-        raise UserError(
-            f"checkpoint={path} holds model={name}, which draws images and translates none. "
-            "`mammostyle sample` writes its images."
-        )
+        return Checkpoint(translator.requires_grad_(False).eval(), direction)
+    translator.requires_grad_(False).eval()
+    return Checkpoint(translator, direction, provenance, card, model.directions)
 
 
 def fill(network: torch.nn.Module, weights: dict[str, torch.Tensor], path: Path) -> None:
+    """Make `weights`, which are from the file `path`, the network's own."""
     try:
         network.load_state_dict(weights, assign=True)
     except RuntimeError as error:
@@ -98,10 +91,17 @@ def fill(network: torch.nn.Module, weights: dict[str, torch.Tensor], path: Path)
         ) from None
 
 
-def _empty_model(card: ModelCard) -> TranslationModel[Any]:
-    # On the meta device, building costs no memory and draws no random numbers.
-    with torch.device("meta"):
-        return build_model(card.model)
+def _empty_model(config: dict[str, Any], direction: Direction, path: Path) -> TranslationModel[Any]:
+    # The meta device saves time and memory, but would lose whatever a plug-in does not store.
+    is_ours = model_type(config["name"], path).__module__.startswith("mammostyle.")
+    with torch.random.fork_rng(devices=[]), torch.device("meta" if is_ours else "cpu"):
+        model = build_model(config, path)
+    if direction not in model.directions:
+        raise UserError(
+            f"model={config['name']} translates one way only. For direction={direction}, train it "
+            "again with source and target exchanged."
+        )
+    return model
 
 
 def read_tensors(path: Path) -> Any:

@@ -54,7 +54,8 @@ def official_translator(content: object, path: Path) -> NetworkTranslator:
             blocks = sum(name.endswith("conv_block.1.weight") for name in weights)
             generator = ResnetGenerator(3 if channels == 3 else 1, width, blocks)
             names = {name: name for name in generator.state_dict()}
-            return GeneratorTranslator(_filled(generator, names, weights, path))
+            filled = _filled(generator, names, weights, path)
+            return GeneratorTranslator(filled, channels=generator.channels)
         if (stem := weights.get("all_modules.2.weight")) is not None and stem.ndim == 4:
             denoiser = Denoiser(len(stem) if len(stem) % 4 == 0 else 64)
             return DiffusionTranslator(_filled(denoiser, denoiser_names(denoiser), weights, path))

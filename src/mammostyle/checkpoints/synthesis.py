@@ -8,7 +8,7 @@ import torch
 from mammostyle.checkpoints.format import KEY, Provenance
 from mammostyle.checkpoints.loading import fill, read_tensors
 from mammostyle.errors import UserError
-from mammostyle.models import SYNTHESISERS
+from mammostyle.models import translates
 from mammostyle.models.progan import ProGANSettings
 from mammostyle.models.progan.module import build_synthesiser
 from mammostyle.models.progan.synthesiser import Synthesiser
@@ -19,6 +19,8 @@ _PREFIX = "synthesiser."
 
 @dataclass(frozen=True)
 class SynthesisCheckpoint:
+    """A progressive GAN's averaged generator, with the description of its run."""
+
     synthesiser: Synthesiser
     """On the CPU."""
     provenance: Provenance
@@ -31,10 +33,12 @@ class SynthesisCheckpoint:
 
 
 def holds_synthesiser(path: Path) -> bool:
+    """Whether the file is a checkpoint of a model that draws images."""
     return _provenance(read_tensors(path), path) is not None
 
 
 def read_synthesiser(path: Path) -> SynthesisCheckpoint:
+    """Open a checkpoint of `model=progan`."""
     content = read_tensors(path)
     provenance = _provenance(content, path)
     if provenance is None:
@@ -58,4 +62,4 @@ def _provenance(content: object, path: Path) -> Provenance | None:
     if not (isinstance(content, dict) and KEY in content):
         return None
     provenance = Provenance.from_entry(content, path)
-    return provenance if provenance.config["model"]["name"] in SYNTHESISERS else None
+    return None if translates(provenance.config["model"]["name"], path) else provenance

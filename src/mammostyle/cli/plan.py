@@ -36,13 +36,14 @@ from mammostyle.models.base import TranslationModel
 from mammostyle.networks.encoders import Encoder
 from mammostyle.patches.datamodule import Loading, PatchDataModule
 from mammostyle.patches.store import Patches
+from mammostyle.report.page import write_report
 from mammostyle.settings import parse
 from mammostyle.training.alignment import AlignmentWatch
 from mammostyle.training.hardware import Hardware
 from mammostyle.training.loggers import Logs
 from mammostyle.training.pictures import SamplePictures
 from mammostyle.training.trainer import Schedule
-from mammostyle.training.validation import Choice, Validation
+from mammostyle.training.validation import BestCheckpoint, Validation
 
 log = logging.getLogger(__name__)
 
@@ -74,7 +75,7 @@ class Plan:
         """Of each side's training images."""
         return {side: getattr(self.data.stream, side).intensity_range for side in SIDES}
 
-    def validation(self, interval: int, folder: Path) -> Choice:
+    def validation(self, interval: int, folder: Path) -> BestCheckpoint:
         return Validation(interval, self.scorer, self.held_out, self.selection, folder)
 
     def watchers(self, interval: int, pictures: Path, logs: Logs) -> list[Callback]:
@@ -90,7 +91,7 @@ class Plan:
         results = score_checkpoint(config, checkpoint, self.scorer, self.domains, "test")
         if is_first:
             publish(results, config)
-            logs.results(results, self.steps)
+            logs.results(results, self.steps, write_report)
 
 
 def settled(config: Config, hardware: Hardware) -> Config:
@@ -143,7 +144,7 @@ def make_plan(
         )
     (source, target), (held_source, held_target) = patches["train"], patches["validation"]
     model.prepare(source, target, encoder)
-    data = PatchDataModule(source, target, loading, keys.seed)
+    data = PatchDataModule(source, target, loading, keys.seed, endless=True)
     steps = schedule.max_steps or data.steps(model.settings.epochs, hardware.ranks)
     held_out = (held_source, held_target)
     return Plan(config, model, domains, data, held_out, scorer, selection, steps, encoder)

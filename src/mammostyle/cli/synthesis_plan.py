@@ -25,12 +25,13 @@ from mammostyle.models.progan.datamodule import GrowingDataModule, GrowingStream
 from mammostyle.models.progan.synthesiser import Condition
 from mammostyle.patches.datamodule import Loading
 from mammostyle.patches.whole import WholeImages
+from mammostyle.report.page import write_report
 from mammostyle.settings import parse
 from mammostyle.training.hardware import Hardware
 from mammostyle.training.loggers import Logs
-from mammostyle.training.synthesis import SlicedWassersteinChoice, SynthesisPictures
+from mammostyle.training.synthesis import SynthesisPictures, SynthesisValidation
 from mammostyle.training.trainer import Schedule
-from mammostyle.training.validation import Choice
+from mammostyle.training.validation import BestCheckpoint
 
 log = logging.getLogger(__name__)
 
@@ -61,9 +62,9 @@ class SynthesisPlan:
         records = (self.images[split].records for split in SPLITS[:2])
         return digest([[(record.fingerprint, record.view) for record in each] for each in records])
 
-    def validation(self, interval: int, folder: Path) -> Choice:
+    def validation(self, interval: int, folder: Path) -> BestCheckpoint:
         real, chosen = self.images["validation"], self.selection
-        return SlicedWassersteinChoice(
+        return SynthesisValidation(
             interval, chosen.checkpoint, folder, real, chosen.images, self.split_seed
         )
 
@@ -80,7 +81,7 @@ class SynthesisPlan:
         )
         if is_first:
             publish(results, config)
-            logs.results(results, self.steps)
+            logs.results(results, self.steps, write_report)
 
 
 def plan_synthesis(
@@ -119,7 +120,7 @@ def plan_synthesis(
     model = ProGAN(settings, growth)
     model.synthesiser.conditions.fit(seen)
     stream = GrowingStream(train, model.synthesiser.conditions.labels(seen), growth, keys.seed)
-    data = GrowingDataModule(stream, loading.num_workers)
+    data = GrowingDataModule(stream, loading.num_workers, endless=True)
     domains = {"target": parts}
     return SynthesisPlan(
         config, model, domains, data, images, scorer, selection, keys.split_seed, steps

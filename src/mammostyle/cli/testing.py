@@ -24,10 +24,11 @@ from mammostyle.evaluation.scoring import Scorer
 from mammostyle.evaluation.sets.verdict import SetSettings
 from mammostyle.evaluation.settings import MetricSettings
 from mammostyle.evaluation.verdict import Thresholds
-from mammostyle.networks.encoders import ENCODERS, Encoder, load_custom_encoder, load_encoder
+from mammostyle.networks.encoders import Encoder, load_custom_encoder, load_encoder
 from mammostyle.networks.encoders.weights import weights_checksum
 from mammostyle.patches.annotated import lesion_patches
 from mammostyle.patches.store import Patches
+from mammostyle.registry import ENCODERS
 from mammostyle.report.page import write_report
 from mammostyle.report.summary import summary
 from mammostyle.settings import parse

@@ -27,7 +27,7 @@ from mammostyle.cli.resume import FormerRun
 from mammostyle.cli.synthesis_plan import SynthesisPlan, plan_synthesis
 from mammostyle.datasets.splits import HashedSplit
 from mammostyle.errors import UserError
-from mammostyle.models import SYNTHESISERS
+from mammostyle.models import translates
 from mammostyle.progress import silence
 from mammostyle.settings import parse
 from mammostyle.training.divergence import Diverged, DivergenceGuard
@@ -38,7 +38,7 @@ from mammostyle.training.loss_log import LossLog
 from mammostyle.training.seeding import StepSeeding
 from mammostyle.training.stopping import LastCheckpoint, Stopped
 from mammostyle.training.trainer import Schedule, build_trainer
-from mammostyle.training.validation import Choice
+from mammostyle.training.validation import BestCheckpoint
 
 log = logging.getLogger(__name__)
 
@@ -64,7 +64,7 @@ def run(request: Request) -> None:
     if not hardware.is_first:
         logging.getLogger("mammostyle").setLevel(logging.ERROR)
         silence()
-    if config["model"]["name"] in SYNTHESISERS:
+    if not translates(config["model"]["name"]):
         for key in sorted(filter(_TRANSLATORS_ONLY.match, request.named)):
             log.warning("%s is ignored: this model learns from the target's whole images.", key)
     # Only the first rank reports a stop: launchers kill it as soon as another exits non-zero.
@@ -85,7 +85,7 @@ def _train(request: Request, config: Config, hardware: Hardware) -> None:
         for key, value in former_defaults(config, former.provenance.config, request.stated).items():
             assign(config, key, value)
         former.check(config, pending=True)
-    planner = plan_synthesis if config["model"]["name"] in SYNTHESISERS else make_plan
+    planner = make_plan if translates(config["model"]["name"]) else plan_synthesis
     plan = planner(config, hardware, former.provenance if former else None, tested=keys.test)
     # config.yaml keeps the epochs as asked for, so that it means the same on other ranks.
     asked = plan.config
@@ -132,7 +132,7 @@ def _train(request: Request, config: Config, hardware: Hardware) -> None:
 
 def _callbacks(
     config: Config, plan: Plan | SynthesisPlan, logs: Logs
-) -> tuple[Choice, list[Callback]]:
+) -> tuple[BestCheckpoint, list[Callback]]:
     keys, schedule = parse(RunKeys, config), parse(Schedule, config["trainer"], "trainer")
     interval = schedule.val_check_interval or max(plan.steps // 20, min(plan.steps, 100))
     folder = keys.output_dir / "checkpoints"

@@ -1,34 +1,18 @@
 """`mammostyle weights`"""
 
 import shlex
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import huggingface_hub.constants
 import torch
-from torch_fidelity.feature_extractor_inceptionv3 import URL_INCEPTION_V3
 
 from mammostyle.cli.config import Config, Request
 from mammostyle.cli.overrides import check_choice
-from mammostyle.cli.testing import EncoderKeys, ScoringKeys, build_encoder
+from mammostyle.cli.testing import ScoringKeys, build_encoder
 from mammostyle.errors import UserError
 from mammostyle.metrics import load_dists
-from mammostyle.networks.encoders import ENCODERS, vgg
-from mammostyle.networks.encoders.weights import from_hub, from_url
 from mammostyle.settings import parse
-
-# The file that each encoder reads by default. Building the encoder is what fetches it.
-PUBLISHED: dict[str, Callable[[str], Path]] = {
-    "inception": partial(from_url, url=URL_INCEPTION_V3),
-    "resnet18": partial(from_hub, repository="timm/resnet18.a1_in1k"),
-    "resnet50": partial(from_hub, repository="timm/resnet50.a1_in1k"),
-    "dinov2_small": partial(from_hub, repository="facebook/dinov2-small"),
-    "dinov2_large": partial(from_hub, repository="facebook/dinov2-large"),
-    "clip": partial(
-        from_hub, repository="openai/clip-vit-large-patch14-336", file="pytorch_model.bin"
-    ),
-}
 
 
 def run(request: Request) -> None:
@@ -64,14 +48,10 @@ def run(request: Request) -> None:
 
 def _encoder(name: str, config: Config) -> str:
     """Build it, which also shows that its file and its library work, and say where the file is."""
-    build_encoder(name, config)
-    if given := parse(EncoderKeys, config["encoder"][name]).weights:
-        return str(given.absolute())
-    if name in PUBLISHED:
-        return str(PUBLISHED[name](name))
-    return "needs no weights" if name in ENCODERS else "loaded by its own factory"
+    file = build_encoder(name, config).weights_file
+    return str(file.absolute()) if file else "needs no weights"
 
 
 def _dists(given: Path | None) -> str:
-    load_dists(given)
-    return str(given.absolute() if given else from_url(vgg.NAME, vgg.URL))
+    file = load_dists(given).vgg.weights_file
+    return str(file and file.absolute())

@@ -14,11 +14,15 @@ from torch import Tensor, nn
 
 from mammostyle.translator import Translator
 
+_PerChannel = (
+    nn.InstanceNorm1d | nn.InstanceNorm2d | nn.BatchNorm1d | nn.BatchNorm2d | nn.SyncBatchNorm
+)
+
 
 class _SharedNorm(nn.Module):
-    """Stands in for a GroupNorm: measures a whole batch while `gathering`, then repeats that."""
+    """Stands in for a norm: measures a whole batch while `gathering`, then repeats that."""
 
-    def __init__(self, norm: nn.GroupNorm) -> None:
+    def __init__(self, norm: nn.GroupNorm | _PerChannel) -> None:
         super().__init__()
         self.norm = norm
         self.gathering = True
@@ -31,13 +35,16 @@ class _SharedNorm(nn.Module):
         return offset.addcmul(gain, features)
 
     def _measure(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        groups = features.unflatten(1, (self.norm.num_groups, -1))
-        variance, mean = torch.var_mean(groups, dim=(0, 2, 3, 4), correction=0)
+        groups = features.unflatten(1, (getattr(self.norm, "num_groups", features.shape[1]), -1))
+        variance, mean = torch.var_mean(groups, dim=(0, *range(2, groups.ndim)), correction=0)
         gain = (variance + self.norm.eps).rsqrt().repeat_interleave(groups.shape[2])
         offset = -mean.repeat_interleave(groups.shape[2]) * gain
-        if self.norm.affine:
-            gain, offset = gain * self.norm.weight, offset * self.norm.weight + self.norm.bias
-        return gain[:, None, None], offset[:, None, None]
+        if self.norm.weight is not None:
+            gain, offset = gain * self.norm.weight, offset * self.norm.weight
+        if self.norm.bias is not None:
+            offset = offset + self.norm.bias
+        shape = (-1, *[1] * (features.ndim - 2))
+        return gain.view(shape), offset.view(shape)
 
 
 def freeze_statistics(
@@ -50,7 +57,13 @@ def freeze_statistics(
     """
     if not isinstance(translator, nn.Module):
         return translator
-    norms = [_SharedNorm(each) for each in translator.modules() if isinstance(each, nn.GroupNorm)]
+    norms = [
+        _SharedNorm(each)
+        for each in translator.modules()
+        # A layer with running statistics already treats all tiles alike.
+        if isinstance(each, nn.GroupNorm | _PerChannel)
+        and not getattr(each, "track_running_stats", False)
+    ]
     if not norms:
         return translator
     # deepcopy takes what its memo holds in place of a copy.

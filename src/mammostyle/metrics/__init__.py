@@ -3,6 +3,7 @@
 Images are floats [B, 1, H, W] in [0, 1], and features are [N, D].
 """
 
+# These imports must stay eager: they put each function in place of the module of the same name.
 from mammostyle.metrics.clip_mmd import CLIPMMD, clip_mmd
 from mammostyle.metrics.cw_ssim import CWSSIM, cw_ssim
 from mammostyle.metrics.cw_ssim_1d import CWSSIM1D, cw_ssim_1d
@@ -26,6 +27,7 @@ from mammostyle.metrics.registration import Registration, register
 from mammostyle.metrics.shift import Polarity, Shift, estimate_shift, polarity
 from mammostyle.metrics.sliced_wasserstein import SlicedWasserstein
 from mammostyle.metrics.ssim import SSIM, ssim
+from mammostyle.registry import register_metric
 
 __all__ = [
     "CLIPMMD",
@@ -71,3 +73,6 @@ __all__ = [
     "standardise",
     "support_overlap",
 ]
+
+for _score in (cw_ssim, cw_ssim_1d, fsim, ms_ssim, mse, polarity, psnr, ssim):
+    register_metric(_score.__name__, _score)

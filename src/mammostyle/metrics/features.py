@@ -1,4 +1,4 @@
-"""What the distances between two sets of features have in common."""
+"""The base class and input checks of the distances between two sets of features."""
 
 import torch
 from torch import Tensor

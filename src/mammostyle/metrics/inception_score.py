@@ -64,7 +64,7 @@ class InceptionScore(Metric):
     ) -> None:
         super().__init__(sync_on_compute=sync_on_compute)
         # Not a submodule, so it stays out of a parent's state_dict, optimiser and weight init.
-        object.__setattr__(self, "encoder", Inception(weights))
+        object.__setattr__(self, "encoder", Inception("inception", weights))
         self.splits = splits
         self.seed = seed
         self.add_state("features", default=[], dist_reduce_fx="cat")

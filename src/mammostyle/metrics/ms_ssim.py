@@ -22,6 +22,7 @@ _DRAWS_PER_PAIR = 50
 
 
 def scale_count(shape: Sequence[int]) -> int:
+    """How many of MS-SSIM's five scales fit an image of this height and width."""
     return sum(min(shape) >= side for side in _SIDES)
 
 

@@ -1,4 +1,4 @@
-"""What the scores of an image against its own translation have in common."""
+"""The base class and input checks of the scores that compare an image with its translation."""
 
 from abc import abstractmethod
 from collections.abc import Callable
@@ -35,6 +35,7 @@ def checked_pair(source: Tensor, translated: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def require_side(images: Tensor, least: int, score: str) -> None:
+    """Raise TooSmall unless images `[B, 1, H, W]` have `least` px a side."""
     height, width = images.shape[2:]
     if min(height, width) < least:
         raise TooSmall(
@@ -82,6 +83,7 @@ class PairedMetric(Metric):
         """The float64 scores [B] of one batch."""
 
     def update(self, source: Tensor, translated: Tensor) -> None:
+        """Add pairs of images, each `[B, 1, H, W]` in [0, 1]."""
         with torch.no_grad():
             scores = self.score(source, translated)
         # One tensor, not one a batch: each would pin megabytes of the heap between freed images.

@@ -28,6 +28,7 @@ class HistogramMatching:
 
     @classmethod
     def fit(cls, source: ImageSet, target: ImageSet) -> "HistogramMatching":
+        """The curve that matches the quantiles of the two sets' tissue."""
         before, after = _quantiles(source), _quantiles(target)
         # A tone that fills several quantiles goes to the mean of their partners.
         tones, members, counts = np.unique(before, return_inverse=True, return_counts=True)

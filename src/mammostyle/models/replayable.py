@@ -28,13 +28,15 @@ class ReplayableModel(TranslationModel[SettingsT], Generic[SettingsT, MomentT]):
         """A dataclass for this step: booleans that choose its branches, and Scalars."""
 
     @abstractmethod
-    def advance(self, source: Tensor, target: Tensor, now: MomentT) -> Losses: ...
+    def advance(self, source: Tensor, target: Tensor, now: MomentT) -> Losses:
+        """As `learn`, given the `moment` of this step."""
 
     @abstractmethod
     def compilable(self) -> Sequence[nn.Module]:
         """The networks to compile whole, each for the few shapes that `advance` gives it."""
 
     def compile_networks(self) -> None:
+        """Apply `torch.compile` to the `compilable` networks."""
         for network in self.compilable():
             # In place, since wrapping a network would rename its weights in checkpoints.
             network.compile(dynamic=False)

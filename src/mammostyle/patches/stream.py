@@ -6,7 +6,7 @@ A run can therefore start at any step, on any number of ranks, without any store
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import count
+from itertools import count, islice
 from typing import Annotated, Literal
 
 import numpy as np
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import interpolate
-from torch.utils.data import Dataset
+from torch.utils.data import Dataset, DistributedSampler, TensorDataset
 
 from mammostyle.digest import derive_seed
 from mammostyle.patches.store import Patches
@@ -25,6 +25,8 @@ Pairing = Literal["random", "fixed"]
 
 @dataclass(frozen=True)
 class Augmentation:
+    """The `data.augmentation` keys, applied by calling it."""
+
     flip: bool = True
     """Mirror half of the patches."""
     zoom: Annotated[float, Field(ge=1, le=4)] = 1.0
@@ -54,6 +56,7 @@ class PairStream(Dataset[tuple[Tensor, Tensor]]):
 
     @property
     def epoch_size(self) -> int:
+        """The number of patches in the larger domain."""
         return max(len(self.source), len(self.target))
 
     def __getitem__(self, position: int) -> tuple[Tensor, Tensor]:
@@ -68,20 +71,36 @@ class PairStream(Dataset[tuple[Tensor, Tensor]]):
 
 @lru_cache(maxsize=2)
 def shuffle(size: int, seed: int, epoch: int) -> NDArray[np.int64]:
+    """The order of `size` samples in one epoch."""
     return np.random.default_rng(derive_seed(seed, "epoch", epoch)).permutation(size)
 
 
-@dataclass(frozen=True)
-class StepSampler:
-    """Yields this rank's positions in the stream for each step, without end."""
+class StepSampler(DistributedSampler[int]):
+    """This rank's positions in the stream, for `steps` batches or without end.
 
-    first_step: Callable[[], int]
-    """Asked when iteration begins, which is after a checkpoint has been restored."""
-    batch_size: int
-    rank: int = 0
-    ranks: int = 1
+    It is a DistributedSampler so that Lightning does not shard it a second time. `first_step` is
+    asked when iteration begins, which is after a checkpoint has been restored.
+    """
 
-    def __iter__(self) -> Iterator[list[int]]:
-        for step in count(self.first_step()):
-            start = (step * self.ranks + self.rank) * self.batch_size
-            yield list(range(start, start + self.batch_size))
+    def __init__(
+        self,
+        first_step: Callable[[], int],
+        batch_size: int,
+        rank: int,
+        ranks: int,
+        steps: int | None = None,
+    ) -> None:
+        super().__init__(TensorDataset(torch.empty(0)), ranks, rank)
+        self.first_step = first_step
+        self.batch_size = batch_size
+        self.steps = steps
+
+    def __iter__(self) -> Iterator[int]:
+        for step in islice(count(self.first_step()), self.steps):
+            start = (step * self.num_replicas + self.rank) * self.batch_size
+            yield from range(start, start + self.batch_size)
+
+    def __len__(self) -> int:
+        if self.steps is None:
+            raise TypeError("An endless stream has no length.")
+        return self.steps * self.batch_size

@@ -1,0 +1,1 @@
+"""Callbacks, loggers and hardware settings for Lightning."""

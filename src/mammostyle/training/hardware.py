@@ -22,6 +22,8 @@ ModuleT = TypeVar("ModuleT", bound=torch.nn.Module)
 
 @dataclass(frozen=True)
 class Hardware:
+    """The `trainer` keys that choose devices, precision and speed-ups."""
+
     accelerator: Literal["auto", "cpu", "gpu", "cuda"] = "auto"
     devices: PositiveInt | Literal["auto"] = 1
     """On each node. Under torchrun or srun, there is one for each process that they start."""
@@ -37,6 +39,7 @@ class Hardware:
 
     @cached_property
     def cluster(self) -> ClusterEnvironment:
+        """Who starts the processes: torchrun, srun or Lightning."""
         if under_torchrun():
             return TorchElasticEnvironment()
         if not under_srun():
@@ -52,6 +55,7 @@ class Hardware:
 
     @property
     def nodes(self) -> int:
+        """The number of machines."""
         if isinstance(self.cluster, TorchElasticEnvironment):
             return self.cluster.world_size() // int(os.environ["LOCAL_WORLD_SIZE"])
         if isinstance(self.cluster, SLURMEnvironment):
@@ -60,6 +64,7 @@ class Hardware:
 
     @property
     def ranks(self) -> int:
+        """The number of processes on all machines."""
         if not isinstance(self.cluster, LightningEnvironment):
             return self.cluster.world_size()
         on_gpu = self.device.type == "cuda"
@@ -73,7 +78,7 @@ class Hardware:
 
     @property
     def device(self) -> torch.device:
-        """This process's."""
+        """The device of this process."""
         if self.accelerator == "cpu":
             return torch.device("cpu")
         if torch.cuda.is_available():
@@ -87,6 +92,7 @@ class Hardware:
 
     @property
     def lightning_precision(self) -> Literal["32-true", "bf16-mixed"]:
+        """`precision`, with `auto` decided."""
         if self.precision != "auto":
             return "bf16-mixed" if self.precision == "bf16-mixed" else "32-true"
         # Where bf16 is emulated, as on most CPUs, it is several times slower than float32.

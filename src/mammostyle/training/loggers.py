@@ -15,11 +15,13 @@ from PIL import Image
 from mammostyle.datasets.spreadsheet import read_table
 from mammostyle.errors import UserError
 from mammostyle.evaluation.results import Results
-from mammostyle.training.wandb_run import WandbRun, WandbSettings
+from mammostyle.training.wandb_run import ReportWriter, WandbRun, WandbSettings
 
 
 @dataclass(frozen=True)
 class Dashboard(WandbSettings):
+    """The `logger` keys."""
+
     name: Literal["csv", "wandb", "tensorboard"] = "csv"
 
     def __post_init__(self) -> None:
@@ -29,23 +31,25 @@ class Dashboard(WandbSettings):
 
 @dataclass(frozen=True)
 class Logs:
-    """With no arguments, it logs nothing, as every rank but the first should."""
+    """A run's loggers. With no arguments it logs nothing, as every rank but the first should."""
 
     loggers: tuple[Logger, ...] = ()
     wandb: WandbRun | None = None
 
     def picture(self, picture: Image.Image, step: int) -> None:
+        """Send a picture to the dashboards."""
         for logger in self.loggers:
             if isinstance(logger, TensorBoardLogger):
                 logger.experiment.add_image("samples", np.array(picture), step, dataformats="HW")
         if self.wandb:
             self.wandb.picture(picture, step)
 
-    def results(self, results: Results, step: int) -> None:
+    def results(self, results: Results, step: int, write_report: ReportWriter) -> None:
+        """Log the test scores. wandb also gets the page that `write_report` writes."""
         for logger in self.loggers:
             logger.log_metrics(results.scorecard.scalars("test"), step=step)
         if self.wandb:
-            self.wandb.results(results)
+            self.wandb.results(results, write_report)
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Work that recurs during training."""
+"""The base class of callbacks that run every so many batches."""
 
 from abc import ABC, abstractmethod
 from typing import Any
@@ -13,7 +13,8 @@ class Periodic(Callback, ABC):
         self.interval = interval
 
     @abstractmethod
-    def run(self, trainer: Trainer, model: Any) -> None: ...
+    def run(self, trainer: Trainer, model: Any) -> None:
+        """Do the work. Every rank calls this."""
 
     def on_train_batch_end(
         self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: Any, batch_idx: int

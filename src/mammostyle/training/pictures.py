@@ -38,7 +38,7 @@ class SamplePictures(Periodic):
             {
                 "source (phantoms)" if self.phantom else "source": self.source,
                 f"translated, step {trainer.global_step}": translated.numpy(),
-                "target, other people": self.target,
+                "target, other patients": self.target,
             }
         )
         with atomic_path(self.folder / f"step_{trainer.global_step:07d}.png") as draft:

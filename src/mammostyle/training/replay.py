@@ -14,6 +14,8 @@ Step = Callable[[], Losses]
 
 
 class Recorder(Protocol):
+    """Turns a training step into something that can be repeated."""
+
     def rehearse(self, step: Step) -> Losses:
         """Take the step as usual."""
 
@@ -22,6 +24,8 @@ class Recorder(Protocol):
 
 
 class GraphRecorder:
+    """A Recorder of CUDA graphs."""
+
     def __init__(self, device: torch.device) -> None:
         self.stream = torch.cuda.Stream(device)
         # No graph's memory is read once another has run, so all can share it.

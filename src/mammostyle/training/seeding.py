@@ -9,6 +9,8 @@ from mammostyle.digest import derive_seed
 
 
 class StepSeeding(Callback):
+    """Seeds torch before each batch from `seed`, the step and the rank."""
+
     def __init__(self, seed: int) -> None:
         self.seed = seed
 

@@ -18,7 +18,7 @@ from mammostyle.models.progan.synthesiser import Condition, Synthesiser
 from mammostyle.patches.whole import WholeImages
 from mammostyle.training.loggers import Logs
 from mammostyle.training.periodic import Periodic
-from mammostyle.training.validation import Choice
+from mammostyle.training.validation import BestCheckpoint
 
 log = logging.getLogger(__name__)
 
@@ -26,8 +26,10 @@ _COLUMNS = 8
 _PICTURED_STAGE = 6
 
 
-class SlicedWassersteinChoice(Choice):
+class SynthesisValidation(BestCheckpoint):
     """Chooses by the distance of `count` samples to the validation images, both at full size."""
+
+    state_key = "SlicedWassersteinChoice"  # As checkpoints have it.
 
     def __init__(
         self, interval: int, checkpoint: str, folder: Path, real: WholeImages, count: int, seed: int
@@ -90,7 +92,7 @@ class SynthesisPictures(Periodic):
             images = np.stack(list(Samples(synthesiser, [Condition(view, s) for s in sizes], 0)))
             shown = interpolate(torch.from_numpy(images), self.real.shape[2:], mode="area")
             rows[f"{view or 'no view'}, step {trainer.global_step}"] = shown.numpy()
-        sheet = sample_sheet(rows | {f"target, other people{self.mark}": self.real})
+        sheet = sample_sheet(rows | {f"target, other patients{self.mark}": self.real})
         with atomic_path(self.folder / f"step_{trainer.global_step:07d}.png") as draft:
             sheet.save(draft)
         self.logs.picture(sheet, trainer.global_step)

@@ -16,7 +16,7 @@ from mammostyle.training.hardware import Hardware
 
 @dataclass(frozen=True)
 class Schedule:
-    """In batches, unless a name says otherwise."""
+    """The `trainer` keys that time a run: in batches, unless a name says otherwise."""
 
     max_steps: PositiveInt | None = None
     """None trains for the model's epochs."""
@@ -33,7 +33,8 @@ def build_trainer(
     loggers: Sequence[Logger],
     provenance: Provenance,
 ) -> Trainer:
-    # Each optimiser's backward pass leaves the other's weights unused; buffers are constants.
+    """The Trainer of `train`, which takes `steps` batches from an endless DataModule."""
+    # Each optimiser's loss leaves the other's weights unused. The model shares its buffers itself.
     shared = DDPStrategy(find_unused_parameters=True, broadcast_buffers=False)
     return Trainer(
         accelerator=hardware.device.type,
@@ -47,7 +48,7 @@ def build_trainer(
         callbacks=[Acceleration(hardware), *callbacks],
         logger=loggers,
         plugins=[AtomicCheckpointIO(provenance), hardware.cluster],
-        use_distributed_sampler=False,
+        log_every_n_steps=0,  # LossLog logs the losses.
         # Lightning's bar and checkpoints assume epochs; our callbacks go by steps.
         enable_checkpointing=False,
         enable_progress_bar=False,

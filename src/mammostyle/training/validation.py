@@ -1,4 +1,4 @@
-"""Scores on the validation people, and the checkpoints that they choose."""
+"""Scores on the validation patients, and the checkpoints that they choose."""
 
 import logging
 from pathlib import Path
@@ -17,7 +17,7 @@ from mammostyle.training.periodic import Periodic, log_scalars
 log = logging.getLogger(__name__)
 
 
-class Choice(Periodic):
+class BestCheckpoint(Periodic):
     """Keeps the history of validations, and the best one's weights as `best.ckpt`."""
 
     def __init__(self, interval: int, checkpoint: str, folder: Path) -> None:
@@ -27,6 +27,7 @@ class Choice(Periodic):
         self.history: list[dict[str, Any]] = []
 
     def best(self) -> dict[str, Any]:
+        """The validation with the lowest objective."""
         return min(self.history, key=lambda each: each["objective"])
 
     def record(self, trainer: Trainer, objective: float, values: dict[str, float]) -> bool:
@@ -49,8 +50,10 @@ class Choice(Periodic):
         self.history = state_dict["history"]
 
 
-class Validation(Choice):
+class Validation(BestCheckpoint):
     """Chooses by style and content, which it logs beside the baseline."""
+
+    state_key = "Validation"  # As checkpoints have it.
 
     def __init__(
         self,

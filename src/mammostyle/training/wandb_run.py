@@ -4,7 +4,7 @@ import logging
 import os
 import secrets
 import shlex
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -14,9 +14,11 @@ from PIL import Image
 
 from mammostyle.atomic import write_text
 from mammostyle.evaluation.results import Results
-from mammostyle.report.page import write_report
 
 log = logging.getLogger(__name__)
+
+ReportWriter = Callable[..., object]
+"""Takes the results, the path of the page, and `shareable=`."""
 
 _STEP = "trainer/global_step"
 _CONNECT_SECONDS = 30
@@ -25,6 +27,8 @@ _FINISH_SECONDS = 300
 
 @dataclass(frozen=True)
 class WandbSettings:
+    """The `logger` keys that wandb reads."""
+
     project: str = "mammostyle"
     entity: str | None = None
     group: str | None = None
@@ -33,6 +37,8 @@ class WandbSettings:
 
 
 class WandbRun:
+    """A wandb run that carries on when its job is resumed, and goes offline if it must."""
+
     def __init__(self, settings: WandbSettings, folder: Path, config: Mapping[str, Any]) -> None:
         # wandb reports its errors over the network, even offline, unless told before the import.
         os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
@@ -78,10 +84,12 @@ class WandbRun:
         )
 
     def picture(self, picture: Image.Image, step: int) -> None:
+        """Log a picture, if patient data may be shared."""
         if self.settings.share_patient_data:
             self.run.log({"samples": self.wandb.Image(picture), _STEP: step})
 
-    def results(self, results: Results) -> None:
+    def results(self, results: Results, write_report: ReportWriter) -> None:
+        """Log the table of scores and the report."""
         rows = [
             [arm, name, score.value, score.low, score.high]
             for arm, scores in results.scorecard.arms.items()
@@ -95,6 +103,7 @@ class WandbRun:
         self.run.summary["phantom"] = results.scorecard.settings["phantom"]
 
     def close(self, finished: bool) -> None:
+        """End the run, and say where it is."""
         offline, url = self.run.offline, None if self.run.offline else self.run.url
         self.run.finish(exit_code=0 if finished else 1)
         parts = f"{shlex.quote(str(self.folder / 'wandb'))}/offline-run-*"

@@ -7,7 +7,7 @@ from torch import Tensor, distributed
 
 
 class ImagePool:
-    """Once full, it draws on the images' device and changes in place, so a step can be replayed."""
+    """Up to `capacity` earlier fakes. Once full it changes in place, so a step can be replayed."""
 
     def __init__(self, capacity: int) -> None:
         self.capacity = capacity
@@ -15,6 +15,7 @@ class ImagePool:
 
     @property
     def images(self) -> list[Tensor]:
+        """Each `[1, H, W]`."""
         return list(self.stored)
 
     @images.setter
@@ -23,6 +24,7 @@ class ImagePool:
 
     @property
     def is_full(self) -> bool:
+        """Whether it holds `capacity` images."""
         return len(self.stored) == self.capacity
 
     def exchange(self, fakes: Tensor) -> Tensor:

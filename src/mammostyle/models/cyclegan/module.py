@@ -23,6 +23,8 @@ GENERATORS, DISCRIMINATORS = range(2)
 
 @dataclass(frozen=True)
 class CycleGANSettings(ModelSettings):
+    """The keys under `model` for `model=cyclegan`."""
+
     epochs: PositiveInt = 200
     width: PositiveInt = 64
     blocks: PositiveInt = 9
@@ -47,7 +49,10 @@ class _Moment:
 
 
 class CycleGAN(ReplayableModel[CycleGANSettings, _Moment]):
+    """Two generators and two PatchGANs, with adversarial, cycle and identity losses."""
+
     settings_type = CycleGANSettings
+    directions = ("forward", "backward")
 
     def __init__(self, settings: CycleGANSettings) -> None:
         super().__init__(settings)
@@ -114,7 +119,8 @@ class CycleGAN(ReplayableModel[CycleGANSettings, _Moment]):
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         super().on_load_checkpoint(checkpoint)
-        self.source_pool.images, self.target_pool.images = checkpoint["pools"][self.global_rank]
+        if pools := checkpoint.get("pools"):
+            self.source_pool.images, self.target_pool.images = pools[self.global_rank]
 
     def translator(self, direction: Direction = "forward") -> GeneratorTranslator:
         return GeneratorTranslator(self.to_target if direction == "forward" else self.to_source)

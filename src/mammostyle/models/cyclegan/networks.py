@@ -24,6 +24,7 @@ class InstanceNorm(nn.GroupNorm):
 
 
 def initialise(network: nn.Module) -> None:
+    """Draw every convolution's weights from N(0, 0.02²), and zero its bias."""
     for layer in network.modules():
         if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d):
             nn.init.normal_(layer.weight, std=0.02)
@@ -32,6 +33,8 @@ def initialise(network: nn.Module) -> None:
 
 
 class ResidualBlock(nn.Module):
+    """Adds two normalised 3 × 3 convolutions to features `[B, width, H, W]`."""
+
     def __init__(self, width: int) -> None:
         super().__init__()
         self.conv_block = nn.Sequential(
@@ -50,7 +53,7 @@ class ResidualBlock(nn.Module):
 
 
 class ResnetGenerator(nn.Module):
-    """Keeps the size of images whose sides are multiples of 4."""
+    """Maps `[B, channels, H, W]` in [-1, 1] to the same, if H and W are multiples of 4."""
 
     def __init__(self, channels: int = 1, width: int = 64, blocks: int = 9) -> None:
         super().__init__()
@@ -79,7 +82,7 @@ class ResnetGenerator(nn.Module):
 
 
 class PatchGAN(nn.Module):
-    """Scores overlapping windows, which are 70 px wide with three `halvings` and 34 with two."""
+    """Scores `[B, 1, h, w]` for windows of an image: 70 px wide with 3 `halvings`, 34 with 2."""
 
     def __init__(self, channels: int = 1, width: int = 64, halvings: int = 3) -> None:
         super().__init__()

@@ -35,16 +35,18 @@ class Growth:
     @property
     def growing_steps(self) -> int:
         """The steps until the last fade is over."""
-        return sum(self._steps(stage, self.phase_images) for stage, _ in self._phases())
+        return sum(self.steps_at(stage, self.phase_images) for stage, _ in self._phases())
 
     @property
     def steps(self) -> int:
-        return self.growing_steps + self._steps(self.doublings, self.final_images)
+        """The steps of a whole run."""
+        return self.growing_steps + self.steps_at(self.doublings, self.final_images)
 
     def at(self, step: int) -> Moment:
+        """The state of the timetable at `step`, from 0."""
         seen = 0
         for stage, fading in self._phases():
-            length = self._steps(stage, self.phase_images)
+            length = self.steps_at(stage, self.phase_images)
             if step < length:
                 unfaded = 1 - (step + 1) / length if fading else 0.0
                 return self._moment(stage, unfaded, seen, step)
@@ -71,5 +73,6 @@ class Growth:
     def _images(self, stage: int) -> int:
         return self._batch_size(stage) * self._updates(stage) * self.ranks
 
-    def _steps(self, stage: int, images: int) -> int:
+    def steps_at(self, stage: int, images: int) -> int:
+        """How many steps at `stage` show this many real images."""
         return math.ceil(images / self._images(stage))

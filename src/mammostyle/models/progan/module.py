@@ -24,6 +24,8 @@ _Side = Annotated[int, Field(ge=2, le=16)]
 
 @dataclass(frozen=True)
 class ProGANSettings:
+    """The keys under `model` for `model=progan`."""
+
     base: tuple[_Side, _Side] = (5, 4)
     widths: Annotated[tuple[PositiveInt, ...], Field(min_length=2, max_length=10)] = (
         *(1024, 1024, 1024),
@@ -49,9 +51,11 @@ class ProGANSettings:
 
     @property
     def frame(self) -> Frame:
+        """How images are fitted to the generator's shape."""
         return Frame(self.base, len(self.widths) - 1, self.stretch)
 
     def growth(self, batch_size: int, ranks: int) -> Growth:
+        """The timetable for `ranks` devices, each with `batch_size` images at full size."""
         return Growth(
             self.frame.doublings,
             self.phase_images,
@@ -64,11 +68,14 @@ class ProGANSettings:
 
 
 def build_synthesiser(s: ProGANSettings) -> Synthesiser:
+    """An untrained Synthesiser of this architecture."""
     generator = Generator(s.widths, s.base, s.latent_size, len(s.views) + 1)
     return Synthesiser(generator, Conditions(s.views), s.frame.shape())
 
 
 class ProGAN(Model[ProGANSettings]):
+    """A conditional generator and its WGAN-GP critic, which grow by the timetable `growth`."""
+
     settings_type = ProGANSettings
 
     def __init__(self, settings: ProGANSettings, growth: Growth) -> None:

@@ -29,6 +29,8 @@ class Equalised(nn.Module):
 
 
 class Convolution(Equalised):
+    """An equalised convolution that keeps the size of features `[B, C, H, W]`."""
+
     def __init__(self, inputs: int, outputs: int, kernel: int, gain: float = _HE_GAIN) -> None:
         super().__init__((outputs, inputs, kernel, kernel), outputs, gain)
 
@@ -38,6 +40,8 @@ class Convolution(Equalised):
 
 
 class Dense(Equalised):
+    """An equalised linear layer from `[B, ...]`, flattened, to `[B, outputs]`."""
+
     def __init__(self, inputs: int, outputs: int, gain: float = _HE_GAIN) -> None:
         super().__init__((outputs, inputs), outputs, gain)
 
@@ -77,6 +81,8 @@ def blend_reals(images: Tensor, depth: float) -> Tensor:
 
 
 class Generator(nn.Module):
+    """From latents `[B, latent_size]` and labels `[B, labels]` to images."""
+
     def __init__(self, widths: Sequence[int], base: Shape, latent_size: int, labels: int) -> None:
         super().__init__()
 
@@ -107,6 +113,8 @@ class Generator(nn.Module):
 
 
 class Critic(nn.Module):
+    """Scores images `[B, 1, H, W]` in [-1, 1], and guesses their labels."""
+
     def __init__(self, widths: Sequence[int], base: Shape, labels: int) -> None:
         super().__init__()
         self.from_image = nn.ModuleList(

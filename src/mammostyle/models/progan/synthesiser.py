@@ -19,6 +19,8 @@ _LEAST_SPREAD = 0.01
 
 @dataclass(frozen=True)
 class Condition:
+    """The view and breast size of one image."""
+
     view: str | None
     mask_size: float
     """The share of the frame that the breast covers."""
@@ -42,6 +44,7 @@ class Conditions(nn.Module):
         self.register_buffer("size_moments", torch.tensor([0.0, 1.0]))
 
     def fit(self, seen: Sequence[Condition]) -> None:
+        """Record the distribution of the training images' conditions."""
         rows, sizes = self._rows(seen), np.array([each.mask_size for each in seen])
         for row in set(rows):
             theirs = sizes[np.equal(rows, row)]
@@ -62,13 +65,14 @@ class Conditions(nn.Module):
         return torch.cat([views, sizes], dim=1)
 
     def size_at(self, view: str | None, quantile: float) -> float:
+        """That quantile of the breast sizes that were seen in `view`."""
         table = self.size_quantiles[self.views.index(view)].tolist()
         return float(np.interp(quantile, _QUANTILES, table))
 
     def draw(
         self, count: int, seed: int, view: str | None = None, size: float | None = None
     ) -> list[Condition]:
-        """What is not given follows the training images."""
+        """`count` conditions. A view or size that is not given follows the training images."""
         self._check(view, size)
         counts = np.array(self.counts.tolist())
         drawn = []
@@ -111,6 +115,7 @@ class Synthesiser(nn.Module):
 
     @property
     def is_grown(self) -> bool:
+        """Whether the generator has reached its full size."""
         return float(self.depth) == len(self.generator.stages) - 1
 
     @torch.no_grad()

@@ -1,4 +1,4 @@
-"""Style as the distribution of local features, and a distance between two batches of it."""
+"""The style loss, between distributions of local features, and the loss of lesion contrast."""
 
 from collections.abc import Sequence
 

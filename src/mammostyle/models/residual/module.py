@@ -1,4 +1,4 @@
-"""Our translator: the target's style, as far as floors on SSIM and on lesion contrast allow."""
+"""The residual translator: the target's style, within bounds on SSIM and on lesion contrast."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -27,10 +27,10 @@ from mammostyle.patches.store import Patches
 from mammostyle.settings import Fraction
 from mammostyle.translator import Direction, Origins
 
-# Of the two floors, against a style distance that starts near 0.3.
+# Of the two bounds, against a style distance that starts near 0.3.
 _CONTENT_WEIGHT = 2.5
 _LESION_WEIGHT = 1.25
-# Bands answer a change more steeply than a ResNet does, and would push through the floors.
+# Bands answer a change more steeply than a ResNet does, and would push through the bounds.
 _BAND_WEIGHT = 0.2
 _LONGEST_GRADIENT = 1.25
 _WARM_UP_STEPS = 20
@@ -40,6 +40,8 @@ _LEAST_SIDE = 32
 
 @dataclass(frozen=True)
 class ResidualSettings(ModelSettings):
+    """The keys under `model` for `model=residual`."""
+
     epochs: PositiveInt = 20
     min_ssim: Fraction = 0.87
     min_retention: Fraction = 0.87
@@ -49,6 +51,8 @@ class ResidualSettings(ModelSettings):
 
 
 class ResidualTranslator(NetworkTranslator):
+    """One pass through a ResidualGenerator, with grain that is fixed to the image plane."""
+
     side_multiple = 16  # A side must be longer than the 8 px that are mirrored.
     is_random = True
     reach_px = RADIUS
@@ -66,8 +70,9 @@ class ResidualTranslator(NetworkTranslator):
 
 
 class Residual(TranslationModel[ResidualSettings]):
+    """Matches the target's local features, with no discriminator, while keeping content."""
+
     settings_type = ResidualSettings
-    directions = ("forward",)
     target_amplitudes: Tensor
 
     def __init__(self, settings: ResidualSettings) -> None:
@@ -82,7 +87,7 @@ class Residual(TranslationModel[ResidualSettings]):
     def encoder_name(self) -> str | None:
         return self.settings.encoder
 
-    def prepare(self, source: Patches, target: Patches, encoder: Encoder | None) -> None:
+    def before_training(self, source: Patches, target: Patches, encoder: Encoder | None) -> None:
         self._encoders = [encoder] if isinstance(encoder, ResNet) else []
         # Tone is fitted to all patches at once. Matching it batch by batch would also even out
         # the difference between fatty and dense patches.
@@ -118,7 +123,7 @@ class Residual(TranslationModel[ResidualSettings]):
         response = spotted - translated[:half]
         lesions = lost_contrast(spots, response, self.settings.min_retention).mean()
 
-        step, steps = self.global_step, self.trainer.max_steps
+        step, steps = self.global_step, self.total_steps
         rate = self.settings.lr * min(1, (step + 1) / _WARM_UP_STEPS, 2 * (1 - step / steps))
         self.descend(0, style + _CONTENT_WEIGHT * content + _LESION_WEIGHT * lesions, rate)
         # An average over about the last tenth of the steps so far.
@@ -126,7 +131,7 @@ class Residual(TranslationModel[ResidualSettings]):
         return {"style": style, "content": content, "lesions": lesions}
 
     def on_after_backward(self) -> None:
-        # A floor's gradient comes in jolts, on the batches that fall below it.
+        # A bound's gradient comes in jolts, on the batches that fall below it.
         clip_grad_norm_(self.generator.parameters(), _LONGEST_GRADIENT)
 
     def _style(self, *batches: Tensor) -> Tensor:
@@ -136,11 +141,6 @@ class Residual(TranslationModel[ResidualSettings]):
         return _BAND_WEIGHT * style_distance(*features)
 
     def translator(self, direction: Direction = "forward") -> ResidualTranslator:
-        if direction != "forward":
-            raise UserError(
-                "model=residual translates one way only. For direction=backward, train it again "
-                "with source and target exchanged."
-            )
         return ResidualTranslator(self.average)
 
     def check_patch_size(self, patch_size: int) -> None:

@@ -10,6 +10,7 @@ from mammostyle.models.syndiff.layers import SILENT, Binomial, merge, scaled
 
 
 def group_norm(channels: int, *, affine: bool) -> nn.GroupNorm:
+    """Group normalisation with up to 32 groups of at least 4 channels."""
     # The gcd matters only for widths that the reference cannot build.
     groups = math.gcd(channels, min(channels // 4, 32))
     return nn.GroupNorm(groups, channels, eps=1e-6, affine=affine)
@@ -44,6 +45,8 @@ class AdaptiveNorm(nn.Module):
 
 
 class ResidualBlock(nn.Module):
+    """From `[B, inputs, H, W]` to `outputs` channels, given the step's and latent's embeddings."""
+
     def __init__(
         self,
         inputs: int,

@@ -1,19 +1,16 @@
 """SynDiff's four-step diffusion, and the translator that samples from it."""
 
-import math
 from collections.abc import Sequence
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from mammostyle.digest import derive_seed
 from mammostyle.models.network_translator import NetworkTranslator
+from mammostyle.models.noise import noise_at
 from mammostyle.models.syndiff.denoiser import LATENT_SIZE, Denoiser
 from mammostyle.translator import Origins
 
 STEPS = 4
-_NOISE_BLOCK = 64
 
 
 def coefficients() -> dict[str, Tensor]:
@@ -72,7 +69,7 @@ class DiffusionTranslator(NetworkTranslator):
     def __init__(self, denoiser: Denoiser) -> None:
         super().__init__()
         self.denoiser = denoiser
-        self.diffusion = Diffusion().to(next(denoiser.parameters()).device)
+        self.diffusion = Diffusion()
         self.side_multiple = denoiser.side_multiple
 
     def translate(self, images: Tensor, seeds: Sequence[int], origins: Origins) -> Tensor:
@@ -86,28 +83,16 @@ class DiffusionTranslator(NetworkTranslator):
         if origins is None:
             planes = (normal(1, height, width) for _ in range(STEPS + 1))
         else:
-            fields = [_noise_at(*each, height, width) for each in zip(seeds, origins, strict=True)]
+            fields = [
+                noise_at(*each, (height, width), STEPS + 1, key=())
+                for each in zip(seeds, origins, strict=True)
+            ]
             planes = (plane[:, None].to(images) for plane in torch.stack(fields, dim=1))
 
+        self.diffusion.to(images.device)
         noisy = next(planes)
         for t in reversed(range(STEPS)):
             step = torch.full((len(images),), t, device=images.device)
             clean = self.denoiser(noisy, images, step, normal(LATENT_SIZE))
             noisy = self.diffusion.step_back(clean, noisy, step, next(planes))
         return noisy
-
-
-def _noise_at(seed: int, origin: tuple[int, int], height: int, width: int) -> Tensor:
-    """`[STEPS + 1, height, width]`, cut from endless planes of noise that only `seed` decides."""
-    side = _NOISE_BLOCK
-    (first_row, top), (first_column, left) = (divmod(int(start), side) for start in origin)
-
-    def block(row: int, column: int) -> Tensor:
-        # NumPy's generator, since torch's keeps only 32 bits of a seed, and blocks would recur.
-        generator = np.random.default_rng(derive_seed(int(seed), row, column))
-        return torch.from_numpy(generator.standard_normal((STEPS + 1, side, side), np.float32))
-
-    rows = range(first_row, first_row + math.ceil((top + height) / side))
-    columns = range(first_column, first_column + math.ceil((left + width) / side))
-    bands = [torch.cat([block(row, column) for column in columns], dim=2) for row in rows]
-    return torch.cat(bands, dim=1)[:, top : top + height, left : left + width]

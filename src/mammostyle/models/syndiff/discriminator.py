@@ -12,6 +12,8 @@ from mammostyle.networks.winograd import WinogradConv
 
 
 class DiffusiveDiscriminator(nn.Module):
+    """Scores pairs of noisy images `[B, 1, H, W]` at diffusion steps `[B]`."""
+
     def __init__(self, width: int = 128, blocks: int = 6, time_size: int = 256) -> None:
         super().__init__()
         self.time_size = time_size

@@ -1,4 +1,4 @@
-"""What the denoiser and its discriminator are both made of."""
+"""The layers that the denoiser and its discriminator share."""
 
 import math
 from typing import Any, Literal, TypeVar

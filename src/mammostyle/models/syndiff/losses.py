@@ -10,4 +10,5 @@ def as_real(logits: Tensor) -> Tensor:
 
 
 def as_fake(logits: Tensor) -> Tensor:
+    """−log(1 − σ(logits)), the loss for calling something fake."""
     return softplus(logits).mean()

@@ -33,6 +33,8 @@ _Width = Annotated[int, Field(gt=0, multiple_of=4)]
 
 @dataclass(frozen=True)
 class SynDiffSettings(ModelSettings):
+    """The keys under `model` for `model=syndiff`."""
+
     epochs: PositiveInt = 100
     width: _Width = 64
     multipliers: Annotated[tuple[PositiveInt, ...], Field(min_length=1)] = (1, 1, 2, 2, 4, 4)
@@ -65,11 +67,12 @@ class SynDiffSettings(ModelSettings):
 
 
 def cosine_rate(first: float, final: float, epoch: int, epochs: int) -> float:
+    """The learning rate at `epoch`, on half a cosine from `first` to `final`."""
     return final + (first - final) * (1 + math.cos(math.pi * epoch / epochs)) / 2
 
 
 class Side(nn.Module):
-    """The four networks that make or judge one domain's images, and the denoiser's average."""
+    """The four networks for one domain's images, and the denoiser's average."""
 
     def __init__(self, s: SynDiffSettings) -> None:
         super().__init__()
@@ -108,7 +111,10 @@ class _Moment:
 
 
 class SynDiff(ReplayableModel[SynDiffSettings, _Moment]):
+    """A denoiser, a guide generator and their two discriminators, for each domain."""
+
     settings_type = SynDiffSettings
+    directions = ("forward", "backward")
 
     def __init__(self, settings: SynDiffSettings) -> None:
         super().__init__(settings)
@@ -119,11 +125,11 @@ class SynDiff(ReplayableModel[SynDiffSettings, _Moment]):
             "Try another seed." if settings.remedy else "model.remedy=true counters both faults."
         )
 
-    def _judges(self) -> nn.ModuleList:
+    def _discriminators(self) -> nn.ModuleList:
         sides = (self.source, self.target)
         return nn.ModuleList(n for side in sides for n in (side.discriminator, side.patchgan))
 
-    def _makers(self) -> nn.ModuleList:
+    def _generators(self) -> nn.ModuleList:
         sides = (self.source, self.target)
         return nn.ModuleList(n for side in sides for n in (side.denoiser, side.generator))
 
@@ -131,7 +137,7 @@ class SynDiff(ReplayableModel[SynDiffSettings, _Moment]):
         # Adam treats each weight alone, so these two equal the reference's eight.
         return [
             torch.optim.Adam(networks.parameters(), betas=self.settings.betas, fused=True)
-            for networks in (self._judges(), self._makers())
+            for networks in (self._discriminators(), self._generators())
         ]
 
     def compilable(self) -> list[nn.Module]:
@@ -141,13 +147,13 @@ class SynDiff(ReplayableModel[SynDiffSettings, _Moment]):
     def compile_networks(self) -> None:
         super().compile_networks()
         # A whole denoiser would take many minutes, and most of what can be fused is here.
-        for layer in self._makers().modules():
+        for layer in self._generators().modules():
             if isinstance(layer, Modulation):
                 layer.compile(dynamic=True)
 
     def moment(self) -> _Moment:
         s, step, epoch = self.settings, self.global_step, self.schedule_epoch
-        fading = s.remedy_fade * self.trainer.max_steps if s.remedy else 1
+        fading = s.remedy_fade * self.total_steps if s.remedy else 1
         return _Moment(
             rate=cosine_rate(s.lr, s.final_lr, epoch, s.epochs),
             discriminator_rate=cosine_rate(s.discriminator_lr, s.final_lr, epoch, s.epochs),
@@ -166,20 +172,20 @@ class SynDiff(ReplayableModel[SynDiffSettings, _Moment]):
             (self.source, source, fake_source, fake_target, now),
             (self.target, target, fake_target, fake_source, now),
         ]
-        judging = _summed([self._judging_losses(*domain) for domain in domains])
-        total = torch.stack(list(judging.values())).sum()
+        d_losses = _summed([self._discriminator_losses(*domain) for domain in domains])
+        total = torch.stack(list(d_losses.values())).sum()
         self.descend(DISCRIMINATORS, total, now.discriminator_rate)
 
-        with frozen(self._judges()):
-            making = _summed([self._making_losses(*domain) for domain in domains])
-        content = making["cycle"] + making["reconstruction"] + making.get("anchor", 0)
-        total = making["adversarial"] + making["guide_adversarial"] + s.cycle_weight * content
+        with frozen(self._discriminators()):
+            g_losses = _summed([self._generator_losses(*domain) for domain in domains])
+        content = g_losses["cycle"] + g_losses["reconstruction"] + g_losses.get("anchor", 0)
+        total = g_losses["adversarial"] + g_losses["guide_adversarial"] + s.cycle_weight * content
         self.descend(GENERATORS, total, now.rate)
 
         # The average starts from the weights after the first step.
         for side in (self.source, self.target):
             update_average(side.average, side.denoiser, 0.0 if now.first else s.ema_decay)
-        return judging | making
+        return d_losses | g_losses
 
     def _denoise(self, side: Side, real: Tensor, guide: Tensor) -> _Denoising:
         step = torch.randint(STEPS, (len(real),), device=real.device)
@@ -190,7 +196,7 @@ class SynDiff(ReplayableModel[SynDiffSettings, _Moment]):
         fake = self.diffusion.step_back(clean, noisier, step, torch.randn_like(real))
         return _Denoising(step, cleaner, noisier, clean, fake)
 
-    def _judging_losses(
+    def _discriminator_losses(
         self, side: Side, real: Tensor, fake: Tensor, guide: Tensor, now: _Moment
     ) -> Losses:
         with torch.no_grad():
@@ -208,7 +214,7 @@ class SynDiff(ReplayableModel[SynDiffSettings, _Moment]):
             losses["r1"] = self.settings.r1_gamma / 2 * slope.square().sum(dim=(1, 2, 3)).mean()
         return losses
 
-    def _making_losses(
+    def _generator_losses(
         self, side: Side, real: Tensor, fake: Tensor, guide: Tensor, now: _Moment
     ) -> Losses:
         # The guide is not detached, so the denoiser's losses train the generator too.

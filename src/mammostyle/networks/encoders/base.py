@@ -1,9 +1,10 @@
-"""What every encoder guarantees, and the images that it accepts."""
+"""The base class of encoders, and the check of the images that they accept."""
 
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, Self
 
 import torch
@@ -27,16 +28,26 @@ class Encoder(nn.Module, ABC):
         size: The side to which images are resized, or None if they are taken as they are.
         checksum: SHA-256 of the weights, or of the settings where there are no weights. Together
             with `name` and `size` it identifies the features.
+        weights_file: The file from which its weights were read, if any.
         standardise: Whether the features have unlike units, and need scaling before a distance.
     """
 
     standardise = False
 
-    def __init__(self, name: str, network: nn.Module, *, size: int | None, checksum: str) -> None:
+    def __init__(
+        self,
+        name: str,
+        network: nn.Module,
+        *,
+        size: int | None,
+        checksum: str,
+        weights_file: Path | None = None,
+    ) -> None:
         super().__init__()
         self.name = name
         self.size = size
         self.checksum = checksum
+        self.weights_file = weights_file
         self.network = network.float().requires_grad_(False)
         self.eval()
 
@@ -89,6 +100,7 @@ def as_photographs(images: Tensor, size: int | None, colours: Colours) -> Tensor
 
 
 def in_colour(images: Tensor, colours: Colours) -> Tensor:
+    """Grey `[B, 1, H, W]` in [0, 1] as normalised RGB `[B, 3, H, W]`."""
     mean, std = images.new_tensor(colours).view(2, 3, 1, 1)
     return images.sub(mean).div(std)
 

@@ -3,7 +3,7 @@
 import hashlib
 import inspect
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
@@ -59,35 +59,71 @@ def load_custom_encoder(
         weights: A state dict for that module, unless the function loads its own.
         size: The side to which images are resized, if any.
     """
-    if size is not None and (not isinstance(size, int) or size not in SIZES):
-        raise UserError(f"encoder.{name}.size={size}: give a whole number from 1 to {SIZES[-1]}.")
     setting = f"encoder.{name}.factory={factory}"
     location, _, function = str(factory).rpartition(":")
     if not (location and function.isidentifier()):
         raise UserError(f"{setting}: give package.module:function or file.py:function.")
-    # Seeded, so that whatever the factory leaves to chance is the same in every run.
-    with torch.random.fork_rng(devices=[]), _users_code(f"{setting} failed"):
-        torch.default_generator.manual_seed(0)
+    _check_size(name, size)
+    with _seeded(), _users_code(f"{setting} failed"):
         module = (
             _run_file(setting, location) if location.endswith(".py") else import_module(location)
         )
         build = getattr(module, function, None)
         if not callable(build):
             raise UserError(f"{setting}: {location} has no function {function}. Check its name.")
-        network = build()
+        network = _filled(name, setting, build(), weights)
+    checksum = _checksum(network, function, [module, inspect.getmodule(build)])
+    return CustomEncoder(name, network, size=size, checksum=checksum, weights_file=weights)
+
+
+def wrap_network(
+    name: str, build: Callable[[], nn.Module], *, weights: Path | None, size: int | None
+) -> Encoder:
+    """As `load_custom_encoder`, for a factory that has been registered."""
+    subject = f"The factory of the encoder {name}"
+    _check_size(name, size)
+    with _seeded(), _users_code(f"{subject} failed"):
+        network = _filled(name, subject, build(), weights)
+    # A notebook's code has no file, and editing it must still outdate the cached features.
+    layers = [(type(each).__name__, each.extra_repr(), _code(each)) for each in network.modules()]
+    checksum = _checksum(network, repr(layers), [inspect.getmodule(build)])
+    return CustomEncoder(name, network, size=size, checksum=checksum, weights_file=weights)
+
+
+def _check_size(name: str, size: int | None) -> None:
+    if size is not None and (not isinstance(size, int) or size not in SIZES):
+        raise UserError(f"encoder.{name}.size={size}: give a whole number from 1 to {SIZES[-1]}.")
+
+
+def _filled(name: str, subject: str, network: object, weights: Path | None) -> nn.Module:
     if not isinstance(network, nn.Module):
         raise UserError(
-            f"{setting} returned a {type(network).__name__}. Make it return a torch.nn.Module."
+            f"{subject} returned a {type(network).__name__}. Make it return a torch.nn.Module."
         )
     if weights is not None:
         path = Path(weights).expanduser()
         with building(name, path):
             network.load_state_dict(read_weights(name, path))
     if any(nn.parameter.is_lazy(tensor) for tensor in network.parameters()):
-        raise UserError(f"{setting} has lazy layers with no weights. Set encoder.{name}.weights.")
-    network = network.cpu().float()
-    checksum = _checksum(network, function, [module, inspect.getmodule(build)])
-    return CustomEncoder(name, network, size=size, checksum=checksum)
+        raise UserError(f"{subject} has lazy layers with no weights. Set encoder.{name}.weights.")
+    return network.cpu().float()
+
+
+def _code(layer: nn.Module) -> object:
+    """What the layer's `forward` does, without the addresses that differ between processes."""
+    code = getattr(layer.forward, "__code__", None)
+    if code is None:
+        return None
+    constants = [each for each in code.co_consts if isinstance(each, (int, float, str, tuple))]
+    return code.co_code, code.co_names, constants
+
+
+@contextmanager
+def _seeded() -> Iterator[None]:
+    """Whatever a factory leaves to chance is the same in every run."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)
+        yield
 
 
 def _run_file(setting: str, location: str) -> ModuleType:

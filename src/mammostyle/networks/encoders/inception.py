@@ -21,8 +21,7 @@ FEATURES = 2048
 class Inception(Encoder):
     """torch-fidelity's 2048 pooled features, of images rounded to 8 bits."""
 
-    def __init__(self, weights: Path | None = None, size: int | None = None) -> None:
-        name = "inception"
+    def __init__(self, name: str, weights: Path | None = None, size: int | None = None) -> None:
         if size not in (None, SIZE):
             raise UserError(f"encoder.{name}.size={size}: FID is defined at {SIZE}. Leave it out.")
         path = weights or from_url(name, URL_INCEPTION_V3)
@@ -32,7 +31,9 @@ class Inception(Encoder):
         tensors.seek(0)
         with building(name, path):
             network = FeatureExtractorInceptionV3(name, ["2048"], tensors)
-        super().__init__(name, network, size=SIZE, checksum=weights_checksum(network))
+        super().__init__(
+            name, network, size=SIZE, checksum=weights_checksum(network), weights_file=path
+        )
 
     def encode(self, images: Tensor) -> Tensor:
         # A plain cast would truncate, and darken every image by half a level.

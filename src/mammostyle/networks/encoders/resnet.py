@@ -30,7 +30,9 @@ class ResNet(Encoder):
         with building(name, path):
             network = timm.create_model(name, num_classes=0)
             network.load_state_dict({k: v for k, v in state.items() if not k.startswith("fc.")})
-        super().__init__(name, network, size=size, checksum=weights_checksum(network))
+        super().__init__(
+            name, network, size=size, checksum=weights_checksum(network), weights_file=path
+        )
 
     def encode(self, images: Tensor) -> Tensor:
         features: Tensor = self.network(as_photographs(images, self.size, IMAGENET))

@@ -9,7 +9,7 @@ from torch.nn import functional
 from torchvision.models import vgg
 
 from mammostyle.errors import UserError
-from mammostyle.networks.encoders.base import IMAGENET, Encoder
+from mammostyle.networks.encoders.base import IMAGENET, Encoder, in_colour
 from mammostyle.networks.encoders.weights import building, from_url, read_weights, weights_checksum
 
 NAME = "vgg16"
@@ -33,11 +33,12 @@ class VGG16(Encoder):
             # No style distance uses this network, so another key than an encoder's names its file.
             message = str(error).replace(f"encoder.{NAME}.weights", "metrics.dists_weights")
             raise UserError(message) from error
-        super().__init__(NAME, network, size=None, checksum=weights_checksum(network))
+        super().__init__(
+            NAME, network, size=None, checksum=weights_checksum(network), weights_file=path
+        )
 
     def encode(self, images: Tensor) -> Tensor:
-        mean, std = images.new_tensor(IMAGENET).view(2, 3, 1, 1)
-        maps = ((images - mean) / std).contiguous(memory_format=torch.channels_last)
+        maps = in_colour(images, IMAGENET).contiguous(memory_format=torch.channels_last)
         stages = []
         for layer in self.network.get_submodule("features").children():
             if isinstance(layer, nn.MaxPool2d):

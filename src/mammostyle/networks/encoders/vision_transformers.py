@@ -37,8 +37,8 @@ CLIP_COLOURS: Colours = (0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.2613
 class DINOv2(Encoder):
     """The normalised class token, of the whole image resized to `size` × `size`."""
 
-    def __init__(self, variant: str, weights: Path | None = None, size: int | None = None) -> None:
-        name = f"dinov2_{variant}"
+    def __init__(self, name: str, weights: Path | None = None, size: int | None = None) -> None:
+        variant = name.removeprefix("dinov2_")
         size = DINO_DEFAULT_SIZE if size is None else size
         if not isinstance(size, int) or size not in DINO_SIZES:
             raise UserError(
@@ -50,7 +50,7 @@ class DINOv2(Encoder):
                 image_size=DINO_TRAINING_SIZE, patch_size=PATCH, **DINO_VARIANTS[variant]
             )
             network, checksum = _load(name, path, transformers.Dinov2Model, config)
-        super().__init__(name, network, size=size, checksum=checksum)
+        super().__init__(name, network, size=size, checksum=checksum, weights_file=path)
 
     def encode(self, images: Tensor) -> Tensor:
         features: Tensor = self.network(as_photographs(images, self.size, IMAGENET)).pooler_output
@@ -61,8 +61,7 @@ class DINOv2(Encoder):
 class CLIP(Encoder):
     """The projected image embedding of ViT-L/14 at 336 px, at unit length."""
 
-    def __init__(self, weights: Path | None = None, size: int | None = None) -> None:
-        name = "clip"
+    def __init__(self, name: str, weights: Path | None = None, size: int | None = None) -> None:
         if size not in (None, CLIP_SIZE):
             raise UserError(
                 f"encoder.{name}.size={size}: CLIP-MMD is defined at {CLIP_SIZE}. Leave it out."
@@ -77,7 +76,7 @@ class CLIP(Encoder):
             network, checksum = _load(
                 name, path, transformers.CLIPVisionModelWithProjection, config
             )
-        super().__init__(name, network, size=CLIP_SIZE, checksum=checksum)
+        super().__init__(name, network, size=CLIP_SIZE, checksum=checksum, weights_file=path)
 
     def encode(self, images: Tensor) -> Tensor:
         output = self.network(as_photographs(images, self.size, CLIP_COLOURS))
