@@ -1,0 +1,1 @@
+"""CUT and GMSD as plug-ins for mammostyle. pyproject.toml registers them."""
