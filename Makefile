@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses=2 --dist=loadfile --no-loadscope-reorder
 
-.PHONY: install demo test
+.PHONY: install demo lint check test
 
 install: .venv/installed
 
@@ -13,10 +14,15 @@ install: .venv/installed
 demo: install
 	$(BIN)/python train.py experiment=demo
 
-test: install
+lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+check: lint
+	$(PYTEST) -m 'not slow'
+
+test: lint
 	$(BIN)/python -m compileall -q src  # Once, for the many processes that tests start.
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses=2 --dist=loadfile --no-loadscope-reorder
+	$(PYTEST)

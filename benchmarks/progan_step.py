@@ -11,7 +11,7 @@ from dataclasses import astuple
 import torch
 from lightning.pytorch import Trainer
 
-from mammostyle.cli.console import start_logging
+from mammostyle.console import messages
 from mammostyle.models.progan import ProGAN, ProGANSettings
 from mammostyle.models.progan.growth import Growth, Moment
 from mammostyle.models.progan.synthesiser import Condition
@@ -25,12 +25,13 @@ class LastFade(Growth):
         return super().at(self.growing_steps - self._steps(self.doublings, self.phase_images) // 2)
 
 
+@messages()
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--batch-size", type=int, default=4)
     parser.add_argument("--critic-updates", type=int, default=5)
     options = parser.parse_args()
-    start_logging()
+
     hardware, settings = Hardware(), ProGANSettings(max_critic_updates=options.critic_updates)
     model = ProGAN(settings, LastFade(*astuple(settings.growth(options.batch_size, ranks=1))))
     count = options.batch_size * options.critic_updates

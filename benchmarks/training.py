@@ -15,8 +15,8 @@ import torch
 from lightning.pytorch import Callback, Trainer
 from timing import Row, agree, seconds, speed_up
 
-from mammostyle.cli.config import Request
-from mammostyle.cli.console import start_logging
+from mammostyle.config.request import Request
+from mammostyle.console import messages
 from mammostyle.models import build_model
 from mammostyle.patches.datamodule import Loading
 from mammostyle.settings import parse
@@ -147,9 +147,10 @@ def agreement(shadow: Shadow, precision: str) -> str:
     return f"{note} (the literal step's in bf16: {rounding:.2g})" if rounding else note
 
 
+@messages()
 def run_course(course: Course) -> tuple[Row, Row]:
     """The step beside the literal one, and the wait between steps."""
-    start_logging()
+
     # One epoch, so that the rate stays the literal step's.
     config = Request.parse("train", [*course.overrides.split(), "model.epochs=1"]).config
     hardware = parse(Hardware, config["trainer"], "trainer")

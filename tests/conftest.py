@@ -1,13 +1,15 @@
 import gc
 import os
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
 
 def pytest_collection_modifyitems(items):
-    # Files that launch processes take longest. Begun last, they would leave a core idle.
-    items.sort(key=lambda item: not hasattr(item.module, "launch"))
+    # Begun last, the slowest files would leave a core idle.
+    slow = Counter(item.path for item in items if item.get_closest_marker("slow"))
+    items.sort(key=lambda item: -slow[item.path])
 
 
 def pytest_collection_finish():

@@ -3,7 +3,7 @@ import subprocess
 import sys
 import zipfile
 
-from mammostyle.cli.config import CONF
+from mammostyle.config.composition import CONF
 
 
 def test_the_wheel_runs_from_another_folder_with_its_own_configs(tmp_path):

@@ -9,10 +9,11 @@ import torch
 from archive import write_archive
 from timing import Row, race, seconds, within
 
-from mammostyle.cli.config import Config, Request
-from mammostyle.cli.inputs import open_domain, open_patches
+from mammostyle.config.request import Request
+from mammostyle.config.verbs import resolve
 from mammostyle.datasets.headers import SETTLED_NS
 from mammostyle.datasets.splits import SPLITS, split_domains
+from mammostyle.workflows.inputs import Inputs, open_domain, open_patches
 
 FILES = 20_000
 # Reopening reads no pixels, so they may be few.
@@ -29,7 +30,7 @@ def run(device: torch.device) -> Iterator[Row]:
         write_archive(Path(scratch, "vdm"), FILES)
         time.sleep(SETTLED_NS / 1e9)
         places = [f"data_dir={scratch}", f"cache_dir={scratch}/cache"]
-        config = Request.parse("train", ["task=vdm_to_cbis", *places, *PATCHES]).config
+        _, config = resolve(Request.parse("inspect", ["task=vdm_to_cbis", *places, *PATCHES]))
         built = []
         first = seconds(lambda: built.append(reopen(config)))
         if reopen(config) != built.pop():
@@ -39,7 +40,7 @@ def run(device: torch.device) -> Iterator[Row]:
     yield within(f"Reopening a store of {FILES:,} files", again, 3, note)
 
 
-def reopen(config: Config) -> object:
+def reopen(config: Inputs) -> object:
     domain = open_domain(config, "source")
-    (parts,) = split_domains([domain.records], config["split_seed"])
+    (parts,) = split_domains([domain.records], config.split_seed)
     return domain, open_patches(config, {"source": parts}, SPLITS)

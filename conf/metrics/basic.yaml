@@ -4,6 +4,7 @@ encoders: [texture]
 
 metrics:
   batch_size: 16
+  extra: [] # registered content scores to add, such as ms_ssim
   normalise_outputs: false
   ssim_window: uniform
   dists: false

@@ -110,6 +110,7 @@ def register_encoder(name: str, factory: Callable[..., Any]) -> None:
 def register_dataset(name: str, reader: Callable[..., Any]) -> None:
     """Offer a layout of files as `domain@source=NAME`.
 
-    `reader` takes the root folder, and returns or yields a `Record` for each image.
+    `reader` takes the root folder. It gives a dictionary for each image, or a DataFrame, with the
+    columns of a `labels.csv`.
     """
     DATASETS.register(name, reader)

@@ -26,7 +26,7 @@ def test_an_old_one_channel_cyclegan_file(tmp_path):
 
 def test_a_three_channel_cyclegan_file_gives_the_mean_of_its_channels(tmp_path):
     translator = load_translator(saved(tmp_path, named_weights(shapes_of(ResnetGenerator(3)))))
-    colour = translator.generator(named_input("x").repeat(1, 3, 1, 1))
+    colour = translator.network.generator(named_input("x").repeat(1, 3, 1, 1))
     assert_official(colour, "cyclegan/generator_3ch")
     grey = 2 * translator((named_input("x") + 1) / 2) - 1
     torch.testing.assert_close(grey, colour.mean(1, keepdim=True), atol=1e-4, rtol=0)
@@ -41,7 +41,7 @@ def test_syndiffs_non_diffusive_file(tmp_path):
 def test_syndiffs_diffusive_file(tmp_path):
     translator = load_translator(saved(tmp_path, named_weights(SHAPES["gen_diffusive"]), "module."))
     inputs = named_input("x"), named_input("guide"), torch.tensor([2]), named_input("z", (1, 100))
-    assert_official(translator.denoiser(*inputs), "syndiff/gen_diffusive")
+    assert_official(translator.network.denoiser(*inputs), "syndiff/gen_diffusive")
     assert translator(torch.rand(1, 1, 32, 64)).shape == (1, 1, 32, 64)
 
 

@@ -6,7 +6,7 @@ import pytest
 from runs import refusal, scores
 
 from mammostyle.cli.main import main
-from mammostyle.cli.ranking import Job
+from mammostyle.workflows.ranking import Job
 
 
 def test_a_run_and_a_tool_scored_on_its_exported_patches_share_a_table(run, tmp_path, capsys):

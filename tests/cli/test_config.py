@@ -5,16 +5,16 @@ from itertools import permutations
 from pathlib import Path
 
 import pytest
-from runs import refusal
+from runs import refusal, settings_of
 
-from mammostyle.cli.config import CONF, Request
-from mammostyle.cli.inputs import preprocessing
 from mammostyle.cli.main import main
 from mammostyle.cli.usage import VERBS
+from mammostyle.config.composition import CONF
+from mammostyle.config.request import Request
 from mammostyle.datasets.phantoms import PHANTOM_VERSION
 from mammostyle.imaging.prepare import Preprocessing
 from mammostyle.registry import MODELS
-from mammostyle.settings import parse
+from mammostyle.settings import parse, plain
 
 REPOSITORY = CONF.parent
 OPTIONS = [
@@ -30,8 +30,8 @@ def compose(*overrides):
 
 @pytest.mark.parametrize("option", OPTIONS)
 def test_every_option_composes_into_valid_settings(option):
-    config = compose(option)
-    assert preprocessing(config, "source").patch_size == config["data"]["patch_size"]
+    config, settings = compose(option), plain(settings_of("train", option))
+    assert (config["data"], config["model"]) == (settings["data"], settings["model"])
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -40,7 +40,7 @@ def test_a_models_config_holds_its_defaults_and_each_experiment_fits_it(name):
     config = compose(f"model={name}")["model"]
     assert parse(kind, config) == kind()
     assert config.keys() == {"name", *asdict(kind())}
-    for experiment in ("demo", "small"):
+    for experiment in ("demo", "small", "quick"):
         shrunk = compose(f"model={name}", f"experiment={experiment}")["model"]
         assert shrunk.keys() == config.keys()
         assert parse(kind, shrunk) != kind()
@@ -49,9 +49,10 @@ def test_a_models_config_holds_its_defaults_and_each_experiment_fits_it(name):
 @pytest.mark.parametrize(("source", "target"), list(permutations(["vdm", "cmmd", "cbis"], 2)))
 def test_the_paper_experiment_is_the_publication(source, target):
     config = compose(f"task={source}_to_{target}", "experiment=paper")
+    settings = settings_of("train", f"task={source}_to_{target}", "experiment=paper")
     for side, dataset in (("source", source), ("target", target)):
         mask = "none" if dataset == "cmmd" else "otsu"
-        assert preprocessing(config, side) == Preprocessing(mask=mask, orient="tag")
+        assert settings.preprocessing(side) == Preprocessing(mask=mask, orient="tag")
     assert config["metrics"]["registration"] == {"resampling": "linear", "crop": 5}
     assert (config["data"]["patches"]["train"], config["data"]["patches"]["test"]) == (1500, 3500)
     assert 256 * config["data"]["augmentation"]["zoom"] == 286
@@ -70,7 +71,7 @@ def test_the_paper_experiment_is_the_publication(source, target):
     ],
 )
 def test_otsus_mask_and_the_flip_by_laterality_are_the_experiments(overrides, mask, orient):
-    settings = preprocessing(compose(*overrides), "source")
+    settings = settings_of("train", *overrides).preprocessing("source")
     assert (settings.mask, settings.orient) == (mask, orient)
 
 
@@ -88,6 +89,7 @@ def test_syndiffs_remedy_is_on_except_in_the_paper_experiment(choice):
         ([], False),
         (["task=vdm_to_cbis"], True),
         (["experiment=small"], True),
+        (["experiment=quick"], False),
         (["experiment=small", "data=whole"], False),
         (["data=whole", "experiment=demo"], False),
     ],
@@ -128,6 +130,32 @@ def test_a_users_own_config_group_is_found(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        ("sede: 7", "sede is not a key that takes a value. Did you mean seed?"),
+        ("model: {widht: 7}", "Did you mean model.width?"),
+        ("data: {augmentation: {flips: false}}", "Did you mean data.augmentation.flip?"),
+        ("max_steps: 7", "Did you mean trainer.max_steps?"),
+        ("model: {name: syndiff}", "Choose it with model=syndiff"),
+    ],
+)
+def test_a_slip_in_a_yaml_file_gets_its_correction(tmp_path, text, advice):
+    (tmp_path / "experiment").mkdir()
+    (tmp_path / "experiment/ours.yaml").write_text(f"# @package _global_\n{text}\n")
+    assert advice in refusal("train", "--config-dir", tmp_path, "experiment=ours")
+
+
+def test_naming_a_model_brings_its_own_values():
+    assert compose("model.name=syndiff")["model"] == compose("model=syndiff")["model"]
+
+
+def test_a_key_of_the_users_own_serves_interpolations():
+    assert (
+        settings_of("train", "+site=north", "output_dir=/runs/${site}").output_dir.name == "north"
+    )
+
+
+@pytest.mark.parametrize(
     ("slip", "advice"),
     [
         ("source=cbis", "domain@source=cbis"),
@@ -142,7 +170,7 @@ def test_a_users_own_config_group_is_found(tmp_path):
         ("model.width=0", "model.width=0"),
         ("seed=[", "seed=["),
         ("model=null", "cyclegan"),
-        ("experiment=null", "demo, paper, small"),
+        ("experiment=null", "demo, paper, quick, small"),
         ("~data.patches.test", "cannot be removed"),
         ("+trainer.max_epochs=3", "trainer.max_steps"),
         ("folder", "key=value"),

@@ -6,8 +6,8 @@ import pytest
 from runs import TINY_DATA, refusal
 from scipy.stats import mannwhitneyu
 
-from mammostyle.cli import downstream
 from mammostyle.cli.main import main
+from mammostyle.workflows import downstream
 
 ARMS = ["source_only", "intensity_augmented", "histogram_matched", "translated", "target"]
 TINY = [

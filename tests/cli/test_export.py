@@ -7,13 +7,10 @@ import pandas as pd
 import pytest
 import torch
 from omegaconf import OmegaConf
-from runs import TINY_DATA, refusal, scores
+from runs import TINY_DATA, refusal, scores, settings_of
 
 import mammostyle
 from mammostyle.checkpoints.loading import read_checkpoint
-from mammostyle.cli.config import Request
-from mammostyle.cli.inheritance import inherit
-from mammostyle.cli.inputs import preprocessing
 from mammostyle.cli.main import main
 from mammostyle.imaging.write import write_png
 
@@ -101,9 +98,7 @@ def test_it_holds_nothing_of_the_run(run, release):
 
 
 def test_it_brings_its_preprocessing_unless_the_user_names_other(release):
-    checkpoint = read_checkpoint(release)
-    config = inherit(Request.parse("evaluate", ["data.stride=7"]), checkpoint)
-    prepared = preprocessing(config, "source")
+    prepared = settings_of("evaluate", f"checkpoint={release}", "data.stride=7").data
     assert (prepared.patch_size, prepared.equalise, prepared.stride) == (32, True, 7)
 
 

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from runs import settings_of
 from skimage.filters import threshold_otsu
 
 from mammostyle import read_mammogram
-from mammostyle.cli.config import Request
-from mammostyle.cli.inputs import open_domain, open_patches
+from mammostyle.workflows.inputs import open_domain, open_patches
 
 SIZE = 16
 
@@ -31,7 +31,7 @@ def test_patches_are_segmented_by_otsu_and_flipped_by_laterality(task, cache, tm
     folders = [f"cache_dir={cache}", f"output_dir={tmp_path}"]
     overrides = ["experiment=paper", f"task={task}", *phantoms, *small, *folders]
     overrides.append("data.equalise=false")
-    config = Request.parse("train", overrides).config
+    config = settings_of("train", *overrides)
     domains = {}
     for side in ("source", "target"):
         # As in real archives, some images face against their laterality, which must still decide.
@@ -43,7 +43,9 @@ def test_patches_are_segmented_by_otsu_and_flipped_by_laterality(task, cache, tm
     for side, patches in zip(domains, drawn, strict=True):
         assert {record.side for record in patches.records} == {"L", "R"}
         for index, (row, column) in enumerate(patches.origins):
-            pixels, mask = as_published(patches.records[index], config[side]["layout"] != "cmmd")
+            pixels, mask = as_published(
+                patches.records[index], config.domain(side).layout != "cmmd"
+            )
             window = np.s_[row : row + SIZE, column : column + SIZE]
             assert mask[window].mean() >= 0.99
             np.testing.assert_allclose(patches.read([index])[0, 0], pixels[window], atol=1e-4)

@@ -8,18 +8,19 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from forks import run_ranks
 from omegaconf import OmegaConf
 from PIL import Image
-from processes import TRAIN_PY, launch, spied
+from processes import spied
 from runs import checkpoint, refusal, same_weights, scores
 
-from mammostyle.cli.config import Request
 from mammostyle.cli.main import main
-from mammostyle.cli.ranking import Job, print_ranking
+from mammostyle.config.request import Request
 from mammostyle.datasets.domains import read_domain
 from mammostyle.inference.samples import Samples
 from mammostyle.models.progan import ProGAN, ProGANSettings
 from mammostyle.settings import parse
+from mammostyle.workflows.ranking import Job, summarise
 
 # On one rank the phases take 4, 4, 4, 4, 4 and 2 steps: the last fade is steps 21 and 22.
 TINY = [
@@ -145,8 +146,9 @@ def test_a_run_that_dies_in_mid_fade_ends_as_an_undisturbed_one(gan, cache, tmp_
     assert checkpoint(tmp_path)["global_step"] == 27
 
 
+@pytest.mark.slow
 def test_two_ranks_end_alike_and_in_half_the_steps(gan, cache, tmp_path):
-    launch([*TRAIN_PY, *arguments(tmp_path / "run", cache, "trainer=ddp")[1:]], tmp_path / "spy")
+    run_ranks(arguments(tmp_path / "run", cache), tmp_path / "spy", 2)
     one, other = spied(tmp_path / "spy")
     torch.testing.assert_close(one["weights"], other["weights"], rtol=0, atol=0)
     assert scores(tmp_path / "run")["settings"]["step"] == 13
@@ -240,11 +242,11 @@ def test_mistakes_are_refused_before_anything_is_written(gan, best, cache, tmp_p
     root = OmegaConf.load(gan / "config.yaml").target.root
     torch.save({"weight": torch.ones(1)}, tmp_path / "other.pt")
     for command, advice in [
-        (["sample", out], "Give checkpoint="),
+        (["sample", out], "Give checkpoint=RUN"),
         (["sample", out, f"checkpoint={tmp_path / 'other.pt'}"], "model=progan"),
         (["sample", out, best, "view=ML"], "Choose from: CC, MLO"),
         (["sample", f"output_dir={gan}", best], "never overwritten"),
-        (["sample", f"output_dir={root}/new", best], "pass for real"),
+        (["sample", f"output_dir={root}/new", best], "never written to"),
         (["export", out, best, "what=translator"], "mammostyle sample"),
         (arguments(tmp_path / "out", cache, "model.views=[cc]"), "in capitals"),
         (arguments(tmp_path / "out", cache, "metrics.kid.subset_size=99"), "subset_size=99"),
@@ -255,5 +257,5 @@ def test_mistakes_are_refused_before_anything_is_written(gan, best, cache, tmp_p
 
 def test_a_sweeps_ranking_needs_no_ssim(gan, tmp_path, capsys):
     outcome = json.loads((gan / "validation.json").read_text())
-    print_ranking([Job("0", ["seed=0"], outcome["objective"], outcome["scores"])], tmp_path)
+    print(summarise([Job("0", ["seed=0"], outcome["objective"], outcome["scores"])], tmp_path))
     assert f"{outcome['objective']:.4f}" in capsys.readouterr().out

@@ -12,10 +12,11 @@ from omegaconf import OmegaConf
 from runs import refusal
 from scipy.stats import ttest_ind
 
-from mammostyle.cli.config import Request, assign
 from mammostyle.cli.main import main
-from mammostyle.cli.ranking import Job, print_ranking, rank_jobs
+from mammostyle.config.request import Request
 from mammostyle.report.comparison.ranking import Ranking, Setting, p_value
+from mammostyle.settings import assign
+from mammostyle.workflows.ranking import Job, rank_jobs, summarise
 
 SCORES = {"validation/translated/ssim": 0.9}
 
@@ -30,7 +31,7 @@ def sweep(tmp_path, monkeypatch, capsys):
             return Mock(wait=lambda: 0)
 
         with monkeypatch.context() as patch:
-            patch.setattr("mammostyle.cli.sweep.subprocess", Mock(Popen=train))
+            patch.setattr("mammostyle.config.sweep.Popen", train)
             main(["train", "-m", "experiment=demo", f"output_dir={tmp_path / 'sweep'}", *overrides])
         return capsys.readouterr().out, pd.read_csv(tmp_path / "sweep/ranking.csv")
 
@@ -146,15 +147,14 @@ def test_sweeps_are_pooled_and_a_seed_counts_once(add, tmp_path):
     assert "cannot be known" in ranking.verdict()
 
 
-def test_jobs_without_their_configuration_are_ranked_by_their_overrides(tmp_path, capsys):
+def test_jobs_without_their_configuration_are_ranked_by_their_overrides(tmp_path):
     jobs = [
         Job(str(number), [f"task={task}", f"model.lr={rate}"], objective)
         for number, (task, rate, objective) in enumerate(
             [("a", 1, 0.1), ("a", 2, 0.2), ("b", 1, 0.4), ("b", 2, 0.3)]
         )
     ]
-    print_ranking(jobs, tmp_path)
-    output = capsys.readouterr().out
+    output = str(summarise(jobs, tmp_path))
     assert "Best overrides: task=a model.lr=1\n" in output
     assert "Best overrides: task=b model.lr=2\n" in output
     assert output.count("With one seed, whether the best is better than the next cannot be") == 2

@@ -6,14 +6,13 @@ import pytest
 import torch
 from filelock import FileLock
 from omegaconf import OmegaConf
-from runs import checkpoint, refusal, same_weights, scores, tiny_arguments, train
+from runs import checkpoint, refusal, same_weights, scores, settings_of, tiny_arguments, train
 
 from mammostyle import load_translator
-from mammostyle.cli.config import Request
 from mammostyle.cli.main import main
-from mammostyle.cli.plan import make_plan
+from mammostyle.config.request import Request
 from mammostyle.models.cyclegan import CycleGAN
-from mammostyle.training.hardware import Hardware
+from mammostyle.workflows.translator_training import TranslatorTraining
 
 
 @pytest.fixture
@@ -102,8 +101,10 @@ def test_checkpoints_are_also_saved_by_time(cache, tmp_path, monkeypatch):
 
 def test_an_epoch_is_as_many_images_on_any_number_of_ranks(cache, tmp_path):
     _, *overrides = tiny_arguments(tmp_path, cache, "trainer.max_steps=null", "model.epochs=10")
-    config = Request.parse("train", overrides).config
-    steps = [make_plan(config, Hardware("cpu", n), tested=False).steps for n in (1, 2, 3)]
+    runs = (
+        settings_of("train", *overrides, "test=false", f"trainer.devices={n}") for n in (1, 2, 3)
+    )
+    steps = [TranslatorTraining.of(each).steps for each in runs]
     assert steps == [60, 30, 20]  # 10 epochs of 24 pairs, in batches of 4
 
 

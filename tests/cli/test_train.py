@@ -7,8 +7,8 @@ from omegaconf import OmegaConf
 from PIL import Image
 from runs import checkpoint, refusal, same_weights, scores, tiny_arguments, train
 
-from mammostyle.cli.config import CONF
 from mammostyle.cli.main import main
+from mammostyle.config.composition import CONF
 
 
 def test_a_run_leaves_its_config_scores_pictures_and_checkpoints(run):

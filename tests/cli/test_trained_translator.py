@@ -4,33 +4,20 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from breasts import save_png
 from runs import checkpoint, refusal, scores, tiny_arguments, train
+from sites import AIR, DENSE, LONG_SIDE, save_sites
 from skimage.metrics import structural_similarity
 
 from mammostyle import UserError, load_translator, read_mammogram
 from mammostyle.cli.main import main
-from mammostyle.datasets.phantoms import SCANNERS, grow_anatomy, render
 from mammostyle.imaging.prepare import locate
 from mammostyle.inference import RandomTranslation
 from mammostyle.models.residual.module import ResidualTranslator
 
-LONG_SIDE = 160
-AIR, FAT, DENSE = 0.05, 0.3, 0.7
-
 
 @pytest.fixture(scope="module")
 def sites(tmp_path_factory):
-    """A holds 12 bits in 16. B's tissue runs from FAT to DENSE, on AIR."""
-    root = tmp_path_factory.mktemp("sites")
-    for seed in range(16):
-        pixels = render(grow_anatomy(seed, long_side=LONG_SIDE), SCANNERS["cmmd"], seed)
-        tissue = pixels > 0
-        low, high = np.percentile(pixels[tissue], [0.5, 99.5])
-        stretched = np.where(tissue, FAT + (DENSE - FAT) * (pixels - low) / (high - low), AIR)
-        site, values = ("A", pixels * 4095) if seed < 8 else ("B", stretched.clip(AIR, 1) * 65535)
-        save_png(root / site / f"{seed}.png", np.rint(values).astype(np.uint16))
-    return root
+    return save_sites(tmp_path_factory.mktemp("sites"))
 
 
 def whole(sites, *overrides):

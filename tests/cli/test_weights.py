@@ -47,7 +47,7 @@ def test_it_goes_on_past_a_failure_and_then_fails(monkeypatch, capsys, tmp_path)
     message = refusal("weights", "encoders=[inception,resnet18]")
     assert "2 of 3 are missing: inception, dists." in message
     assert "no route" in message
-    assert f"resnet18      {file}" in capsys.readouterr().out
+    assert f"resnet18      {file}" in message
 
 
 def test_a_damaged_file_in_the_cache_counts_as_missing(tmp_path):

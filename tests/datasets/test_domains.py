@@ -2,11 +2,12 @@ import pytest
 from tiny import dicom, notes, picture, reasons, table
 
 from mammostyle.datasets import headers
-from mammostyle.datasets.domains import LAYOUTS, people_per_scanner, read_domain
+from mammostyle.datasets.domains import people_per_scanner
 from mammostyle.errors import UserError
+from mammostyle.registry import DATASETS, read_domain
 
 
-@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("layout", DATASETS)
 @pytest.mark.parametrize("name", ["absent", "."])
 def test_no_data_says_where_it_belongs_and_how_to_do_without(tmp_path, layout, name):
     with pytest.raises(UserError) as caught:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 from tiny import dicom, notes, picture, table
 
-from mammostyle.cli.config import Request
+from mammostyle.config.request import Request
 from mammostyle.datasets.domains import read_domain
 from mammostyle.datasets.patients import of_same_patients
 from mammostyle.datasets.reading import Reading

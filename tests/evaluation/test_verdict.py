@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from omegaconf import OmegaConf
 
-from mammostyle.cli.config import CONF
+from mammostyle.config.composition import CONF
 from mammostyle.evaluation.content import summarise
 from mammostyle.evaluation.intervals import interval
 from mammostyle.evaluation.scorecard import Score

@@ -14,6 +14,8 @@ from contextlib import chdir
 from unittest.mock import patch
 
 import numpy as np
+from mammostyle.cli.config import Request, anchored
+from mammostyle.cli.study import _create, _Keys
 from PIL import Image
 from pinned import (
     MADE_IN,
@@ -28,9 +30,7 @@ from pinned import (
     translate_command,
 )
 
-from mammostyle.cli.config import Request, anchored
 from mammostyle.cli.main import main
-from mammostyle.cli.study import _create, _Keys
 from mammostyle.datasets.phantoms import SCANNERS, Finding, grow_anatomy, render
 from mammostyle.datasets.spreadsheet import write_csv
 from mammostyle.imaging.write import write_png

@@ -7,7 +7,8 @@ from pkgutil import resolve_name
 import pytest
 from pinned import STORED
 
-from mammostyle.cli.config import Request, flatten
+from mammostyle.config.request import Request
+from mammostyle.settings import flatten
 
 DOCUMENTED = json.loads(STORED.with_suffix(".json").read_text())
 

@@ -14,7 +14,6 @@ from runs import scores
 from mammostyle import read_mammogram
 from mammostyle.checkpoints.loading import read_checkpoint
 from mammostyle.cli.main import main
-from mammostyle.cli.ranking import Job
 from mammostyle.datasets.domains import read_domain
 from mammostyle.digest import digest
 from mammostyle.evaluation.downstream.results import DownstreamResults
@@ -23,6 +22,7 @@ from mammostyle.inference.ranges import output_range
 from mammostyle.report.downstream import write_table
 from mammostyle.report.page import write_report
 from mammostyle.settings import parse
+from mammostyle.workflows.ranking import Job
 
 
 def stored(file):

@@ -5,14 +5,15 @@ from dataclasses import asdict
 
 import pytest
 
-from mammostyle.cli.config import Request, assign
-from mammostyle.cli.inputs import preprocessing
+from mammostyle.config.request import Request
 from mammostyle.errors import UserError
 from mammostyle.report.comparison.grouping import group_runs
 from mammostyle.report.comparison.plot import style_against_content
 from mammostyle.report.comparison.runs import find_runs
 from mammostyle.report.comparison.writing import write_comparison
 from mammostyle.report.dotted import dotted
+from mammostyle.settings import assign, parse
+from mammostyle.workflows.inputs import Inputs
 
 REAL = {"phantom": False}
 
@@ -75,7 +76,7 @@ def as_the_paper(model, task):
                     "layout": config[side]["layout"],
                     "name": config[side]["layout"],
                     "patches": config["data"]["patches"]["test"],
-                    "preprocessing": asdict(preprocessing(config, side)),
+                    "preprocessing": asdict(parse(Inputs, config).preprocessing(side)),
                 }
                 for side in ("source", "target")
             },

@@ -1,4 +1,4 @@
-"""Real processes, watched by spy/sitecustomize.py."""
+"""Commands as users start them, watched by spy/spy.py."""
 
 import os
 import socket
@@ -8,14 +8,15 @@ from pathlib import Path
 
 import torch
 
-from mammostyle.cli.config import CONF
+from mammostyle.config.composition import CONF
 
+SPY = Path(__file__).with_name("spy")
 TRAIN_PY = [sys.executable, str(CONF.parent / "train.py")]
 
 
 def start(command, spy_dir, **variables):
     spy_dir.mkdir(exist_ok=True)
-    path = [str(Path(__file__).with_name("spy")), *filter(None, [os.environ.get("PYTHONPATH")])]
+    path = [str(SPY), *filter(None, [os.environ.get("PYTHONPATH")])]
     ours = {"PYTHONPATH": os.pathsep.join(path), "SPY_DIR": str(spy_dir), "OMP_NUM_THREADS": "1"}
     return subprocess.Popen(
         command,

@@ -6,6 +6,8 @@ import pytest
 import torch
 
 from mammostyle.cli.main import main
+from mammostyle.config.request import Request
+from mammostyle.config.verbs import resolve
 
 TRANSLATORS = ["cyclegan", "syndiff", "residual"]
 TINY_DATA = [
@@ -24,6 +26,14 @@ TINY_SCHEDULE = [
 ]
 
 
+TINY_KEYS = {
+    "data.patches": {"train": 24, "validation": 9, "test": 13},
+    "metrics.kid": {"subsets": 3, "subset_size": 8},
+    "workers": 1,
+    "trainer": {"accelerator": "cpu", "max_steps": 6, "val_check_interval": 4},
+}
+
+
 def tiny_arguments(output_dir, cache_dir, *overrides):
     folders = [f"output_dir={output_dir}", f"cache_dir={cache_dir}"]
     return ["train", *TINY_DATA, *TINY_SCHEDULE, *folders, *overrides]
@@ -32,6 +42,11 @@ def tiny_arguments(output_dir, cache_dir, *overrides):
 def train(output_dir, cache_dir, *overrides):
     main(tiny_arguments(output_dir, cache_dir, *overrides))
     return output_dir
+
+
+def settings_of(verb, *overrides):
+    """What the command line would hand to the verb's workflow."""
+    return resolve(Request.parse(verb, [str(each) for each in overrides]))[1]
 
 
 def refusal(*arguments):

@@ -14,13 +14,13 @@ from stepping import random_batches, take_steps
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from mammostyle.cli.config import Request
-from mammostyle.cli.differences import decisive
+from mammostyle.config.request import Request
 from mammostyle.models import GeneratorTranslator
 from mammostyle.models.base import ModelSettings, TranslationModel
 from mammostyle.settings import parse
 from mammostyle.training.hardware import Hardware
 from mammostyle.training.replay import StepReplay
+from mammostyle.workflows.differences import decisive
 
 PLAIN = Hardware("cpu")
 FAST = Hardware("cpu", compile=True, cuda_graph=True)

@@ -3,7 +3,7 @@ import struct
 
 import pandas as pd
 import pytest
-from processes import TRAIN_PY, launch
+from forks import run_ranks
 from runs import scores, tiny_arguments, train
 
 wandb_records = pytest.importorskip("wandb.proto.wandb_internal_pb2")
@@ -40,13 +40,14 @@ def without_a_key(command, tmp_path, status=0, **variables):
     clean = {"HOME": str(tmp_path), "WANDB_API_KEY": "", "NETRC": str(tmp_path / "none")}
     # Should the product try to connect, it finds only a closed port of this machine.
     clean["WANDB_BASE_URL"] = "http://127.0.0.1:9"
-    return launch(command, tmp_path / "spy", status, **clean, **variables)
+    return run_ranks(command, tmp_path / "spy", 1, status, **clean, **variables)
 
 
+@pytest.mark.slow
 def test_without_a_key_one_offline_run_holds_the_scores_and_no_patient_data(cache, tmp_path):
     run = tmp_path / "St Secret"
     _, *arguments = tiny_arguments(run, cache, "task=cbis_to_vdm", "logger=wandb", "logger.group=g")
-    command = [*TRAIN_PY, *arguments, "source.where.side=[L,R,P_00001]"]
+    command = ["train", *arguments, "source.where.side=[L,R,P_00001]"]
     without_a_key(command, tmp_path, 143, SPY_SIGNAL="SIGTERM 3")
     assert "wandb sync" in without_a_key(command, tmp_path)
 
@@ -74,9 +75,10 @@ def test_without_a_key_one_offline_run_holds_the_scores_and_no_patient_data(cach
         assert identifier not in sent
 
 
+@pytest.mark.slow
 def test_pictures_are_sent_on_request(cache, tmp_path):
     sharing = ["logger=wandb", "logger.mode=offline", "logger.share_patient_data=true"]
-    without_a_key([*TRAIN_PY, *tiny_arguments(tmp_path / "run", cache, *sharing)[1:]], tmp_path)
+    without_a_key(tiny_arguments(tmp_path / "run", cache, *sharing), tmp_path)
     assert len(list(tmp_path.glob("run/wandb/offline-run-*/files/media/images/samples*.png"))) == 2
 
 

@@ -9,10 +9,13 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import torch
-from processes import TRAIN_PY, finish, free_port, launch, spied, start
+from forks import run_ranks, start_ranks
+from processes import TRAIN_PY, free_port, launch, spied
 from runs import TRANSLATORS, checkpoint, same_weights, scores, tiny_arguments
 
 from mammostyle.cli.main import main
+
+pytestmark = pytest.mark.slow
 
 # An epoch is 24 pairs, so 6 steps on one rank and 3 on two. The pools fill in the first steps.
 SHORT = ["trainer.max_steps=14", "trainer.val_check_interval=4", "metrics.batch_size=3"]
@@ -35,7 +38,11 @@ def undisturbed(tmp_path_factory, cache):
     def get(model, ranks):
         if (model, ranks) not in folders:
             folder = folders[model, ranks] = tmp_path_factory.mktemp(f"{model}{ranks}")
-            launch([*TRAIN_PY, *arguments(folder / "run", cache, model, ranks)], folder / "spy")
+            given = arguments(folder / "run", cache, model, ranks)
+            if (model, ranks) == ("cyclegan", 2):  # Here the command starts its second rank itself.
+                launch([*TRAIN_PY, *given], folder / "spy")
+            else:
+                run_ranks(["train", *given], folder / "spy", ranks)
         return folders[model, ranks] / "run"
 
     return get
@@ -66,12 +73,14 @@ def test_a_run_stopped_and_then_killed_ends_as_an_undisturbed_one(
     model, ranks, undisturbed, cache, tmp_path
 ):
     run, spy = tmp_path / "run", tmp_path / "spy"
-    command = [*TRAIN_PY, *arguments(run, cache, model, ranks)]
-    assert "saved at step 5" in launch(command, spy, 128 + signal.SIGTERM, SPY_SIGNAL="SIGTERM 4")
+    command = ["train", *arguments(run, cache, model, ranks)]
+    assert "saved at step 5" in run_ranks(
+        command, spy, ranks, 128 + signal.SIGTERM, SPY_SIGNAL="SIGTERM 4"
+    )
     assert checkpoint(run)["global_step"] == 5
-    assert "from step 5" in launch(command, spy, -signal.SIGKILL, SPY_SIGNAL="SIGKILL 11")
+    assert "from step 5" in run_ranks(command, spy, ranks, -signal.SIGKILL, SPY_SIGNAL="SIGKILL 11")
     assert checkpoint(run)["global_step"] == 8
-    launch(command, spy)
+    run_ranks(command, spy, ranks)
 
     reference = undisturbed(model, ranks)
     assert same_weights(run, reference)
@@ -103,16 +112,15 @@ def test_two_slurm_nodes_build_one_store_requeue_and_carry_on(undisturbed, tmp_p
     def srun(**variables):
         job = {"SLURM_JOB_ID": "77", "SLURM_STEP_ID": "0", "SLURM_NTASKS": "2", "SLURM_NNODES": "2"}
         job |= {"SLURM_NTASKS_PER_NODE": "1", "SLURM_LOCALID": "0", "SLURM_JOB_NAME": "train"}
-        job |= {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": free_port(), **variables}
-        job["PATH"] = f"{tmp_path}{os.pathsep}{os.environ['PATH']}"
-        command = [*TRAIN_PY, *overrides]
-        return [start(command, tmp_path, **job, SLURM_PROCID=n, SLURM_NODEID=n) for n in "01"]
+        job |= {"PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}", **variables}
+        tasks = [job | {"SLURM_PROCID": n, "SLURM_NODEID": n} for n in "01"]
+        return start_ranks(["train", *overrides], tmp_path, tasks)
 
     first, second = srun(SPY_SIGNAL="SIGUSR1 6")
-    finish(first, 128 + signal.SIGUSR1)
-    finish(second)
+    first.finish(128 + signal.SIGUSR1)
+    second.finish()
     assert (tmp_path / "requeued").read_text() == "requeue 77\n"
     assert len(list(tmp_path.glob("cache/patches/*/"))) == 6
-    outputs = [finish(task) for task in srun()]
+    outputs = [task.finish() for task in srun()]
     assert "from step 7" in outputs[0]
     assert same_weights(tmp_path / "outputs/slurm_77", undisturbed("cyclegan", 2))

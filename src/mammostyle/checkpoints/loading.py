@@ -1,16 +1,20 @@
 """From a file, ours or an official one, to a Translator."""
 
+import os
 import pickle
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, get_args
 
 import torch
+import yaml
 
 from mammostyle.checkpoints import release
 from mammostyle.checkpoints.format import KEY, Provenance
 from mammostyle.checkpoints.official import EXPECTED, official_translator
 from mammostyle.checkpoints.release import ModelCard
+from mammostyle.datasets.splits import HashedSplit
 from mammostyle.errors import UserError
 from mammostyle.imaging.prepare import Preprocessing
 from mammostyle.models import build_model, model_type
@@ -34,6 +38,16 @@ class Checkpoint:
     """All that the file has."""
 
     @property
+    def sides(self) -> tuple[str, str]:
+        """The run's domain that is translated, and the one whose style it gets."""
+        return ("source", "target") if self.direction == "forward" else ("target", "source")
+
+    @property
+    def known(self) -> HashedSplit | None:
+        """Whom the run trained, validated and tested on, if the file says."""
+        return self.provenance.split if self.provenance else None
+
+    @property
     def step(self) -> int | None:
         return self.card.step if self.card else None
 
@@ -50,24 +64,42 @@ class Checkpoint:
         return self.card is not None and self.card.phantom
 
 
+def checkpoint_file(path: str | os.PathLike[str]) -> Path:
+    """`path`, or if that is the folder of a run or an export, the checkpoint that it selected."""
+    folder, name = Path(path).expanduser(), "best"
+    if not folder.is_dir():
+        return folder
+    with suppress(OSError, yaml.YAMLError, LookupError, TypeError):
+        name = yaml.safe_load((folder / "config.yaml").read_bytes())["selection"]["checkpoint"]
+    for file in (f"checkpoints/{name}.ckpt", f"{name}.ckpt", "translator.pt"):
+        if (folder / file).is_file():
+            return folder / file
+    raise UserError(
+        f"checkpoint={folder} holds no checkpoints/{name}.ckpt. Give the output_dir of a run that "
+        "has validated at least once, or a checkpoint's file."
+    )
+
+
+def describe_checkpoint(path: Path) -> tuple[Provenance | None, ModelCard | None]:
+    """What a file says of its run and of its model, without reading its weights."""
+    return _described(read_tensors(path, "meta"), path)
+
+
+def _described(content: object, path: Path) -> tuple[Provenance | None, ModelCard | None]:
+    entries = content if isinstance(content, dict) else {}
+    if KEY in entries:
+        run = Provenance.from_entry(entries, path)
+        return run, ModelCard.of(run, entries["global_step"], entries.get(FAULTS, {}))
+    return None, ModelCard.from_entry(entries, path) if release.KEY in entries else None
+
+
 def read_checkpoint(path: Path, direction: Direction = "forward") -> Checkpoint:
     """Open a checkpoint of ours, an exported translator or an official generator."""
     if direction not in get_args(Direction):
         raise UserError(f"direction={direction!r} is neither 'forward' nor 'backward'.")
     content = read_tensors(path)
-    entries = content if isinstance(content, dict) else {}
-    if KEY in entries:
-        provenance = Provenance.from_entry(content, path)
-        model = _empty_model(provenance.config["model"], direction, path)
-        card = ModelCard.of(provenance, content["global_step"], content.get(FAULTS, {}))
-        fill(model, content.get("state_dict", {}), path)
-        translator = model.translator(direction)
-    elif release.KEY in entries:
-        provenance, card = None, ModelCard.from_entry(content, path)
-        model = _empty_model(card.model, direction, path)
-        translator = model.translator(direction)
-        fill(translator, content.get(direction, {}), path)
-    else:
+    provenance, card = _described(content, path)
+    if card is None:
         translator = official_translator(content, path)
         if direction != "forward":
             raise UserError(
@@ -75,6 +107,12 @@ def read_checkpoint(path: Path, direction: Direction = "forward") -> Checkpoint:
                 "other direction's file instead of direction=backward."
             )
         return Checkpoint(translator.requires_grad_(False).eval(), direction)
+    model = _empty_model(card.model, direction, path)
+    if provenance:
+        fill(model, content.get("state_dict", {}), path)
+    translator = model.translator(direction)
+    if not provenance:
+        fill(translator, content.get(direction, {}), path)
     translator.requires_grad_(False).eval()
     return Checkpoint(translator, direction, provenance, card, model.directions)
 
@@ -104,12 +142,12 @@ def _empty_model(config: dict[str, Any], direction: Direction, path: Path) -> Tr
     return model
 
 
-def read_tensors(path: Path) -> Any:
+def read_tensors(path: Path, device: str = "cpu") -> Any:
     """Load a file of tensors and plain values; nothing else in it is ever run."""
     if not path.is_file():
-        raise UserError(f"checkpoint={path} is not a file. Give a run's checkpoints/best.ckpt.")
+        raise UserError(f"checkpoint={path} does not exist. Give a run's folder, or its file.")
     try:
-        return torch.load(path, map_location="cpu", weights_only=True)
+        return torch.load(path, map_location=device, weights_only=True)
     except (pickle.UnpicklingError, RuntimeError, EOFError, OSError, LookupError, ValueError):
         raise UserError(
             f"checkpoint={path} is damaged, is no PyTorch file, or holds pickled objects (as "

@@ -7,12 +7,13 @@ from typing import Any
 _READING = {"spacing_mm": None, "person_pattern": None, "infer_person": False, "use_split": False}
 ADDED_KEYS: dict[str, object] = {
     "data.enlarge": True,
+    "metrics.extra": [],
     **{f"{side}.{key}": value for side in ("source", "target") for key, value in _READING.items()},
 }
 """The keys that format 1 lacks, with the values that say what its runs did."""
 
 CHANGED_DEFAULTS = (
-    *(key for key, value in ADDED_KEYS.items() if value is not None),
+    *(key for key, value in ADDED_KEYS.items() if isinstance(value, bool)),
     *("model.remedy", "data.long_side"),
     *("data.mask", "data.orient", "metrics.registration.resampling"),  # Under experiment=paper.
 )
@@ -25,5 +26,5 @@ def upgraded(config: Mapping[str, Any]) -> dict[str, Any]:
     for key, value in ADDED_KEYS.items():
         section, name = key.split(".")
         if isinstance(copy.get(section), dict):
-            copy[section].setdefault(name, value)
+            copy[section].setdefault(name, deepcopy(value))
     return copy

@@ -32,11 +32,6 @@ class SynthesisCheckpoint:
         return [] if self.synthesiser.is_grown else [unfinished]
 
 
-def holds_synthesiser(path: Path) -> bool:
-    """Whether the file is a checkpoint of a model that draws images."""
-    return _provenance(read_tensors(path), path) is not None
-
-
 def read_synthesiser(path: Path) -> SynthesisCheckpoint:
     """Open a checkpoint of `model=progan`."""
     content = read_tensors(path)

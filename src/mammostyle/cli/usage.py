@@ -9,7 +9,7 @@ VERBS = {
           mammostyle train experiment=demo                  phantoms, with no download
           mammostyle train task=vdm_to_cbis data_dir=/data  public datasets, as downloaded
           mammostyle train source.root=A target.root=B      your own two folders
-          mammostyle train source.root=A target.root=B experiment=small  the same on a CPU
+          mammostyle train source.root=A target.root=B experiment=quick  in minutes on a CPU
           mammostyle train source.root=A target.root=B model=residual    the model we recommend
           mammostyle train --multirun task=vdm_to_cbis seed=0,1,2 trainer=a100
           mammostyle train task=vdm_to_cbis sweep=cyclegan  an Optuna search
@@ -23,7 +23,7 @@ VERBS = {
     "evaluate": """\
         Score a checkpoint on the test people of its run, or any tool's output.
 
-          mammostyle evaluate checkpoint=RUN/checkpoints/best.ckpt
+          mammostyle evaluate checkpoint=RUN
           mammostyle evaluate checkpoint=C encoders=[resnet50,texture] output_dir=scores
           mammostyle evaluate checkpoint=C direction=backward split=validation
           mammostyle evaluate checkpoint=C data_dir=/moved/data report.shareable=true
@@ -47,13 +47,13 @@ VERBS = {
         Draw whole mammograms from a progressive GAN, and write them as a dataset.
         Copies of training images are withheld; target.root=DIR says where those are now.
 
-          mammostyle sample checkpoint=RUN/checkpoints/best.ckpt output_dir=S
+          mammostyle sample checkpoint=RUN output_dir=S
           mammostyle sample checkpoint=C count=500 view=MLO seed=1
           mammostyle sample checkpoint=C view=CC size=0.4  the breast covers 40% of the frame""",
     "downstream": """\
         Test whether training on translations helps a classifier on the real target.
 
-          mammostyle downstream checkpoint=RUN/checkpoints/best.ckpt
+          mammostyle downstream checkpoint=RUN
           mammostyle downstream checkpoint=C direction=backward downstream.seeds=[0,1,2]
           mammostyle downstream checkpoint=C downstream.classifier=resnet50 downstream.steps=3000
           mammostyle downstream checkpoint=C downstream.task=label \\

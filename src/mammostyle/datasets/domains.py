@@ -1,17 +1,17 @@
 """Read a root in one of the known layouts, filter it, and say what its user should know."""
 
-import gc
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from mammostyle.datasets import cbis, cmmd, folder, vdm
 from mammostyle.datasets.labels import note
 from mammostyle.datasets.path_ids import match_id, named_by_pattern
 from mammostyle.datasets.patients import HOW_TO_SUPPLY_IDS, folder_issuer, identity, with_issuer
+from mammostyle.datasets.plugin import read_rows
 from mammostyle.datasets.reading import Reading
 from mammostyle.datasets.record import Domain, Record, Skipped
 from mammostyle.datasets.scan import Tree, list_tree
@@ -19,41 +19,30 @@ from mammostyle.datasets.supplied_split import parse_split, with_supplied_split
 from mammostyle.datasets.where import select
 from mammostyle.datasets.written import is_first_format
 from mammostyle.errors import UserError
+from mammostyle.registry import DATASETS, register_dataset
 
 
 @dataclass(frozen=True)
 class Layout:
+    """A reader of ours, which sees the whole tree and its headers."""
+
     read: Callable[[Tree], Domain]
     expected: str
     """What the root should hold, and where to get it."""
 
-
-LAYOUTS = {
-    "vdm": Layout(vdm.read, "VinDr-Mammo, published at https://physionet.org/content/vindr-mammo/"),
-    "cmmd": Layout(
-        cmmd.read, "CMMD, published at https://www.cancerimagingarchive.net/collection/cmmd/"
-    ),
-    "cbis": Layout(
-        cbis.read,
-        "CBIS-DDSM, published at https://www.cancerimagingarchive.net/collection/cbis-ddsm/",
-    ),
-    "folder": Layout(folder.read, "mammograms as DICOM, PNG, TIFF or JPEG files"),
-}
+    def __call__(self, tree: Tree) -> Domain:
+        return self.read(tree)
 
 
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Indexing makes a million objects and few cycles. Looking for those takes a quarter of it."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()
+_TCIA = "published at https://www.cancerimagingarchive.net/collection"
+register_dataset(
+    "vdm", Layout(vdm.read, "VinDr-Mammo, published at https://physionet.org/content/vindr-mammo/")
+)
+register_dataset("cmmd", Layout(cmmd.read, f"CMMD, {_TCIA}/cmmd/"))
+register_dataset("cbis", Layout(cbis.read, f"CBIS-DDSM, {_TCIA}/cbis-ddsm/"))
+register_dataset("folder", Layout(folder.read, "mammograms as DICOM, PNG, TIFF or JPEG files"))
 
 
-@_collector_paused()
 def read_domain(
     layout: str,
     root: Path,
@@ -68,13 +57,14 @@ def read_domain(
     `where` maps a column to the value, or list of values, to keep. `key` is the domain's name in
     the configuration, for messages. With a `cache` folder, only new and changed files are read.
     """
-    if layout not in LAYOUTS:
-        raise UserError(f"{key} has the layout {layout!r}. Choose from: {', '.join(LAYOUTS)}.")
+    reader = DATASETS[layout]
+    if not isinstance(reader, Layout):
+        reader = Layout(partial(read_rows, layout, reader), f"a dataset in the layout {layout}")
     reading = reading or Reading()
     pattern = reading.compiled_pattern(key)
     root = root.expanduser().resolve()
     advice = (
-        f"Expected there: {LAYOUTS[layout].expected}. Put the files in that folder or set "
+        f"Expected there: {reader.expected}. Put the files in that folder or set "
         f"{key}.root; experiment=demo needs no data."
         + ("" if layout == "folder" else f" For a plain folder, add domain@{key}=folder.")
     )
@@ -83,7 +73,7 @@ def read_domain(
         raise UserError(f"{key}.root: {root} {problem}.\n{advice}")
 
     tree, inaccessible = list_tree(root, cache)
-    found = LAYOUTS[layout].read(replace(tree, infer_person=reading.infer_person))
+    found = reader(replace(tree, infer_person=reading.infer_person))
     skipped = [*inaccessible, *found.skipped]
     if not found.records:
         details = [*_commonest_reasons(skipped), *(found.notes if tree.tables else ())]

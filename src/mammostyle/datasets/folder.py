@@ -6,7 +6,7 @@ import posixpath
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -52,7 +52,9 @@ _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0"
 
 def read(tree: Tree) -> Domain:
     table = find_label_table(tree)
-    found = _read_listed(tree, table) if table else _read_unlisted(tree)
+    found = (
+        read_listed(tree, table, read_table(table, ("file",))) if table else _read_unlisted(tree)
+    )
     records = with_split_of_folders([*found.records, *found.absent])
     # Variants and patches would make the folder of one image look like an exam's.
     if tree.infer_person and not any(is_translation(record.extra) for record in records):
@@ -96,10 +98,11 @@ def _record(image: Image, tree: Tree) -> Record:
     return image.record(person=image.header.study_uid, stand_in=True)
 
 
-def _read_listed(tree: Tree, table: Path) -> Domain:
+def read_listed(tree: Tree, table: Path, listed: Iterable[Row]) -> Domain:
+    """The images in the `listed` rows of `table`."""
     locate = _locator(tree)
     rows: dict[str, Row] = {}
-    for row in read_table(table, ("file",)):
+    for row in listed:
         if not row["file"]:
             raise row.error("file", "Name an image, or delete the row.")
         first = rows.setdefault(locate(row["file"]), row)

@@ -1,8 +1,9 @@
 """The keys that say how a domain's files are read."""
 
 import re
-from dataclasses import dataclass
-from typing import Annotated
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any
 
 from pydantic import Field
 
@@ -31,3 +32,14 @@ class Reading:
                 f"{key}.person_pattern={self.person_pattern} is no regular expression ({error}). "
                 "Put parentheses around the id: '(\\d+)_' finds 007 in images/007_L_CC.png."
             ) from None
+
+
+@dataclass(frozen=True)
+class DomainSettings(Reading):
+    """The keys of `source`, `target` or any other domain."""
+
+    layout: str = "folder"
+    root: Path | None = None
+    where: dict[str, Any] = field(default_factory=dict)
+    mask: str | None = None
+    """None follows `data.mask`."""

@@ -57,7 +57,7 @@ class AsWritten:
             if (images[row] - before[row]).abs().max() > _ROUNDING:
                 altered, plain = self.networks[record](
                     torch.stack([images[row], before[row]]),
-                    seeds=[image_seed(record, self.variant)] * 2,
+                    seeds=[image_seed(record.fingerprint, self.variant)] * 2,
                     origins=[self.origins[index]] * 2,
                 )
                 after[row] += altered - plain
@@ -81,7 +81,10 @@ class AsWritten:
             row, column = self.places[index][1]
             self.origins[index] = (top + row, left + column)
             self.pairs[index, 0, 0] = framed.patch(row, column, size)
-        image, seed = framed.framed(self.trained.image_settings), image_seed(record, self.variant)
+        image, seed = (
+            framed.framed(self.trained.image_settings),
+            image_seed(record.fingerprint, self.variant),
+        )
         network = self.networks[record] = self.trained.fitted(image, seed)
         origins = [self.origins[index] for index in indices]
         self.pairs[indices, 1, 0] = self.trained.cut(image, network, origins, seed)

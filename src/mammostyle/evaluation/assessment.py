@@ -83,9 +83,10 @@ def assess(translator: Translator, trial: Trial, scorer: Scorer, limits: Thresho
         translators["histogram_matched"] = HistogramMatching.fit(source, trial.real or target)
     # Every arm alike, or a translator would be credited with what the stretching does.
     translators = {arm: scorer.as_scored(each) for arm, each in translators.items()}
-    measures = content.all_measures(scorer.settings, scorer.dists)
     measured = {
-        arm: scorer.measure(each, source, measures, encoders, probe=live or arm != "translated")
+        arm: scorer.measure(
+            each, source, scorer.measures, encoders, probe=live or arm != "translated"
+        )
         for arm, each in translators.items()
     }
     ours = measured["translated"]

@@ -3,12 +3,14 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from itertools import chain
 
 import pandas as pd
 import torch
 from torch import Tensor
 
 from mammostyle import metrics
+from mammostyle.errors import UserError
 from mammostyle.evaluation.density import dense_fraction
 from mammostyle.evaluation.intervals import (
     Estimate,
@@ -18,6 +20,7 @@ from mammostyle.evaluation.intervals import (
 )
 from mammostyle.evaluation.lesions import ADDED_CONTRAST, added_structures, plant, retention
 from mammostyle.evaluation.settings import MetricSettings
+from mammostyle.registry import METRICS
 from mammostyle.translator import Translator
 
 Columns = dict[str, list[object]]
@@ -30,6 +33,7 @@ Measures = Mapping[tuple[str, ...], Measure]
 
 _LOCATIONS = ("shift_rows", "shift_columns", "added_row", "added_column", "added_contrast")
 _LESION = ("lesion_kind", "lesion_size_px", "lesion_contrast", "lesion_row", "lesion_column")
+_TRAITS = ("file", "person", "density", "view", "scanner", "label", "row", "column")
 COLUMN_OF = {
     "inverted_share": "polarity",
     "shift_px_p95": "shift_px",
@@ -74,13 +78,40 @@ def all_measures(settings: MetricSettings, dists: PairScore | None) -> Measures:
         "polarity": metrics.polarity,
     }
     after_crop = ("ssim_cropped", "ssim_registered", "psnr_cropped", "psnr_registered")
-    return {
+    ours: Measures = {
         **quick_measures(settings),
         **_single(similarities),
         (*after_crop, "sharpness_kept", "shift_px", "shift_rows", "shift_columns"): registered,
         ("dense_fraction", "dense_fraction_change"): density,
         ("added_contrast", "added_row", "added_column"): added,
     }
+    taken = {*chain(*ours), *COLUMN_OF, *_LESION, *_TRAITS, "lesion_retention"}
+    extra = {name: METRICS[name] for name in settings.extra}
+    for name in taken.intersection(extra):
+        if extra.pop(name) is not getattr(metrics, name, None):
+            raise UserError(f"metrics.extra has {name}, which is one of our columns. Rename it.")
+    return {**ours, **_single({name: _checked(name, each) for name, each in extra.items()})}
+
+
+def try_extras(settings: MetricSettings, device: torch.device) -> None:
+    """Call each plug-in once, so that a faulty one shows before the training, not after it."""
+    images = torch.rand(2, 2, 1, 256, 256, generator=torch.Generator().manual_seed(0)).to(device)
+    for name in settings.extra:
+        _checked(name, METRICS[name])(*images)
+
+
+def _checked(name: str, score: PairScore) -> PairScore:
+    def checked(source: Tensor, translated: Tensor) -> Tensor:
+        # Copies, since a plug-in may change what it is given.
+        values = torch.as_tensor(score(source.clone(), translated.clone()))
+        if values.shape != (len(source),):
+            raise UserError(
+                f"The metric {name} gave the shape {list(values.shape)} for {len(source)} pairs. "
+                "It must give one number for each pair."
+            )
+        return values.double()
+
+    return checked
 
 
 def _single(scores: Mapping[str, PairScore]) -> Measures:

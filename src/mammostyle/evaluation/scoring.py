@@ -49,6 +49,8 @@ class Scorer:
         self.encoders = [encoder.to(device) for encoder in encoders]
         self.dists = load_dists(settings.dists_weights).to(device) if settings.dists else None
         self.settings = settings
+        self.measures = content.all_measures(settings, self.dists)
+        content.try_extras(settings, device)
         self.batches = Batches(settings.batch_size, device)
         self.cache = FeatureCache(cache_dir / "features", self.batches)
 

@@ -8,6 +8,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 
 from mammostyle.metrics.fid import Precision
 from mammostyle.metrics.registration import Resampling
+from mammostyle.registry import METRICS
 
 
 @dataclass(frozen=True)
@@ -34,3 +35,9 @@ class MetricSettings:
     fid_precision: Precision = "float64"
     kid: KernelSettings = field(default_factory=KernelSettings)
     side_studies: bool = False
+    extra: list[str] = field(default_factory=list)
+    """Registered content scores to add."""
+
+    def __post_init__(self) -> None:
+        for name in self.extra:
+            METRICS[name]  # Raises if there is none of that name.

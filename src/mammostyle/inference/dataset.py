@@ -162,7 +162,9 @@ class _Image:
             for file, lesion in zip(self._mask_files(piece), piece.lesions, strict=True):
                 write_png(self.journal.folder / file, lesion, bits=8, phantom=record.phantom)
         for variant in variants:
-            translated = translate(source, image_seed(record, variant, self.recipe.seed))
+            translated = translate(
+                source, image_seed(record.fingerprint, variant, self.recipe.seed)
+            )
             for piece, pixels in zip(source.pieces, translated, strict=True):
                 if not np.isfinite(pixels).all():
                     raise UserError(

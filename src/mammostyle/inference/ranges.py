@@ -1,19 +1,22 @@
 """Measuring the target's intensity range, for a checkpoint that does not record it."""
 
+import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from mammostyle.checkpoints.loading import Checkpoint
+from mammostyle.checkpoints.loading import Checkpoint, checkpoint_file, read_checkpoint
 from mammostyle.datasets.domains import read_domain
 from mammostyle.datasets.record import Record
 from mammostyle.errors import UserError
 from mammostyle.imaging.header import UnusableImage
 from mammostyle.imaging.intensity import IntensityRange
 from mammostyle.imaging.prepare import Preprocessing, locate
+from mammostyle.inference.trained import TrainedTranslator
 from mammostyle.patches.draw import drawing_order
 from mammostyle.progress import progress
+from mammostyle.translator import Direction
 
 _IMAGES = 24
 
@@ -35,10 +38,16 @@ def output_range(checkpoint: Checkpoint) -> IntensityRange | None:
         return card.output_ranges[checkpoint.direction]
     if not (card and run) or card.source.equalise:
         return None
-    side = "target" if checkpoint.direction == "forward" else "source"
+    side = checkpoint.sides[1]
     try:
         domain = read_domain(run.config[side]["layout"], Path(run.config[side]["root"]))
     except UserError:
         return None
     used = [record for record in domain.records if run.split.count_images([record], side)]
     return measure_range(used, getattr(card, side))
+
+
+def open_translator(path: str | os.PathLike[str], direction: Direction) -> TrainedTranslator:
+    """For whole images: `load_translator`, with a range that the file lacks measured."""
+    checkpoint = read_checkpoint(checkpoint_file(path), direction)
+    return replace(TrainedTranslator.of(checkpoint), target_range=output_range(checkpoint))

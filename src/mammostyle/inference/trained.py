@@ -1,16 +1,15 @@
 """The trained translator: the one way from a mammogram to its translation."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from mammostyle.checkpoints.loading import Checkpoint, read_checkpoint
-from mammostyle.datasets.record import Record
+from mammostyle.checkpoints.loading import Checkpoint, checkpoint_file, read_checkpoint
 from mammostyle.digest import derive_seed
 from mammostyle.errors import UserError
 from mammostyle.imaging.header import UnusableImage
@@ -88,6 +87,15 @@ class TrainedTranslator:
                 f"and masks would not fit them. Train it again, or add {override} to use it anyway."
             )
 
+    def check_spacing(self, spacing_mm: float | None) -> None:
+        """Refuse an image in memory that cannot be brought to the model's scale."""
+        settings = self.image_settings
+        if settings.spacing_mm and not (spacing_mm or settings.long_side):
+            raise UserError(
+                f"This model was trained at {settings.spacing_mm:g} mm a pixel. Give the image's "
+                "own spacing, as in spacing_mm=0.07."
+            )
+
     def fitted(self, image: Located, seed: int) -> Translator:
         """The network with this image's normalisation statistics, which all its tiles share."""
         if min(image.geometry.shape) < _LEAST_SIDE or not image.mask.any():
@@ -130,13 +138,16 @@ class TrainedTranslator:
         return patches
 
 
-def image_seed(record: Record, variant: int = 1, seed: int = 0) -> int:
+def image_seed(fingerprint: str, variant: int = 1, seed: int = 0) -> int:
     """The seed of one translation of one image; the defaults are `mammostyle translate`'s."""
-    return derive_seed(seed, record.fingerprint, variant)
+    return derive_seed(seed, fingerprint, variant)
 
 
 def load_translator(
-    path: str | Path, *, direction: Direction = "forward", device: str | torch.device = "cpu"
+    path: str | os.PathLike[str],
+    *,
+    direction: Direction = "forward",
+    device: str | torch.device = "cpu",
 ) -> TrainedTranslator:
-    """The translator in a checkpoint. Call it on patches that are prepared as in its training."""
-    return TrainedTranslator.of(read_checkpoint(Path(path).expanduser(), direction)).to(device)
+    """The translator in a checkpoint or a run's folder, for patches prepared as in its training."""
+    return TrainedTranslator.of(read_checkpoint(checkpoint_file(path), direction)).to(device)

@@ -1,15 +1,15 @@
 """Translation as an augmentation in the user's own training loop."""
 
-from dataclasses import replace
-from pathlib import Path
+import os
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from mammostyle.checkpoints.loading import read_checkpoint
 from mammostyle.errors import UserError
 from mammostyle.imaging.prepare import locate_pixels
-from mammostyle.inference.ranges import output_range
+from mammostyle.inference.containers import map_images
+from mammostyle.inference.ranges import open_translator
 from mammostyle.inference.trained import TrainedTranslator
 from mammostyle.networks.encoders.base import check_images
 from mammostyle.translator import Translator
@@ -21,11 +21,14 @@ _EQUALISED_WITHIN = 0.08
 class RandomTranslation:
     """Translate each image with probability `p`, and move it `strength` of the way there.
 
-    Takes `[1, H, W]` or `[B, 1, H, W]` floats in [0, 1], and returns the same. Choices and noise
-    come from torch's global generator, which a DataLoader seeds anew for each worker and epoch.
+    Takes a tensor, a NumPy array or a PIL image, as floats in [0, 1] or unsigned integers, with one
+    channel or three equal ones; or a batch of them; or a pair or dictionary that holds one. It
+    returns the same kind, and leaves masks, boxes and labels alone. Choices and noise come from
+    torch's global generator, which a DataLoader seeds anew for each worker and epoch.
 
     Args:
-        translator: A checkpoint's path, what `load_translator` returns, or any Translator.
+        translator: A run's folder or checkpoint, what `load_translator` returns, or any Translator.
+        strength: From 0 to 1, or a range from which each image draws its own.
         prepared: False for ordinary mammograms, which are translated as `mammostyle translate`
             would; True for patches that are prepared as in training. By default a path takes
             mammograms, and a loaded translator takes as patches what is no larger than its own.
@@ -35,35 +38,37 @@ class RandomTranslation:
 
     def __init__(
         self,
-        translator: Translator | str | Path,
+        translator: Translator | str | os.PathLike[str],
         p: float = 0.5,
-        strength: float = 1.0,
+        strength: float | tuple[float, float] = 1.0,
         *,
         prepared: bool | None = None,
         spacing_mm: float | None = None,
         force: bool = False,
     ) -> None:
-        for name, value in (("p", p), ("strength", strength)):
-            if not 0 <= value <= 1:
-                raise UserError(f"RandomTranslation: {name}={value} must be from 0 to 1.")
-        if isinstance(translator, str | Path):
-            checkpoint, prepared = read_checkpoint(Path(translator).expanduser()), bool(prepared)
-            translator = TrainedTranslator.of(checkpoint)
-            translator = replace(translator, target_range=output_range(checkpoint))
+        low, high = strength if isinstance(strength, tuple | list) else (strength, strength)
+        if not (0 <= p <= 1 and 0 <= low <= high <= 1):
+            raise UserError(
+                f"RandomTranslation: p={p} and strength={strength} must be from 0 to 1, and a "
+                "range is given as (low, high)."
+            )
+        if isinstance(translator, str | os.PathLike):
+            translator, prepared = open_translator(translator, "forward"), bool(prepared)
         elif not isinstance(translator, TrainedTranslator):
             translator = TrainedTranslator(translator)
         self.translator = translator
         self.p = p
-        self.strength = strength
+        self.strength = low, high
         self.prepared = prepared
         self.spacing_mm = spacing_mm
         self.force = force
         if prepared is False:
             self._check_takes_mammograms()
 
-    def __call__(self, images: Tensor) -> Tensor:
-        if isinstance(images, Tensor) and images.ndim == 3:
-            return self(images[None])[0]
+    def __call__(self, *sample: Any) -> Any:
+        return map_images(self._translate, sample[0] if len(sample) == 1 else sample)
+
+    def _translate(self, images: Tensor) -> Tensor:
         check_images(images, "The images to translate")
         if not (prepared := self._are_prepared(images)):
             self._check_takes_mammograms()
@@ -71,10 +76,13 @@ class RandomTranslation:
         result = images.clone()
         if count := int(chosen.sum()):
             seeds, picked = torch.randint(2**31, (count,)).tolist(), images[chosen]
+            strengths = torch.empty(count, 1, 1, 1).uniform_(*self.strength)
             if prepared:
-                result[chosen] = picked.lerp(self.translator(picked, seeds=seeds), self.strength)
+                translated = self.translator(picked, seeds=seeds)
+                result[chosen] = picked.lerp(translated, strengths.to(picked))
             else:
-                result[chosen] = torch.stack(list(map(self._mammogram, picked, seeds)))
+                each = map(self._mammogram, picked, seeds, strengths.flatten().tolist())
+                result[chosen] = torch.stack(list(each))
         return result
 
     def _are_prepared(self, images: Tensor) -> bool:
@@ -86,20 +94,14 @@ class RandomTranslation:
         return settings.equalise and _are_equalised(images)
 
     def _check_takes_mammograms(self) -> None:
-        settings = self.translator.image_settings
-        if settings.spacing_mm and not (self.spacing_mm or settings.long_side):
-            raise UserError(
-                f"This model was trained at {settings.spacing_mm:g} mm a pixel. Give the images' "
-                "own spacing as RandomTranslation(…, spacing_mm=0.07), or prepared=True if they "
-                "are prepared as in its training."
-            )
+        self.translator.check_spacing(self.spacing_mm)
         if not self.force:
             self.translator.check_sound("force=True")
 
-    def _mammogram(self, image: Tensor, seed: int) -> Tensor:
+    def _mammogram(self, image: Tensor, seed: int, strength: float) -> Tensor:
         pixels = image[0].detach().float().cpu().numpy()
         located = locate_pixels(pixels, self.translator.image_settings, self.spacing_mm)
-        translated = self.translator.translate(located, seed, self.strength)
+        translated = self.translator.translate(located, seed, strength)
         return torch.from_numpy(translated).clamp(0, 1).to(image)[None]
 
 

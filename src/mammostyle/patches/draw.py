@@ -4,11 +4,13 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field, PositiveInt
 
-from mammostyle.datasets.record import Record
+from mammostyle.datasets.record import Record, Split
 from mammostyle.datasets.splits import identity
 from mammostyle.digest import derive_seed, digest
 from mammostyle.imaging.grid import cut_patches, patch_origins
@@ -17,6 +19,15 @@ from mammostyle.imaging.intensity import IntensityRange
 from mammostyle.imaging.prepare import Preprocessing, locate
 
 WHITE = 2**16 - 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sampling(Preprocessing):
+    """The `data` keys that say how patches are cut, and how many."""
+
+    patches: dict[Split, Annotated[int, Field(ge=2, le=1_000_000)]]
+    """From each domain."""
+    max_patches_per_image: PositiveInt | None
 
 
 @dataclass(frozen=True)

@@ -52,7 +52,8 @@ def conclusion(results: DownstreamResults) -> str:
     return f"No effect of translation is shown: {reason}."
 
 
-def write_table(results: DownstreamResults, path: Path) -> None:
+def table_rows(results: DownstreamResults) -> list[dict[str, object]]:
+    """A row for each arm."""
     rows = []
     for name, arm in results.arms.items():
         row: dict[str, object] = {"arm": name, "phantom": results.settings["phantom"]}
@@ -60,6 +61,12 @@ def write_table(results: DownstreamResults, path: Path) -> None:
             row |= {column: score.value, f"{column}_low": score.low, f"{column}_high": score.high}
         seeds = zip(results.settings["seeds"], arm.by_seed, strict=True)
         rows.append(row | {"seed_sd": arm.seed_sd} | {f"auc_seed_{n}": auc for n, auc in seeds})
+    return rows
+
+
+def write_table(results: DownstreamResults, path: Path) -> None:
+    """The arms as CSV."""
+    rows = table_rows(results)
     write_csv(path, rows, list(rows[0]))
 
 

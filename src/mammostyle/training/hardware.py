@@ -1,9 +1,9 @@
 """The devices, who launches their processes, and the precision and layout that suit them."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, TypeVar
+from typing import Literal, Self, TypeVar
 
 import torch
 from lightning.fabric.plugins.environments import (
@@ -98,6 +98,16 @@ class Hardware:
         # Where bf16 is emulated, as on most CPUs, it is several times slower than float32.
         native = self.device.type == "cuda" and torch.cuda.is_bf16_supported(False)
         return "bf16-mixed" if native else "32-true"
+
+    def settled(self) -> Self:
+        """With what `auto` and the launcher mean on this machine."""
+        return replace(
+            self,
+            accelerator="cuda" if self.device.type == "cuda" else "cpu",
+            devices=self.ranks // self.nodes,
+            num_nodes=self.nodes,
+            precision=self.lightning_precision,
+        )
 
     def arrange(self, network: ModuleT) -> ModuleT:
         """Lay out the weights, and with them the activations, in the chosen memory format."""

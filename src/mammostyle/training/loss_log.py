@@ -5,9 +5,9 @@ from typing import Any
 
 import torch
 from lightning.pytorch import LightningModule, Trainer
-from tqdm.auto import tqdm
 
 from mammostyle.models.base import Model
+from mammostyle.progress import Progress
 from mammostyle.training.periodic import Periodic, log_scalars
 
 
@@ -19,18 +19,12 @@ class LossLog(Periodic):
         self.recent: dict[str, list[torch.Tensor]] = defaultdict(list)
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self.bar = tqdm(
-            desc="Training",
-            initial=trainer.global_step,
-            total=trainer.max_steps,
-            leave=False,
-            disable=None if trainer.is_global_zero else True,
-        )
+        self.progress = Progress("Training", trainer.max_steps, trainer.global_step)
 
     def on_train_batch_end(
         self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: Any, batch_idx: int
     ) -> None:
-        self.bar.update()
+        self.progress.advance()
         for name, loss in outputs.items():
             self.recent[name].append(loss)
         super().on_train_batch_end(trainer, pl_module, outputs, batch, batch_idx)
@@ -38,8 +32,8 @@ class LossLog(Periodic):
     def run(self, trainer: Trainer, model: Model[Any]) -> None:
         means = {name: float(torch.stack(losses).mean()) for name, losses in self.recent.items()}
         self.recent.clear()
-        self.bar.set_postfix(means, refresh=False)
+        self.progress.bar.set_postfix(means, refresh=False)
         log_scalars(trainer, {f"loss/{name}": mean for name, mean in means.items()})
 
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self.bar.close()
+        self.progress.bar.close()

@@ -2,6 +2,7 @@
 
 import logging
 import signal
+import threading
 import time
 from types import FrameType
 from typing import Any
@@ -11,17 +12,9 @@ from lightning.pytorch import Callback, LightningModule, Trainer
 
 from mammostyle.models.base import Model
 from mammostyle.training.divergence import DivergenceGuard
-from mammostyle.training.launcher import STOP_SIGNALS
+from mammostyle.training.launcher import STOP_SIGNALS, Stopped
 
 log = logging.getLogger(__name__)
-
-
-class Stopped(Exception):
-    """Raised on every rank, once the run has been saved."""
-
-    def __init__(self, number: int) -> None:
-        super().__init__(number)
-        self.number = number
 
 
 class LastCheckpoint(Callback):
@@ -29,6 +22,8 @@ class LastCheckpoint(Callback):
 
     It must be the last callback, so that a checkpoint follows all the work of its step.
     """
+
+    state_key = "LastCheckpoint"  # As checkpoints have it.
 
     def __init__(self, interval: int, minutes: float, guard: DivergenceGuard, samples: str) -> None:
         self.interval = interval
@@ -44,8 +39,10 @@ class LastCheckpoint(Callback):
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         # Lightning's own handler broadcasts, which deadlocks against another rank's backward pass.
-        for number in STOP_SIGNALS:
-            signal.signal(number, self._note)
+        # Lightning puts the former handlers back when it ends.
+        if threading.current_thread() is threading.main_thread():
+            for number in STOP_SIGNALS:
+                signal.signal(number, self._note)
 
     def _note(self, number: int, frame: FrameType | None) -> None:
         self.received = number

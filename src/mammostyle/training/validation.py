@@ -9,7 +9,6 @@ from lightning.pytorch import Trainer
 from mammostyle.evaluation.scorecard import Scorecard
 from mammostyle.evaluation.scoring import Scorer
 from mammostyle.evaluation.selection import Selection
-from mammostyle.evaluation.style import distance_names
 from mammostyle.models.base import TranslationModel
 from mammostyle.patches.store import Patches
 from mammostyle.training.periodic import Periodic, log_scalars
@@ -74,7 +73,7 @@ class Validation(BestCheckpoint):
         objective = self.selection.objective(arms, faulty=bool(model.faults.get("forward")))
         improved = self.record(trainer, objective, values)
 
-        distance, _ = distance_names(self.selection.encoder)
+        distance = self.selection.distance
         log.info(
             "Step %d of %d: %s %.4g (untranslated %.4g), ssim %.3f%s",
             trainer.global_step,

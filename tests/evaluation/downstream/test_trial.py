@@ -8,7 +8,7 @@ import torch
 import yaml
 from torch import nn
 
-from mammostyle.cli.config import CONF
+from mammostyle.config.composition import CONF
 from mammostyle.datasets.record import Record
 from mammostyle.datasets.splits import HashedSplit
 from mammostyle.errors import UserError

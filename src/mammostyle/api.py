@@ -1,0 +1,82 @@
+"""The verbs as Python functions.
+
+Each takes its command's top-level keys and groups as keyword arguments, and any dotted key in
+`overrides`. A folder may stand for a domain, and a run's folder for its checkpoint. A mistake
+raises UserError.
+"""
+
+import logging
+import os
+from collections.abc import Mapping
+from typing import Any, cast
+
+import torch
+
+from mammostyle.config.keywords import as_overrides
+from mammostyle.config.request import Request
+from mammostyle.config.verbs import resolve
+from mammostyle.console import messages
+from mammostyle.errors import UserError
+from mammostyle.workflows.compare import Comparison
+from mammostyle.workflows.downstream import DownstreamTrial
+from mammostyle.workflows.inspect import Inventory
+from mammostyle.workflows.run import Run
+from mammostyle.workflows.translate import Translation
+
+Overrides = Mapping[str, object] | None
+
+
+def train(*, overrides: Overrides = None, **keys: object) -> Run:
+    """Train a model and score it, or carry on with the one in `output_dir`.
+
+    >>> train(source="A", target="B", experiment="quick", output_dir="RUN")
+    """
+    return cast(Run, _call("train", keys, overrides))
+
+
+def evaluate(*, overrides: Overrides = None, **keys: object) -> Run:
+    """Score a checkpoint on its run's test patients, or the files that any tool has written.
+
+    >>> evaluate(source="A", translated="T", target="B", output_dir="E")
+    """
+    return cast(Run, _call("evaluate", keys, overrides))
+
+
+def translate(*, overrides: Overrides = None, **keys: object) -> Translation:
+    """Write a translated copy of a dataset, with its labels, masks and boxes.
+
+    >>> translate(checkpoint="RUN", source="A", output_dir="T")
+    """
+    return cast(Translation, _call("translate", keys, overrides))
+
+
+def inspect(*, overrides: Overrides = None, **keys: object) -> Inventory:
+    """List what will be used or skipped in `source`, and draw each image's mask and patches."""
+    return cast(Inventory, _call("inspect", keys, overrides))
+
+
+def compare(*, overrides: Overrides = None, **keys: object) -> Comparison:
+    """Set the scores of all runs below the folder `runs` side by side."""
+    return cast(Comparison, _call("compare", keys, overrides))
+
+
+def downstream(*, overrides: Overrides = None, **keys: object) -> DownstreamTrial:
+    """Test whether the translations of `checkpoint` help a classifier on the real target."""
+    return cast(DownstreamTrial, _call("downstream", keys, overrides))
+
+
+def _call(verb: str, keys: Mapping[str, object], overrides: Overrides) -> Any:
+    # A caller who has set up logging decides what is shown.
+    shown = not logging.getLogger("mammostyle").hasHandlers()
+    environment, tuning = dict(os.environ), torch.backends.cudnn.benchmark
+    gpus = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
+    try:
+        with messages(shown=shown), torch.random.fork_rng(gpus):
+            workflow, settings = resolve(Request.of(verb, as_overrides(keys, overrides)))
+            return workflow(settings)
+    except OSError as error:
+        raise UserError(str(error)) from error
+    finally:  # Lightning sets these.
+        torch.backends.cudnn.benchmark = tuning
+        for name in os.environ.keys() - environment.keys():
+            del os.environ[name]

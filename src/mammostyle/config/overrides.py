@@ -1,0 +1,85 @@
+"""Protects users' words from Hydra's grammar, and answers likely slips."""
+
+from collections.abc import Collection
+from fnmatch import fnmatch
+from pathlib import Path
+
+from hydra.core.override_parser.types import Quote, QuotedString
+
+from mammostyle.errors import UserError
+from mammostyle.settings import Config, flatten, is_path, is_within, key_of, suggest
+
+DOMAINS = ("source", "target", "translated", "real", "synthetic", "trained_on")
+# The user's own columns, and the keys of plug-ins, which no config can list.
+_OPEN_KEYS = ("*.where", "*.where.*", "encoder.*.weights", "encoder.*.size")
+
+
+def addable(key: str) -> str:
+    """`key` as an override spells it, with the mark that adds it if no config can hold it."""
+    return f"++{key}" if any(fnmatch(key, pattern) for pattern in _OPEN_KEYS) else key
+
+
+def protect(override: str, *, sweeping: bool = False) -> str:
+    """Quote paths, filters and patterns: Hydra rejects `A (2021)` and reads `2021_01` as 202101."""
+    written_key, separator, value = override.partition("=")
+    key = key_of(override)
+    if override.startswith("~"):
+        raise UserError(f"{override}: keys cannot be removed. Give {key} another value.")
+    if not separator:
+        raise UserError(f"{override!r} is not key=value. Put a path with spaces in quotes.")
+    is_filter = fnmatch(key, "*.where") or fnmatch(key, "*.where.*")
+    if key == "model.name":  # By itself, it would get the default model's values.
+        return f"model={value}"
+    if addable(key) != key:
+        written_key = addable(key)
+    if value == "null" or (len(value) > 1 and value[0] == value[-1] and value[0] in "'\""):
+        return f"{written_key}={value}"
+    if sweeping and key.endswith(".root") and "," in value:
+        value = ",".join(protect(f"{key}={each}").partition("=")[2] for each in value.split(","))
+    elif is_path(key):
+        if not value:
+            raise UserError(f"{key} is empty. Give a path.")
+        value = quote(str(Path(value).expanduser()) if value.startswith("~/") else value)
+    elif key.endswith((".factory", ".name", ".person_pattern")):
+        value = quote(value)
+    elif is_filter and value.startswith("["):
+        items = (item.strip(" '\"") for item in value.strip("[]").split(","))
+        value = f"[{','.join(map(quote, items))}]"
+    elif is_filter and not value.startswith("{"):
+        value = quote(value)
+    return f"{written_key}={value}"
+
+
+def quote(text: str) -> str:
+    """As a string in Hydra's grammar."""
+    return QuotedString(text, Quote.single).with_quotes()
+
+
+def check_choice(key: str, value: str, choices: Collection[str]) -> None:
+    """Refuse an option that its group does not have."""
+    if value not in choices:
+        raise UserError(
+            f"{key}={value} is unknown.{suggest(value, choices, f'{key}=')} "
+            f"Choose from: {', '.join(sorted(choices))}."
+        )
+
+
+def check_key(override: str, known: Config, layouts: Collection[str]) -> None:
+    """Refuse an override of a key that the `known` configuration lacks."""
+    key, value = key_of(override), override.partition("=")[2]
+    if key in DOMAINS and key in known:
+        spelling = f"domain@{key}={value}" if value in layouts else f"{key}.root={value}"
+        raise UserError(f"{override} is unknown. Did you mean {spelling}?")
+    leaves = [leaf for leaf, _ in flatten(known)]
+    is_section = value.startswith("{") and any(is_within(leaf, [key]) for leaf in leaves)
+    if not (key in leaves or is_section or addable(key) != key):
+        raise unknown_key(key, known)
+
+
+def unknown_key(key: str, known: Config) -> UserError:
+    """The error that names the nearest of the `known` keys."""
+    leaves = [leaf for leaf, _ in flatten(known)]
+    same_ending = [leaf for leaf in leaves if leaf.endswith(f".{key.rpartition('.')[2]}")]
+    hint = f" Did you mean {' or '.join(same_ending)}?" if same_ending else ""
+    hint = hint or suggest(key, [*leaves, *known, "experiment"])
+    return UserError(f"{key} is not a key that takes a value.{hint} `--cfg job` lists them.")

@@ -1,0 +1,232 @@
+"""`mammostyle train --multirun`: Hydra chooses and launches the jobs, each a process of its own.
+
+Run inside Hydra's process, every extra DDP rank would start the whole sweep again.
+"""
+
+import json
+import logging
+import math
+import re
+import signal
+import sys
+from collections import deque
+from collections.abc import Iterator, Sequence, Set
+from contextlib import contextmanager
+from copy import deepcopy
+from pathlib import Path
+from statistics import fmean
+from subprocess import STDOUT, Popen
+from types import FrameType
+from typing import cast
+
+import hydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override
+from omegaconf import DictConfig, OmegaConf
+
+from mammostyle.config.composition import own_hydra
+from mammostyle.config.optuna_study import continue_study
+from mammostyle.config.overrides import quote
+from mammostyle.config.request import Request
+from mammostyle.config.verbs import anchored
+from mammostyle.digest import digest
+from mammostyle.errors import UserError
+from mammostyle.settings import Config, assign, key_of
+from mammostyle.training.launcher import (
+    STOP_SIGNALS,
+    leave,
+    under_srun,
+    under_torchrun,
+)
+from mammostyle.workflows.differences import (
+    SCHEDULE,
+    as_overrides,
+    decisive,
+    former_defaults,
+    refuse_differences,
+)
+from mammostyle.workflows.outputs import load_config, save_settings
+from mammostyle.workflows.ranking import Job, defines_task, summarise
+from mammostyle.workflows.results import Result
+
+log = logging.getLogger(__name__)
+
+# A grid over these is a set of experiments. Over anything else it is a search.
+_EXPERIMENTAL = {"task", "model", "seed", "split_seed", "source.root", "target.root"}
+
+
+def sweep(request: Request) -> tuple[Result, str]:
+    """Run the jobs that are still to do. Return their ranking, and why the sweep failed, if so."""
+    if under_torchrun() or under_srun():
+        raise UserError(
+            "Under torchrun or a multi-task srun, each rank would run a sweep of its own. Start "
+            "it as one process, with trainer=ddp or trainer=a100."
+        )
+    folder = request.lasting_folder()
+    swept = set(_swept(request.overrides))
+    overrides = [each for each in request.overrides if key_of(each) != "output_dir"]
+    config = deepcopy(request.config)
+    if begun := min(folder.glob("*/job.yaml"), default=None):
+        stated = {*request.named, *(request.sweeper.get("params") or ())}
+        kept = former_defaults(config, load_config(begun), stated)
+        overrides += as_overrides(kept)
+        for key, value in kept.items():
+            assign(config, key, value)
+    overrides += [
+        f"output_dir={quote(str(folder))}",
+        f"hydra.sweep.dir={quote(str(folder))}",
+        "hydra.sweep.subdir=.",
+        "hydra.output_subdir=null",
+        "hydra/job_logging=none",
+        "hydra/hydra_logging=none",
+    ]
+    folder.mkdir(parents=True, exist_ok=True)
+    is_study = "OptunaSweeper" in request.sweeper["_target_"]
+    if is_study:
+        _check_study(request, swept)
+        if "seed" in swept:
+            # As a list, the seeds are no choice of Optuna's, which would search for a lucky one.
+            config = config | {"seed": _seeds(request)}
+            overrides = [each for each in overrides if key_of(each) != "seed"]
+            overrides.append(f"seed={config['seed']}")
+        overrides += continue_study(folder, request.sweeper, config)
+    if "test" not in request.named and (is_study or swept - _EXPERIMENTAL):
+        log.info("This sweep searches among settings, so its jobs leave the test people alone.")
+        overrides.append("test=false")
+
+    if "hydra.sweeper.n_trials=0" not in overrides:
+        # Hydra takes a multirun's arguments from nowhere else.
+        former, sys.argv = sys.argv, [sys.argv[0], "--multirun", *overrides]
+        try:
+            with own_hydra(request.conf, overrides):
+                hydra.main(str(request.conf), "train", version_base="1.3")(run_job)()
+        except (SystemExit, KeyboardInterrupt):
+            log.info("To carry on: %s", request.command(folder))
+            raise
+        finally:
+            sys.argv = former
+    jobs = Job.load_all(folder)
+    failed, failure = [job for job in jobs if job.objective is None], ""
+    if len(failed) == len(jobs) or (failed and not is_study):
+        failure = (
+            f"{len(failed)} of {len(jobs)} jobs failed. To try again: {request.command(folder)}"
+        )
+    return summarise(jobs, folder), failure
+
+
+def _check_study(request: Request, swept: Set[str]) -> None:
+    if request.config["test"] and "test" in request.named:
+        raise UserError("Trials never score test patients. Omit test=true, and evaluate the best.")
+    space = [f"{key}={values}" for key, values in (request.sweeper["params"] or {}).items()]
+    searched = {key for key in _swept(space) if key not in request.named}
+    if "seed" in searched:
+        raise UserError(
+            "hydra.sweeper.params has seed, so the study would search for a lucky one. Give "
+            "seed=0,1,2 on the command line instead, and each trial is the mean of those seeds."
+        )
+    if tasks := sorted(filter(defines_task, searched | swept)):
+        raise UserError(
+            f"A study cannot search over {', '.join(tasks)}: each value puts the objective on "
+            "other images or another scale. Run a study for each value."
+        )
+
+
+def _swept(overrides: Sequence[str]) -> dict[str, Override]:
+    parsed = OverridesParser.create().parse_overrides(list(overrides))
+    return {each.get_key_element().lstrip("+"): each for each in parsed if each.is_sweep_override()}
+
+
+def _seeds(request: Request) -> list[object]:
+    override = _swept(request.overrides)["seed"]
+    if not override.is_discrete_sweep():
+        raise UserError(f"{override.input_line} names no seeds. List them, as in seed=0,1,2.")
+    return list(dict.fromkeys(override.sweep_iterator()))
+
+
+def run_job(composed: DictConfig) -> float:
+    """Return the objective. That of a study's trial is the mean over its list of seeds."""
+    config = cast(Config, OmegaConf.to_container(composed, resolve=True))
+    overrides = [each for each in HydraConfig.get().overrides.task if key_of(each) != "output_dir"]
+    for override in overrides:  # A key that the user adds serves interpolations alone.
+        key = key_of(override)
+        if re.match(r"\+\w+=", override) and key not in HydraConfig.get().runtime.choices:
+            config.pop(key, None)
+    if not (isinstance(config["seed"], list) and _is_study()):
+        return _train(config, overrides)
+    others = [each for each in overrides if key_of(each) != "seed"]
+    return fmean(
+        _train(config | {"seed": seed}, [*others, f"seed={seed}"]) for seed in config["seed"]
+    )
+
+
+def _is_study() -> bool:
+    return "OptunaSweeper" in HydraConfig.get().sweeper._target_
+
+
+def _train(config: Config, overrides: list[str]) -> float:
+    """Train in a fresh process, and return the objective; infinity lets a study go on."""
+    root = Path(config["output_dir"])
+    folder = _trial_folder(root, config) if _is_study() else root / str(HydraConfig.get().job.num)
+    config["output_dir"] = str(folder)
+    if "group" in config["logger"]:
+        config["logger"]["group"] = config["logger"]["group"] or f"sweep-{digest(str(root))[:8]}"
+    if (folder / "checkpoints").exists():
+        # Jobs are numbered by position, so a changed grid would meet another job's folder.
+        then, now = decisive(load_config(folder / "job.yaml")), decisive(config)
+        schedule = {key: then[key] for key in SCHEDULE if key in then}
+        refuse_differences(then, now | schedule, f"{folder} holds a job")
+    save_settings(anchored(config), folder, "job.yaml")
+
+    log.info("Job %s: %s", folder.name, " ".join(overrides))
+    command = [sys.executable, "-m", "mammostyle", "train", "--from", str(folder / "job.yaml")]
+    with (folder / "job.log").open("a") as output:
+        process = Popen(command, stdout=output, stderr=STDOUT)
+    with _forwarding_stops(process):
+        status = process.wait()
+
+    if status - 128 in STOP_SIGNALS:
+        sys.exit(status)  # It has saved, and is not a failure: the sweep resumes it.
+    if status == 0:
+        outcome = json.loads((folder / "validation.json").read_text(encoding="utf-8"))
+        job = Job(folder.name, overrides, outcome["objective"], outcome["scores"])
+    else:
+        job = Job(folder.name, overrides, failure=_failure(folder / "job.log", status))
+        log.warning("Job %s failed: %s", folder.name, job.failure)
+    job.save(root)
+    return math.inf if job.objective is None else job.objective
+
+
+def _trial_folder(root: Path, config: Config) -> Path:
+    """A continued study numbers its jobs from 0 again, so its trials go by their settings."""
+    settings = decisive(config)
+    same = (file for file in root.glob("*/job.yaml") if decisive(load_config(file)) == settings)
+    return next(same, root / f"trial_{digest(settings)[:8]}" / "job.yaml").parent
+
+
+@contextmanager
+def _forwarding_stops(process: Popen[bytes]) -> Iterator[None]:
+    """However the sweep ends, its job is first asked to save and is waited for."""
+    received = []
+
+    def stop(number: int, frame: FrameType | None) -> None:
+        received.append(number)
+        process.terminate()
+
+    former = {number: signal.signal(number, stop) for number in STOP_SIGNALS}
+    try:
+        yield
+    finally:
+        for number, handler in former.items():
+            signal.signal(number, handler)
+        process.terminate()
+        process.wait()
+    if received:
+        leave(received[0])
+
+
+def _failure(output: Path, status: int) -> str:
+    with output.open(encoding="utf-8", errors="replace") as file:
+        lines = [line.strip() for line in deque(file, 30)]
+    errors = [line for line in lines if "Error" in line]
+    return errors[-1].removeprefix("Error: ") if errors else f"exit status {status}"

@@ -1,0 +1,1 @@
+"""A module per verb: settings in, a result out. Nothing here prints or exits."""

@@ -1,0 +1,206 @@
+"""From the settings to records and patches. Nothing here needs torch."""
+
+import logging
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from filelock import FileLock
+from pydantic import Field, PositiveInt
+
+from mammostyle.atomic import atomic_path
+from mammostyle.datasets.domains import read_domain
+from mammostyle.datasets.phantoms import write_phantoms
+from mammostyle.datasets.reading import DomainSettings
+from mammostyle.datasets.record import Domain, Record
+from mammostyle.datasets.splits import HashedSplit, Split, identity, split_domains
+from mammostyle.errors import UserError
+from mammostyle.imaging.prepare import Preprocessing
+from mammostyle.patches.draw import Draw, Sampling, drawing_order
+from mammostyle.patches.store import Patches, PatchStore
+from mammostyle.settings import Seed, narrowed, plain
+from mammostyle.workflows.outputs import check_outside, nearest_existing
+from mammostyle.workflows.scale import check_scale
+
+log = logging.getLogger(__name__)
+
+SIDES = ("source", "target")
+Parts = Mapping[Split, Sequence[Record]]
+
+
+@dataclass(frozen=True)
+class PhantomSettings:
+    """The `phantoms` keys. A dataset that is looked for in `dir` is written there first."""
+
+    dir: Path
+    people: Annotated[int, Field(ge=1, le=10_000)]
+    long_side: Annotated[int, Field(ge=128, le=8192)]
+    seed: Seed
+
+
+@dataclass(frozen=True, kw_only=True)
+class Inputs:
+    """The keys that say which images a verb reads, and how it prepares them."""
+
+    data_dir: Path
+    output_dir: Path
+    cache_dir: Path
+    workers: PositiveInt | None
+    split_seed: Seed
+    source: DomainSettings
+    target: DomainSettings
+    data: Sampling
+    phantoms: PhantomSettings
+
+    @property
+    def jobs(self) -> int:
+        """`workers`, as joblib counts them."""
+        return self.workers or -1
+
+    def domain(self, key: str) -> DomainSettings:
+        """The domain under `key`, such as "source"."""
+        domain: DomainSettings = getattr(self, key)
+        return domain
+
+    def preprocessing(self, side: str) -> Preprocessing:
+        """The `data` keys, with the domain's own kind of mask if it has one."""
+        return narrowed(self.data, Preprocessing, mask=self.domain(side).mask or self.data.mask)
+
+    def describe(self, side: str) -> dict[str, Any]:
+        """What saved results say of a domain."""
+        domain = self.domain(side)
+        folder = domain.layout == "folder" and domain.root
+        return {
+            "layout": domain.layout,
+            "name": folder.name if folder else domain.layout,
+            "where": domain.where,
+            "preprocessing": plain(self.preprocessing(side)),
+        }
+
+
+def open_domain(inputs: Inputs, side: str) -> Domain:
+    """Index one domain, and tell the user what is in it."""
+    keys, cache = inputs.domain(side), inputs.cache_dir
+    if keys.root is None:
+        raise UserError(
+            f"{side}.root is not set. Give a folder of mammograms ({side}.root=DIR), a public "
+            "dataset (such as task=vdm_to_cbis), or experiment=demo, which needs no data."
+        )
+    check_outside("output_dir", inputs.output_dir, side, keys.root)
+    check_outside("cache_dir", cache, side, keys.root)
+    # It need not be writable: a cache that somebody else built is still of use.
+    if not (nearest := nearest_existing(cache)).is_dir():
+        raise UserError(f"cache_dir={cache}: {nearest} is not a folder. Name another.")
+    if keys.root == inputs.phantoms.dir / keys.layout:
+        _provide_phantoms(keys.layout, keys.root, inputs.phantoms)
+    return read_and_report(keys, keys.root, side, cache / "headers")
+
+
+def read_and_report(keys: DomainSettings, root: Path, side: str, cache: Path | None) -> Domain:
+    """Index `root`, and log its counts, what was skipped and the reader's notes."""
+    domain = read_domain(keys.layout, root, where=keys.where, reading=keys, key=side, cache=cache)
+    images = "phantom images" if is_phantom(domain.records) else "images"
+    people = len({identity(record) for record in domain.records})
+    log.info("%s: %d %s of %d people in %s", side, len(domain.records), images, people, root)
+    for reason, count in Counter(each.reason for each in domain.skipped).most_common():
+        log.info("  %d skipped: %s", count, reason)
+    for note in domain.notes:
+        log.info("  Note: %s", note)
+    return domain
+
+
+def _provide_phantoms(layout: str, root: Path, keys: PhantomSettings) -> None:
+    with FileLock(root.with_suffix(".lock")):
+        if not root.exists():
+            with atomic_path(root) as draft:
+                write_phantoms(
+                    layout, draft, people=keys.people, long_side=keys.long_side, seed=keys.seed
+                )
+
+
+def is_phantom(records: Iterable[Record]) -> bool:
+    """Whether any of `records` is synthetic."""
+    return any(record.phantom for record in records)
+
+
+def open_run_domains(inputs: Inputs, known: HashedSplit | None) -> dict[str, Parts]:
+    """Patients whom a run knew keep their split, whatever has been added to the folders since."""
+    records = [open_domain(inputs, side).records for side in SIDES]
+    check_scale(dict(zip(SIDES, records, strict=True)), inputs.data)
+    if known and known.count_images(records[0], "target") > known.count_images(
+        records[0], "source"
+    ):
+        raise UserError(
+            "The source images are the ones this checkpoint has as its target. Keep the run's "
+            "source and target, and add direction=backward."
+        )
+    return dict(zip(SIDES, split_domains(records, inputs.split_seed, known), strict=True))
+
+
+def draw_patches(inputs: Inputs, side: str, records: Sequence[Record], count: int) -> Patches:
+    """Up to `count` patches of `records`, from the store."""
+    draw = Draw(count, inputs.data.max_patches_per_image, inputs.split_seed)
+    store = PatchStore(inputs.cache_dir / "patches", inputs.jobs)
+    return store.open(records, inputs.preprocessing(side), draw)
+
+
+def open_patches(
+    inputs: Inputs, domains: Mapping[str, Parts], splits: Sequence[Split]
+) -> dict[Split, tuple[Patches, ...]]:
+    """Each split's patches of each domain. One error reports all that hold too few."""
+    wanted = inputs.data.patches
+    drawn = {
+        split: tuple(draw_patches(inputs, s, domains[s][split], wanted[split]) for s in domains)
+        for split in splits
+    }
+    warn_of(patches.warnings for pair in drawn.values() for patches in pair)
+
+    found = {split: [len(patches) for patches in pair] for split, pair in drawn.items()}
+    short = [split for split in splits if min(found[split]) < wanted[split]]
+    if short:
+        counts = [
+            f"  {split}: {wanted[split]} wanted; "
+            + ", ".join(f"{side} gives {n}" for side, n in zip(domains, found[split], strict=True))
+            for split in short
+        ]
+        fewer = " ".join(f"data.patches.{split}={min(found[split])}" for split in short)
+        enough = all(min(found[split]) >= 2 for split in short)
+        raise UserError(
+            "\n".join(["Too few patches.", *counts])
+            + (f"\nAsk for fewer: {fewer}" if enough else "")
+            + "\nGet more from each image with data.max_patches_per_image=null or a smaller "
+            "data.stride, data.patch_size or data.min_tissue; experiment=small suits small "
+            "folders. `mammostyle inspect` shows each image's patches."
+        )
+    return drawn
+
+
+def open_real_baseline(
+    inputs: Inputs, side: str, records: Sequence[Record], like: Patches
+) -> Patches | None:
+    """As many patches of `records` as `like` has, from as many patients if they can give them."""
+    people = list(dict.fromkeys(map(identity, drawing_order(records, inputs.split_seed))))
+    count = len(set(like.people))
+    while True:
+        chosen = set(people[:count])
+        theirs = [record for record in records if identity(record) in chosen]
+        real = draw_patches(inputs, side, theirs, len(like))
+        if len(real) == len(like):
+            return real
+        if count >= len(people):
+            return None
+        count = math.ceil(count * len(like) / max(len(real), len(like) / 2))
+
+
+def warn_of(draws: Iterable[Mapping[str, Sequence[str]]]) -> None:
+    """Each warning once, from every draw's warnings by file."""
+    files: dict[str, list[str]] = {}
+    for draw in draws:
+        for file, warnings in draw.items():
+            for warning in warnings:
+                files.setdefault(warning, []).append(file)
+    for warning, names in files.items():
+        log.warning("%d image(s), such as %s: %s", len(names), names[0], warning)

@@ -1,0 +1,173 @@
+"""`train`"""
+
+import json
+import logging
+import math
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+from lightning.pytorch import Callback, Trainer
+
+from mammostyle.atomic import write_text
+from mammostyle.checkpoints.format import Provenance
+from mammostyle.datasets.splits import HashedSplit
+from mammostyle.errors import UserError
+from mammostyle.models import translates
+from mammostyle.progress import silenced
+from mammostyle.report.page import write_report
+from mammostyle.settings import flatten, is_path, plain
+from mammostyle.training.divergence import Diverged, DivergenceGuard
+from mammostyle.training.launcher import Stopped
+from mammostyle.training.loggers import Logs, open_logs
+from mammostyle.training.loss_log import LossLog
+from mammostyle.training.seeding import StepSeeding
+from mammostyle.training.stopping import LastCheckpoint
+from mammostyle.training.trainer import build_trainer
+from mammostyle.training.validation import BestCheckpoint
+from mammostyle.workflows.inputs import is_phantom
+from mammostyle.workflows.outputs import command, save_settings
+from mammostyle.workflows.resume import FormerRun
+from mammostyle.workflows.run import Run
+from mammostyle.workflows.scoring import publish
+from mammostyle.workflows.settings import RunSettings
+from mammostyle.workflows.synthesiser_training import SynthesiserTraining
+from mammostyle.workflows.translator_training import TranslatorTraining
+
+log = logging.getLogger(__name__)
+
+Training = TranslatorTraining | SynthesiserTraining
+
+
+def train(settings: RunSettings) -> Run:
+    """Train a model, or carry on with the one in `output_dir`, and score it on the test patients.
+
+    Raises:
+        Stopped: On SIGTERM or SIGUSR1, once the run has been saved.
+    """
+    settings = replace(settings, trainer=settings.trainer.settled())
+    if settings.trainer.is_first:
+        _train(settings)
+    else:
+        # Only the first rank reports a stop: launchers kill it as soon as another exits non-zero.
+        with silenced(), suppress(Stopped, Diverged):
+            _train(settings)
+    return Run(settings.output_dir)
+
+
+def _train(settings: RunSettings) -> None:
+    folder, hardware = settings.output_dir, settings.trainer
+    former = FormerRun.find(folder)
+    if former:
+        former.check(settings, pending=True)
+    kind = TranslatorTraining if translates(settings.model.name) else SynthesiserTraining
+    training = kind.of(settings, former.provenance if former else None)
+    settings = replace(training.settings, trainer=replace(hardware, max_steps=training.steps))
+    if former:
+        former.check(settings)
+        former.check_samples(training.samples, training.domains)
+        if former.step == training.steps and former.is_finished(tested=settings.test):
+            log.info("The run in %s is finished, and is left as it is.", folder)
+            return
+        log.info("Carrying on from step %d", former.step)
+
+    domains = training.domains
+    phantom = any(is_phantom(part) for parts in domains.values() for part in parts.values())
+    provenance = Provenance(
+        plain(settings), HashedSplit.of(domains), phantom, training.intensity_ranges
+    )
+    log.info(
+        "Training %s for %d steps on %d × %s (%s); writing to %s",
+        *(settings.model.name, training.steps, hardware.ranks, hardware.device.type),
+        *(hardware.lightning_precision, folder),
+    )
+    with ExitStack() as stack:
+        logs = Logs()
+        if hardware.is_first:
+            stack.enter_context(_claimed(folder))
+            if former and former.step < training.steps and former.is_finished(tested=False):
+                former.set_aside()
+            # config.yaml keeps the epochs as asked for, so that it means the same on other ranks.
+            save_settings(training.settings, folder)
+            stack.enter_context(_telling_how_to_carry_on(folder, hardware.nodes))
+            shown = _for_dashboards(settings) | {"phantom": phantom}
+            first_step = former.step if former else 0
+            logs = stack.enter_context(open_logs(settings.logger, folder, shown, first_step))
+        validation, callbacks = _callbacks(training, logs)
+        trainer = build_trainer(hardware, training.steps, callbacks, logs.loggers, provenance)
+        last = folder / "checkpoints" / "last.ckpt"
+        _fit(trainer, training, last if former else None)
+        if hardware.is_first:
+            write_text(folder / "validation.json", json.dumps(validation.outcome(), indent=1))
+        if settings.test:
+            # Ranks that started in different seconds have different default folders.
+            chosen = trainer.strategy.broadcast(last).with_stem(validation.checkpoint)
+            results = training.test(chosen)
+            if hardware.is_first:
+                publish(results, settings)
+                logs.results(results, training.steps, write_report)
+
+
+def _fit(trainer: Trainer, training: Training, resumed: Path | None) -> None:
+    model = training.settings.trainer.arrange(training.model)
+    try:
+        trainer.fit(model, training.data, ckpt_path=resumed, weights_only=True)
+    except SystemExit:
+        if trainer.interrupted:  # Lightning answers Ctrl-C by exiting, which would end a notebook.
+            raise KeyboardInterrupt from None
+        raise
+
+
+def _callbacks(training: Training, logs: Logs) -> tuple[BestCheckpoint, list[Callback]]:
+    settings, schedule = training.settings, training.settings.trainer
+    interval = schedule.val_check_interval or max(training.steps // 20, min(training.steps, 100))
+    folder = settings.output_dir / "checkpoints"
+    guard = DivergenceGuard(math.gcd(interval, schedule.log_every_n_steps), folder / "last.ckpt")
+    validation = training.validation(interval, folder)
+    return validation, [
+        StepSeeding(settings.seed),
+        LossLog(schedule.log_every_n_steps),
+        guard,
+        *training.watchers(interval, settings.output_dir / "samples", logs),
+        validation,
+        LastCheckpoint(interval, schedule.checkpoint_minutes, guard, training.samples),
+    ]
+
+
+@contextmanager
+def _claimed(folder: Path) -> Iterator[None]:
+    try:
+        claim = FileLock(folder / ".lock").acquire(timeout=0)
+    except Timeout:
+        raise UserError(f"Another job is running in output_dir={folder}. Name another.") from None
+    with claim:
+        # What a killed job was writing; a checkpoint's draft can be gigabytes.
+        for draft in folder.glob("checkpoints/.draft-*"):
+            draft.unlink()
+        yield
+
+
+@contextmanager
+def _telling_how_to_carry_on(folder: Path, nodes: int) -> Iterator[None]:
+    try:
+        yield
+    except BaseException as error:
+        if (folder / "checkpoints/last.ckpt").exists() and not isinstance(error, Diverged):
+            launcher = ", under the same launcher" if nodes > 1 else ""
+            again = command("train", "--from", str(folder / "config.yaml"))
+            log.info("To carry on%s: %s", launcher, again)
+        raise
+
+
+def _for_dashboards(settings: RunSettings) -> dict[str, Any]:
+    """Paths, filters and patterns can name patients and hospitals."""
+    private = (".where", "factory", "person_pattern")
+    return {
+        key: value
+        for key, value in flatten(plain(settings))
+        if settings.logger.share_patient_data
+        or not (is_path(key) or any(word in key for word in private))
+    }
