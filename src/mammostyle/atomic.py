@@ -31,5 +31,6 @@ def atomic_path(destination: Path) -> Iterator[Path]:
 
 
 def write_text(destination: Path, text: str) -> None:
+    """Write `text` as UTF-8, whole or not at all."""
     with atomic_path(destination) as draft:
         draft.write_text(text, encoding="utf-8")

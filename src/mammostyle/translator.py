@@ -13,6 +13,8 @@ Origins = Sequence[tuple[int, int]] | None
 
 
 class Translator(Protocol):
+    """Any function from source images to images in the target's style."""
+
     def __call__(self, images: Tensor, *, seeds: Seeds = None, origins: Origins = None) -> Tensor:
         """Map `[B, 1, H, W]` floats in [0, 1] to the same, on the device they came from.
 

@@ -17,6 +17,8 @@ KEY = "mammostyle"
 
 @dataclass(frozen=True)
 class Provenance:
+    """What a checkpoint records of the run that trained it."""
+
     config: dict[str, Any]
     """The run's resolved configuration, with the model's settings and the preprocessing."""
     split: HashedSplit
@@ -32,6 +34,7 @@ class Provenance:
 
     @classmethod
     def from_entry(cls, checkpoint: Mapping[str, Any], path: Path) -> "Provenance":
+        """Read it from a loaded checkpoint, upgrading older formats. `path` is for errors."""
         check_format(checkpoint[KEY]["format"], FORMAT, path)
         stored = parse(cls, checkpoint[KEY], str(path))
         if stored.format == 1:
@@ -41,6 +44,7 @@ class Provenance:
 
 
 def check_format(version: int, newest: int, path: Path) -> None:
+    """Refuse a file whose format is newer than this version reads."""
     if version > newest:
         raise UserError(
             f"checkpoint={path} has format {version}, and this mammostyle reads up to {newest}. "

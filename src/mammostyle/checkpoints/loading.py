@@ -49,6 +49,7 @@ class Checkpoint:
 
     @property
     def step(self) -> int | None:
+        """The training step at which it was saved; None for an official file."""
         return self.card.step if self.card else None
 
     @property

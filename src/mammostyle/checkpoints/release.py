@@ -39,6 +39,7 @@ class ModelCard:
     def of(
         cls, provenance: Provenance, step: int, faults: dict[Direction, list[str]]
     ) -> "ModelCard":
+        """The card of a run, without its patients and paths."""
         run, data = provenance.config, provenance.config["data"]
         if provenance.format == 1:  # Its run enlarged small images, but nobody had asked for that.
             data = data | {"enlarge": False}
@@ -60,11 +61,13 @@ class ModelCard:
 
     @classmethod
     def from_entry(cls, content: Mapping[str, Any], path: Path) -> "ModelCard":
+        """Read it from a loaded release file. `path` is for errors."""
         check_format(content[KEY]["format"], FORMAT, path)
         return parse(cls, content[KEY], str(path))
 
 
 def write_release(path: Path, card: ModelCard, translators: Mapping[Direction, nn.Module]) -> None:
+    """Save the card and each direction's weights as one file."""
     # Cloned, since torch would save the whole storage of which a tensor is a view.
     weights: dict[str, Any] = {
         direction: {name: tensor.clone() for name, tensor in translator.state_dict().items()}

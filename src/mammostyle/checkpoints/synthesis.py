@@ -28,6 +28,7 @@ class SynthesisCheckpoint:
 
     @property
     def warnings(self) -> list[str]:
+        """What to know before using its samples."""
         unfinished = "The model was saved before it had its full size, so its images are enlarged."
         return [] if self.synthesiser.is_grown else [unfinished]
 

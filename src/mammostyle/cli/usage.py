@@ -92,6 +92,7 @@ Flags:
 
 
 def overview() -> str:
+    """The list of verbs, with a line on each."""
     lines = [f"  {verb:<11}{dedent(text).splitlines()[0]}" for verb, text in VERBS.items()]
     return "\n".join(
         ["usage: mammostyle VERB [key=value ...]", "", *lines, "", "Each verb has a --help."]
@@ -99,4 +100,5 @@ def overview() -> str:
 
 
 def usage(verb: str) -> str:
+    """The help of one verb."""
     return f"usage: mammostyle {verb} [key=value ...]\n\n{dedent(VERBS[verb])}\n\n{_FLAGS}"

@@ -47,6 +47,7 @@ class Subject:
 
     @property
     def film(self) -> tuple[str, str, str]:
+        """The patient, side and view, which together name one mammogram."""
         return self.person, self.side, self.view
 
     @property
@@ -66,6 +67,7 @@ def find_subject(*texts: str | None) -> Subject | None:
 
 
 def read(tree: Tree) -> Domain:
+    """The whole mammograms of a CBIS-DDSM tree, with their labels and lesion masks."""
     tables = {name: tree.table(f"{name}*") for name in _TABLES}
     rows = [
         row

@@ -15,6 +15,7 @@ _TWINS: dict[str | None, str] = {a: b for pair in _PAIRS for a, b in (pair, pair
 
 
 def read(tree: Tree) -> Domain:
+    """The mammograms of a CMMD tree, labelled from its clinical table if it has one."""
     table = tree.table("cmmd_clinicaldata*")
     # File names tell neither side nor view, and a person's breasts may differ in diagnosis.
     rows = {

@@ -51,6 +51,7 @@ _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0"
 
 
 def read(tree: Tree) -> Domain:
+    """The images that the folder's label table lists, or all of them if it has none."""
     table = find_label_table(tree)
     found = (
         read_listed(tree, table, read_table(table, ("file",))) if table else _read_unlisted(tree)

@@ -19,6 +19,7 @@ _AROUND_DENSITY = re.compile(r"^DENSITY\s+|[.,]0+$")
 
 
 def is_blank(cell: str) -> bool:
+    """Whether a cell is empty or spells a missing value."""
     return cell.lower() in _BLANKS
 
 
@@ -33,6 +34,7 @@ def _keyword(row: Row, column: str) -> str | None:
 
 
 def side(row: Row, column: str) -> str | None:
+    """The cell as `L` or `R`; None if blank."""
     cell = _keyword(row, column)
     if cell and cell.lower() not in _SIDES:
         raise row.error(column, "Write L or R, or leave it empty.")
@@ -40,6 +42,7 @@ def side(row: Row, column: str) -> str | None:
 
 
 def view(row: Row, column: str) -> str | None:
+    """The cell as a view in capitals, such as `MLO`; None if blank."""
     cell = _keyword(row, column)
     return cell and cell.upper()
 
@@ -55,11 +58,13 @@ def label(row: Row, column: str) -> str | None:
 
 
 def density(row: Row, column: str) -> str | None:
+    """The cell as a bare density category in capitals; None if blank."""
     cell = _keyword(row, column)
     return cell and _AROUND_DENSITY.sub("", cell.upper())
 
 
 def number(row: Row, column: str) -> float:
+    """The cell as a finite number, with a decimal point or comma."""
     try:
         value = float(row[column].replace(",", "."))
     except ValueError:

@@ -39,6 +39,7 @@ def match_id(pattern: re.Pattern[str], file: str) -> str | None:
 
 
 def named_by_pattern(records: Sequence[Record], pattern: re.Pattern[str]) -> list[Record]:
+    """The records, each with the patient id that `pattern` finds in its path, if any."""
     found = [match_id(pattern, record.file) for record in records]
     return [
         replace(record, person=person, stand_in=False) if person else record

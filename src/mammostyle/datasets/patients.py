@@ -39,6 +39,7 @@ def canonical(person: str) -> str:
 
 
 def ids(record: Record) -> list[str]:
+    """The canonical ids under which the record's patient is known; empty if unknown."""
     return [canonical(name) for name in (record.person, record.twin) if name]
 
 
@@ -48,6 +49,7 @@ def count_unidentified(records: Iterable[Record]) -> int:
 
 
 def folder_issuer(root: Path) -> str:
+    """The issuer of ids that mean something only within `root`: a digest of its path."""
     return digest("issuer", str(root.expanduser().resolve()))[:16]
 
 

@@ -14,6 +14,8 @@ MIN_SPACING_MM, MAX_SPACING_MM = 0.005, 5.0
 
 @dataclass(frozen=True)
 class Reading:
+    """How one domain's patient ids, split and pixel spacing are found."""
+
     person_pattern: str | None = None
     """A regular expression that finds the patient's id in the path below the root."""
     infer_person: bool = True

@@ -60,6 +60,8 @@ class Record:
 
 @dataclass(frozen=True)
 class Skipped:
+    """A file that was left out, and why."""
+
     file: str
     reason: str
 

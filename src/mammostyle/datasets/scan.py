@@ -39,16 +39,20 @@ class Tree:
 
 @dataclass(frozen=True)
 class Image:
+    """An image file with its header. `file` is its path below the root."""
+
     path: Path
     file: str
     header: Header
 
     @property
     def is_dicom(self) -> bool:
+        """Whether the file is DICOM, whatever its extension."""
         return self.header.format == "dicom"
 
     @cached_property
     def stem(self) -> str:
+        """The file's name without its extension."""
         return self.path.stem
 
     def record(self, **known: Any) -> Record:
@@ -109,6 +113,7 @@ def _loops(link: Path) -> bool:
 def read_images(
     root: Path, files: Sequence[str], cache: Path | None = None
 ) -> tuple[list[Image], list[Skipped]]:
+    """The files whose headers can be read, and the others with their reasons."""
     found = list(zip(files, read_headers(root, files, cache), strict=True))
     return (
         [Image(root / file, file, header) for file, header in found if isinstance(header, Header)],

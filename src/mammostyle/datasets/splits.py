@@ -46,6 +46,7 @@ class HashedSplit:
 
     @classmethod
     def of(cls, domains: Mapping[str, Mapping[Split, Sequence[Record]]]) -> "HashedSplit":
+        """Hash each domain's splits under a new random salt."""
         salt = secrets.token_hex(16)
         merged = merge_issuers(
             record for parts in domains.values() for part in parts.values() for record in part

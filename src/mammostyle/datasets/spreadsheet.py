@@ -33,9 +33,11 @@ class Row:
         return self.cells.get(column, "")
 
     def error(self, column: str, fix: str) -> UserError:
+        """An error that names the table, row, column and value, and ends with `fix`."""
         return UserError(f"{self.table}, row {self.number}: {column} is {self[column]!r}. {fix}")
 
     def without(self, columns: Collection[str]) -> dict[str, str]:
+        """The cells of all other columns."""
         return {name: cell for name, cell in self.cells.items() if name not in columns}
 
 

@@ -25,6 +25,7 @@ def parse_split(text: str | None) -> Split | None:
 
 
 def split_column(cells: Mapping[str, str]) -> str | None:
+    """The name of the column that gives this row's split, if any."""
     if "split" in cells:
         return "split"
     return next((column for column in _OTHER_COLUMNS if parse_split(cells.get(column))), None)

@@ -19,6 +19,7 @@ _RESIZED = "lesion boxes no longer fit the resized image"
 
 
 def read(tree: Tree) -> Domain:
+    """The mammograms of a VinDr-Mammo tree, with their labels and boxes."""
     breasts, findings = tree.table(f"{_BREASTS}*"), tree.table(f"{_FINDINGS}*")
     finding_rows = read_table(findings, _REQUIRED + _CORNERS) if findings else []
     breast_rows = read_table(breasts, _REQUIRED) if breasts else []

@@ -19,6 +19,7 @@ def patient_cells(record: Record, name: str, *, secret: bool = False) -> dict[st
 
 
 def is_translation(cells: Mapping[str, str]) -> bool:
+    """Whether a row of labels was written by `translate`."""
     return "translator" in cells and "source_scanner" in cells
 
 

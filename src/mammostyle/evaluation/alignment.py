@@ -42,6 +42,7 @@ class Alignment:
         )
 
     def faults(self) -> list[str]:
+        """A phrase for each limit that is exceeded."""
         faults = []
         if self.shift_px > MAX_SHIFT_PX:
             faults.append(f"shifts tissue by {self.shift_px:.2f} px")

@@ -72,6 +72,7 @@ class Trial:
 
 
 def assess(translator: Translator, trial: Trial, scorer: Scorer, limits: Thresholds) -> Results:
+    """Score `translator` and the baselines on the trial's images, and judge it by `limits`."""
     trial = _told_apart(trial)
     source, target = trial.source, trial.target
     # First, since it reads every image and so finds a bad one before the long work.

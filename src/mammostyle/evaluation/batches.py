@@ -18,6 +18,8 @@ _PATCH_PIXELS = 256**2
 
 @dataclass(frozen=True)
 class Batches:
+    """The batch size and the device with which sets of images are scored."""
+
     size: int
     """For images up to 256 px. Larger ones go in batches of as many pixels."""
     device: torch.device
@@ -46,6 +48,7 @@ class Batches:
         return list(chain.from_iterable(shares))
 
     def read(self, images: ImageSet, indices: range) -> Tensor:
+        """`[B, 1, H, W]` in [0, 1], on the device."""
         return torch.from_numpy(images.read(indices)).to(self.device)
 
     def _indices(self, images: ImageSet) -> Iterator[range]:

@@ -24,6 +24,7 @@ def _value(record: Record, trait: str) -> str:
 
 
 def cohort(domain: str, split: str, records: Sequence[Record]) -> Cohort:
+    """Count a split's patients and images, and its images by each trait."""
     counts = {
         trait: dict(sorted(Counter(_value(each, trait) or "unknown" for each in records).items()))
         for trait in (*TRAITS, "label")
@@ -59,6 +60,7 @@ def groups(
 
 
 def planted_groups(table: pd.DataFrame, people: Sequence[str]) -> Iterator[LesionGroup]:
+    """The retention of planted lesions, for each kind and size in the per-image `table`."""
     if "lesion_retention" in table:
         for (kind, size), rows in table.groupby(["lesion_kind", "lesion_size_px"]):
             who = [people[index] for index in rows.index]
@@ -68,5 +70,6 @@ def planted_groups(table: pd.DataFrame, people: Sequence[str]) -> Iterator[Lesio
 def lesion_group(
     kind: str, size_px: int | None, retention: Sequence[float], people: Sequence[str]
 ) -> LesionGroup:
+    """The median and 5th percentile of `retention`, with intervals over patients."""
     median, p5 = (interval(quantile_estimate(retention, people, q)) for q in (0.5, 0.05))
     return LesionGroup(kind, size_px, int(np.isfinite(retention).sum()), median, p5)

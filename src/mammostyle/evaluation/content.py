@@ -52,6 +52,7 @@ def quick_measures(settings: MetricSettings) -> Measures:
 
 
 def all_measures(settings: MetricSettings, dists: PairScore | None) -> Measures:
+    """The per-image measures that `settings` ask for."""
     ssim = partial(metrics.ssim, window=settings.ssim_window)
 
     def registered(source: Tensor, translated: Tensor) -> list[Tensor]:

@@ -32,6 +32,7 @@ _MARKS = {"planted": ["lesion_row", "lesion_column"], "added": ["added_row", "ad
 def examples(
     translator: Translator, source: ImageSet, table: pd.DataFrame, scorer: Scorer
 ) -> Iterator[Shown]:
+    """The pictures of each gallery, chosen by the per-image scores in `table`."""
     # By gallery, a value for each image that is lowest for those to show.
     ranks: dict[Gallery, pd.Series] = {
         "typical": (table.ssim - table.ssim.median()).abs(),

@@ -22,6 +22,7 @@ class FeatureCache:
     batches: Batches
 
     def features(self, encoder: Encoder, images: ImageSet) -> Tensor:
+        """`[N, D]` on the CPU, from disk if there. In a process group, every rank must call."""
         key = digest(images.key, encoder.name, encoder.size, encoder.checksum)
         file = self.folder / f"{key}.npy"
         if _on_every_rank(file.exists()):

@@ -26,6 +26,7 @@ def plane_pairs(source: Tensor, translated: Tensor, check: str) -> list[tuple[Pl
 
 
 def planes(images: Tensor) -> Plane:
+    """A batch `[B, 1, H, W]` as float32 `[B, H, W]`."""
     return images.detach()[:, 0].float().cpu().numpy()
 
 

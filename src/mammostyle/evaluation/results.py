@@ -38,6 +38,8 @@ class Group:
 
 @dataclass(frozen=True)
 class LesionGroup:
+    """The share of contrast that lesions of one kind and size keep."""
+
     kind: str
     """`mass` or `calcifications` if planted, otherwise `annotated`."""
     size_px: int | None
@@ -48,6 +50,8 @@ class LesionGroup:
 
 @dataclass(frozen=True)
 class Cohort:
+    """How many patients and images one split of a domain has."""
+
     domain: str
     split: str
     people: int
@@ -58,6 +62,8 @@ class Cohort:
 
 @dataclass(frozen=True)
 class Example:
+    """The caption of one gallery picture."""
+
     gallery: Gallery
     file: str
     """An identifier, unlike the rest."""
@@ -88,6 +94,8 @@ class Analysis:
 
 @dataclass(frozen=True, eq=False)
 class Results:
+    """One evaluation: its scores, their analysis, and the galleries' pictures."""
+
     scorecard: Scorecard
     analysis: Analysis
     per_image: pd.DataFrame
@@ -107,6 +115,7 @@ class Results:
 
     @classmethod
     def load(cls, folder: Path) -> "Results":
+        """Read what `save` wrote to `folder`."""
         scorecard = Scorecard.load(folder / "scores.json")
         content = json.loads((folder / "analysis.json").read_text(encoding="utf-8"))
         if content["format"] > FORMAT:

@@ -32,6 +32,8 @@ Arms = dict[str, dict[str, Score]]
 
 @dataclass(frozen=True)
 class Scorecard:
+    """Each arm's scores, and the settings under which they were measured."""
+
     settings: dict[str, Any]
     arms: Arms
 
@@ -50,11 +52,13 @@ class Scorecard:
         }
 
     def save(self, path: Path) -> None:
+        """Write as JSON."""
         content = {"format": FORMAT, **asdict(self)}
         write_text(path, json.dumps(content, indent=1, allow_nan=False) + "\n")
 
     @classmethod
     def load(cls, path: Path) -> "Scorecard":
+        """Read a `scores.json`, or raise UserError."""
         try:
             content = json.loads(path.read_text(encoding="utf-8"))
             version = int(content["format"])

@@ -29,6 +29,8 @@ Features = Mapping[str, Tensor]
 
 @dataclass(frozen=True, eq=False)
 class Measured:
+    """One arm's per-image scores and encoder features."""
+
     table: pd.DataFrame
     """A row for each image."""
     features: Features
@@ -119,11 +121,13 @@ class Scorer:
         return Measured(table, features, {k: v for each in reasons for k, v in each.items()})
 
     def features(self, images: ImageSet) -> Features:
+        """`[N, D]` for each encoder, by its name."""
         return {encoder.name: self.cache.features(encoder, images) for encoder in self.encoders}
 
     def style(
         self, features: Features, people: Sequence[str], target: ImageSet
     ) -> dict[str, Estimate]:
+        """Every encoder's distances from `features` to the target's."""
         theirs = self.features(target)
         found: dict[str, Estimate] = {}
         for encoder in self.encoders:

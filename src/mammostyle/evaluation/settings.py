@@ -13,18 +13,24 @@ from mammostyle.registry import METRICS
 
 @dataclass(frozen=True)
 class KernelSettings:
+    """The number and size of KID's random subsets."""
+
     subsets: PositiveInt = 50
     subset_size: Annotated[int, Field(ge=2)] = 100
 
 
 @dataclass(frozen=True)
 class RegistrationSettings:
+    """How a translation is registered to its source, and the pixels cropped from its edges."""
+
     resampling: Resampling = "fourier"
     crop: NonNegativeInt = 5
 
 
 @dataclass(frozen=True)
 class MetricSettings:
+    """Which scores are computed, and how."""
+
     batch_size: PositiveInt = 16
     normalise_outputs: bool = False
     """Stretch each translation to [0, 1] first, as the paper does. It hides brightness errors."""

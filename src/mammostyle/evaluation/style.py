@@ -28,6 +28,7 @@ def comparable(encoder: Encoder, sample: Sample, target: Sample) -> tuple[Sample
 def distances(
     encoder: Encoder, sample: Sample, target: Sample, settings: MetricSettings
 ) -> dict[str, Estimate]:
+    """The Fréchet and kernel distances, under their names in `scores.json`."""
     sample, target = comparable(encoder, sample, target)
     kid = settings.kid
     subsets = kernel_distance(

@@ -31,6 +31,8 @@ class Thresholds:
 
 @dataclass(frozen=True)
 class Check:
+    """One score, held against its threshold."""
+
     name: str
     """The score of the translated arm that is checked."""
     meaning: str
@@ -43,6 +45,8 @@ class Check:
 
 @dataclass(frozen=True)
 class Finding:
+    """The outcome on one topic, such as content, with the checks behind it."""
+
     outcome: Outcome
     """The worst of its checks'."""
     summary: str

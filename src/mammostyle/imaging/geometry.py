@@ -32,9 +32,11 @@ class Geometry:
     corner: tuple[int, int] = (0, 0)
 
     def apply(self, pixels: NDArray[np.float32]) -> NDArray[np.float32]:
+        """Mirror, resample and frame an `[H, W]` image of the `original` shape."""
         return self._frame(resize(self._mirror(pixels), self.resampled))
 
     def apply_mask(self, mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """As `apply`, for a boolean mask."""
         return self._frame(resize_mask(self._mirror(mask), self.resampled))
 
     def apply_boxes(self, boxes: ArrayLike) -> NDArray[np.float64]:
@@ -42,12 +44,15 @@ class Geometry:
         return self._mirror_boxes(_as_boxes(boxes)) * self._box_scale - self._box_shift
 
     def undo(self, pixels: NDArray[np.float32]) -> NDArray[np.float32]:
+        """Move a framed `[H, W]` image back to the `original` shape and orientation."""
         return np.ascontiguousarray(self._mirror(resize(self._unframe(pixels), self.original)))
 
     def undo_mask(self, mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """As `undo`, for a boolean mask."""
         return np.ascontiguousarray(self._mirror(resize_mask(self._unframe(mask), self.original)))
 
     def undo_boxes(self, boxes: ArrayLike) -> NDArray[np.float64]:
+        """Move `[N, 4]` boxes of x, y, width and height back to the original image."""
         return self._mirror_boxes((_as_boxes(boxes) + self._box_shift) / self._box_scale)
 
     @property

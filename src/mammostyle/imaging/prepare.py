@@ -103,6 +103,7 @@ class Prepared:
     spacing_mm: float | None = None
 
     def patch(self, row: int, column: int, size: int) -> NDArray[np.float32]:
+        """`[size, size]` in [0, 1], from its first row and column."""
         return self.pixels[row : row + size, column : column + size]
 
 
@@ -131,10 +132,12 @@ class Located:
 
     @cached_property
     def mask(self) -> NDArray[np.bool_]:
+        """The breast in the prepared image's frame, `[H, W]`."""
         return self.geometry.apply_mask(self.breast)
 
     @cached_property
     def whole(self) -> Prepared:
+        """The whole image, prepared."""
         pixels = self.geometry.apply(_normalised(self.as_read, self.breast, self.intensity_range))
         return Prepared(
             pixels=np.clip(pixels, 0, 1) * self.mask if self._resampled else pixels,
@@ -147,6 +150,7 @@ class Located:
         )
 
     def patch(self, row: int, column: int, size: int) -> NDArray[np.float32]:
+        """As `Prepared.patch`, but preparing the whole image only if it is resampled."""
         if self._resampled:
             return self.whole.patch(row, column, size)
         top, left = self.geometry.corner

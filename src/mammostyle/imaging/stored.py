@@ -16,11 +16,14 @@ _VARIED_BYTE_VALUES = 32
 
 
 class Extent(NamedTuple):
+    """A run of bytes in a file."""
+
     offset: int
     length: int
 
 
 def read_exactly(file: BinaryIO, offset: int, length: int) -> bytes:
+    """`length` bytes from `offset`, or EOFError."""
     file.seek(offset)
     data = file.read(length)
     if len(data) < length:
@@ -43,6 +46,7 @@ def dicom_fragments(file: BinaryIO, offset: int) -> list[Extent]:
 
 
 def png_chunks(file: BinaryIO) -> list[Extent]:
+    """Where a PNG's compressed pixels lie: the data of each IDAT chunk."""
     chunks: list[Extent] = []
     offset = 8
     while True:
@@ -55,6 +59,7 @@ def png_chunks(file: BinaryIO) -> list[Extent]:
 
 
 def jpeg_scans(file: BinaryIO) -> list[Extent]:
+    """Where a JPEG's compressed pixels lie: from the first scan to the end marker."""
     # Segments are skipped by their length, since a thumbnail holds markers of its own.
     offset = 2
     while True:

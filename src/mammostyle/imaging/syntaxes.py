@@ -8,6 +8,8 @@ from pydicom.pixels.decoders.base import get_decoder
 
 @dataclass(frozen=True)
 class Decoder:
+    """A pydicom decoding plug-in, and the packages that provide it."""
+
     plugin: str
     packages: str
 
@@ -46,6 +48,7 @@ def transfer_syntax(dataset: Dataset) -> uid.UID:
 
 
 def why_undecodable(syntax: uid.UID, bits: int) -> str | None:
+    """Why pixels in this syntax cannot be decoded here, with the fix; None if they can."""
     if syntax in uid.UncompressedTransferSyntaxes:
         return None
     if syntax == uid.JPEGExtended12Bit and bits > 8:

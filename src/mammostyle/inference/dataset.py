@@ -52,6 +52,8 @@ class Recipe:
 
 @dataclass(frozen=True)
 class Outcome:
+    """The files written for each record, and the records that were skipped."""
+
     written: Mapping[Record, Sequence[Written]]
     skipped: Sequence[Skipped]
     resumed: int

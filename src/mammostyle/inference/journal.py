@@ -52,6 +52,7 @@ class Journal:
         self._save(stem, "", [], files)
 
     def add(self, stem: str, signature: str, written: Sequence[Written]) -> None:
+        """Record that an image is finished, with the files written for it."""
         self._save(stem, signature, written, [])
 
     def withdraw(self, kept: Collection[str], destination: Path) -> int:

@@ -33,6 +33,7 @@ class Names:
 
     @property
     def secret(self) -> bool:
+        """Whether names are replaced by keyed pseudonyms."""
         return self.key is not None
 
     def token(self, *values: object) -> str:
@@ -40,6 +41,7 @@ class Names:
         return hmac.new(self.key or b"", digest(*values).encode(), "sha256").hexdigest()[:32]
 
     def person(self, record: Record) -> str:
+        """The patient's id or pseudonym, for the `person` column."""
         if not self.secret:
             return identity(record)
         name = min(ids(record), default=canonical(record.fingerprint))

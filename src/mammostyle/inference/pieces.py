@@ -33,11 +33,15 @@ class Piece:
 
 
 class Source(Protocol):
-    @property
-    def warnings(self) -> Sequence[str]: ...
+    """One source image, read as the regions that a translator takes."""
 
     @property
-    def pieces(self) -> Sequence[Piece]: ...
+    def warnings(self) -> Sequence[str]:
+        """What preprocessing found doubtful."""
+
+    @property
+    def pieces(self) -> Sequence[Piece]:
+        """The regions, each of which is written as a file."""
 
     def translate(self, trained: TrainedTranslator, seed: int, strength: float) -> Sequence[Pixels]:
         """Each piece's translation, not yet clipped to [0, 1]."""
@@ -45,6 +49,8 @@ class Source(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class WholeImage:
+    """A Source with one region: the image as it was read."""
+
     warnings: Sequence[str]
     pieces: Sequence[Piece]
     image: Located
@@ -55,6 +61,8 @@ class WholeImage:
 
 @dataclass(frozen=True, eq=False)
 class EqualisedPatches:
+    """A Source with a region for each patch, for a translator that learned on equalised ones."""
+
     warnings: Sequence[str]
     pieces: Sequence[Piece]
 

@@ -42,6 +42,7 @@ class TrainedTranslator:
 
     @classmethod
     def of(cls, checkpoint: Checkpoint) -> "TrainedTranslator":
+        """The checkpoint's translator, with the preprocessing, range and faults that it records."""
         network, card = checkpoint.translator, checkpoint.card
         if card is None:
             return cls(network)

@@ -30,6 +30,8 @@ BALANCE = 0.8
 
 @dataclass(frozen=True, eq=False)
 class LesionPatch:
+    """A patch that shows an annotated lesion."""
+
     record: Record
     origin: tuple[int, int]
     """Its first row and column in the prepared image."""

@@ -32,6 +32,8 @@ class Sampling(Preprocessing):
 
 @dataclass(frozen=True)
 class Draw:
+    """How many patches to draw, and from which seed."""
+
     count: int
     per_image: int | None
     """At most this many from one image. With None, every patch of every image has equal odds."""
@@ -40,6 +42,8 @@ class Draw:
 
 @dataclass(frozen=True)
 class Candidate:
+    """A patch that may enter the draw, as `[P, P]` from 0 to `WHITE`."""
+
     lot: float
     """The draw keeps the lowest: uniform below 1 within an image's share, and higher beyond it."""
     origin: tuple[int, int]
@@ -48,6 +52,8 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Offer:
+    """The candidates of one image, in order of their lots."""
+
     candidates: Sequence[Candidate]
     warnings: Sequence[str]
     intensity_range: IntensityRange | None = None

@@ -28,6 +28,8 @@ _RANGE_SAMPLE = 32
 
 @dataclass(frozen=True)
 class ImageFiles:
+    """An ImageSet that decodes its files each time they are read."""
+
     records: Sequence[Record]
     shapes: Sequence[tuple[int, int]]
     data_range: float | None
@@ -35,6 +37,7 @@ class ImageFiles:
 
     @classmethod
     def open(cls, records: Sequence[Record], data_range: float | None) -> "ImageFiles":
+        """Read the headers, and refuse 16-bit files that seem to hold fewer bits."""
         files = cls(records, [read_header(record.path).shape for record in records], data_range)
         files._check_range()
         return files

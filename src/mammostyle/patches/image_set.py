@@ -17,16 +17,20 @@ class ImageSet(Protocol):
         """Changes whenever the pixels might."""
 
     @property
-    def records(self) -> Sequence[Record]: ...
+    def records(self) -> Sequence[Record]:
+        """The file that each image comes from."""
 
     @property
-    def origins(self) -> Sequence[tuple[int, int]]: ...
+    def origins(self) -> Sequence[tuple[int, int]]:
+        """Each image's first row and column in its prepared mammogram."""
 
     @property
-    def people(self) -> Sequence[str]: ...
+    def people(self) -> Sequence[str]:
+        """Each image's patient, by which intervals group the images."""
 
     @property
-    def shapes(self) -> Sequence[tuple[int, int]]: ...
+    def shapes(self) -> Sequence[tuple[int, int]]:
+        """Each image's rows and columns."""
 
     def __len__(self) -> int: ...
 

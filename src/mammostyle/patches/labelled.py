@@ -27,6 +27,8 @@ _TRIES_PER_PAIR = 8
 
 @dataclass(frozen=True, eq=False)
 class LabelledPatch:
+    """A patch of the positive or the negative class, with its `[P, P]` tissue mask."""
+
     record: Record
     origin: tuple[int, int]
     """Its first row and column in the prepared image."""
@@ -38,6 +40,8 @@ class LabelledPatch:
 
 @dataclass(frozen=True)
 class Cutting:
+    """How labelled patches are cut, and how many."""
+
     preprocessing: Preprocessing
     per_image: int
     max_patches: int

@@ -67,6 +67,8 @@ class Patches:
 
 @dataclass(frozen=True)
 class PatchStore:
+    """A folder of draws, each named by a digest of its files and settings."""
+
     folder: Path
     workers: int = -1
     """Processes that decode images; -1 is one for each core."""
@@ -145,6 +147,7 @@ def _images_needed(patches: int, share: int, draw: Draw) -> int | None:
 
 
 def file_state(record: Record) -> tuple[object, ...]:
+    """What goes into a cache's key, so that the key changes with the file."""
     # A fingerprint covers neither every pixel nor the header, so the time of writing counts too.
     # `cp -p` can put back the time of writing, but not that of the last change.
     status = record.path.stat()

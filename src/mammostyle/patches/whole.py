@@ -25,6 +25,8 @@ from mammostyle.progress import progress
 
 @dataclass(frozen=True)
 class Frame:
+    """A GAN's image size: `base` at the first stage, doubled at each later one."""
+
     base: Shape
     doublings: int
     stretch: bool = False
@@ -36,6 +38,7 @@ class Frame:
         return self.base[0] << doublings, self.base[1] << doublings
 
     def geometry(self, original: Shape) -> Geometry:
+        """How an image of the `original` shape is fitted into the full-size frame."""
         rows, columns = frame = self.shape()
         if not self.stretch:
             scale = min(rows / original[0], columns / original[1])
@@ -86,6 +89,8 @@ class WholeImages:
 
 @dataclass(frozen=True)
 class WholeImageStore:
+    """A folder of framed sets, each named by a digest of its files and settings."""
+
     folder: Path
     preprocessing: Preprocessing
     """Only its window, mask, orientation and normalisation count."""

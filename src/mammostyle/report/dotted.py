@@ -30,6 +30,7 @@ def domain_name(settings: Mapping[str, Any], role: str) -> str:
 
 
 def task_name(settings: Mapping[str, Any]) -> str:
+    """Such as `cbis → vdm`."""
     roles = [role for role in ("source", "target") if role in settings]
     return " → ".join(domain_name(settings, role) for role in roles)
 

@@ -21,6 +21,7 @@ _TASKS = {"lesion": "lesion against normal tissue", "label": "the image's label"
 
 
 def summary(results: DownstreamResults) -> Iterator[Table | Text]:
+    """The table of AUCs and the conclusion, for the terminal."""
     yield Text(_title(results))
     headings = "", "AUC", "seed SD", "gain over source only"
     table = Table(*headings, box=SIMPLE_HEAD, show_edge=False, pad_edge=False)
@@ -71,11 +72,13 @@ def write_table(results: DownstreamResults, path: Path) -> None:
 
 
 def write_plot(results: DownstreamResults, path: Path) -> None:
+    """Save `plot` in the format of the path's extension."""
     with atomic_path(path) as draft:
         plot(results).savefig(draft, dpi=150)
 
 
 def plot(results: DownstreamResults) -> Figure:
+    """Each arm's AUC and its gain over source only, with intervals and seeds."""
     figure = Figure((9, 3.8), layout="constrained")
     absolute, paired = figure.subplots(1, 2, sharey=True)
     for row, (name, arm) in enumerate(results.arms.items()):

@@ -19,6 +19,8 @@ BLUE, ORANGE, _GREY = "#1f5f9e", "#d9822b", "#8a94a0"
 
 @dataclass(frozen=True)
 class Plot:
+    """A figure as a data URI."""
+
     uri: str
     left_out: int
     """Images with an infinite or undefined value."""
@@ -38,6 +40,7 @@ def shade(correlation: float) -> str:
 
 
 def psnr_against_ssim(per_image: pd.DataFrame) -> Plot | None:
+    """A scatter plot with a point for each image; None without finite values."""
     points = _finite(per_image, "ssim", "psnr")
     if points.empty:
         return None
@@ -47,6 +50,7 @@ def psnr_against_ssim(per_image: pd.DataFrame) -> Plot | None:
 
 
 def registration(per_image: pd.DataFrame) -> Plot | None:
+    """The shifts, and SSIM and PSNR before and after registration; None without shifts."""
     shifts = _finite(per_image, "shift_columns", "shift_rows")
     if shifts.empty:
         return None
@@ -73,6 +77,7 @@ def registration(per_image: pd.DataFrame) -> Plot | None:
 
 
 def tidy(axes: Axes, x_label: str, y_label: str) -> Axes:
+    """Label `axes`, and give them the report's style."""
     axes.set_xlabel(x_label, parse_math=False)
     axes.set_ylabel(y_label, parse_math=False)
     axes.spines[["top", "right"]].set_visible(False)
@@ -93,6 +98,7 @@ def _scatter(axes: Axes, points: pd.DataFrame) -> None:
 
 
 def svg_uri(figure: Figure) -> str:
+    """The figure as an SVG data URI, without a date."""
     figure.tight_layout()
     file = io.BytesIO()
     figure.savefig(file, format="svg", dpi=150, metadata={"Date": None, "Creator": None})

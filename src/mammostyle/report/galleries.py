@@ -45,6 +45,7 @@ class Strip:
 
 
 def galleries(results: Results) -> dict[str, list[Strip]]:
+    """The strips of pictures, by gallery."""
     found: dict[str, list[Strip]] = {}
     for example, pictures in zip(results.analysis.examples, results.pictures, strict=True):
         found.setdefault(example.gallery, []).append(_strip(example, pictures))
@@ -52,6 +53,7 @@ def galleries(results: Results) -> dict[str, list[Strip]]:
 
 
 def colour_bar() -> str:
+    """The colour scale of the difference pictures, as a data URI."""
     return _difference(np.linspace(-1, 1, 255, dtype=np.float32)[None] * DIFFERENCE_LIMIT)
 
 
@@ -77,6 +79,7 @@ def _score(name: str, value: float | None) -> str:
 
 
 def grey_uri(pixels: NDArray[np.float32]) -> str:
+    """`[H, W]` in [0, 1] as the data URI of an 8-bit picture."""
     return _uri(Image.fromarray(_levels(pixels, 255)))
 
 

@@ -16,6 +16,8 @@ SET_ARMS = {"translated": "Scored", "real": "Real", "target": "Target"}
 
 @dataclass(frozen=True)
 class Term:
+    """A score's label, its meaning, and which way is better."""
+
     label: str
     meaning: str = ""
     better: str = ""
@@ -70,6 +72,7 @@ REGISTRATION = {
 
 
 def style_terms(encoders: Iterable[str]) -> dict[str, Term]:
+    """The terms of each encoder's distances, by score name."""
     terms: dict[str, Term] = {}
     for encoder in encoders:
         fd, kd = distance_names(encoder)
@@ -94,6 +97,7 @@ def style_terms(encoders: Iterable[str]) -> dict[str, Term]:
 
 
 def all_terms(encoders: Iterable[str]) -> dict[str, Term]:
+    """The terms of style, content, lesions and registration, by score name."""
     return style_terms(encoders) | CONTENT | LESIONS | REGISTRATION
 
 

@@ -50,4 +50,5 @@ def sliced_terms(names: Iterable[str]) -> dict[str, Term]:
 
 
 def set_terms(names: Iterable[str]) -> dict[str, Term]:
+    """The terms of the set scores, with those sliced Wasserstein bands that are in `names`."""
     return sliced_terms(names) | VARIETY | MOMENT_SCORES

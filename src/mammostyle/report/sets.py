@@ -31,6 +31,7 @@ class Pair:
 
 
 def page_parts(results: Results) -> dict[str, Any]:
+    """The tables and pictures that the template needs for a set."""
     card = results.scorecard
     distances = glossary.style_terms(card.settings["encoders"])
     topics = {

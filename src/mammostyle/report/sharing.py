@@ -33,6 +33,7 @@ _STANDARD_VALUES = {
 
 
 def anonymous(results: Results) -> Results:
+    """A copy of `results` that can be shared."""
     aliases: dict[str, dict[str, str]] = {}
 
     def alias(trait: str, value: str) -> str:

@@ -15,6 +15,7 @@ _COLOURS = {"pass": "green", "fail": "red", "inconclusive": "yellow"}
 
 
 def summary(results: Results) -> Iterator[Table]:
+    """The main scores of each arm and the verdict, for the terminal."""
     settings, arms = results.scorecard.settings, results.scorecard.arms
     unpaired = results.scorecard.is_unpaired
     scored = settings["translated" if unpaired else "source"]

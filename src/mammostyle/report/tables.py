@@ -22,6 +22,8 @@ _STUDIES = {
 
 @dataclass(frozen=True)
 class Cell:
+    """One cell of a table."""
+
     text: str = ""
     detail: str = ""
     """Stands below the text, in small type."""
@@ -31,6 +33,8 @@ class Cell:
 
 @dataclass(frozen=True)
 class Table:
+    """A titled table of cells."""
+
     title: str
     heading: Sequence[str]
     rows: Sequence[Sequence[Cell]]
@@ -46,6 +50,7 @@ def score_cell(score: Score | None) -> Cell:
 
 
 def arm_tables(scorecard: Scorecard) -> dict[str, Table]:
+    """A table of the arms' scores for each topic."""
     encoders = scorecard.settings["encoders"]
     of_sets = set_terms(scorecard.arms["translated"])
     known = glossary.all_terms(encoders) | of_sets
@@ -61,6 +66,7 @@ def arm_tables(scorecard: Scorecard) -> dict[str, Table]:
 
 
 def arm_table(title: str, terms: Mapping[str, Term], scorecard: Scorecard) -> Table:
+    """A row for each of `terms` that was scored, and a column for each arm."""
     arms = {arm: scores for arm, scores in scorecard.arms.items() if terms.keys() & scores.keys()}
     rows = []
     for name, term in terms.items():
@@ -84,6 +90,7 @@ def _arm_cell(name: str, scores: Mapping[str, Score]) -> Cell:
 
 
 def differences(results: Results) -> Table:
+    """The translated arm's scores less each other arm's, paired by patient."""
     others = results.analysis.differences
     rows = []
     for name, term in glossary.all_terms(results.scorecard.settings["encoders"]).items():
@@ -95,6 +102,7 @@ def differences(results: Results) -> Table:
 
 
 def lesions(analysis: Analysis) -> Table:
+    """The contrast that lesions keep, by kind and size."""
     rows = [
         [
             Cell(_LESION_KINDS.get(group.kind, group.kind)),
@@ -110,6 +118,7 @@ def lesions(analysis: Analysis) -> Table:
 
 
 def subgroups(results: Results) -> Table:
+    """The translated arm's scores in each subgroup."""
     groups = results.analysis.groups
     terms = glossary.all_terms(results.scorecard.settings["encoders"])
     names = list(dict.fromkeys(name for group in groups for name in group.scores))
@@ -127,6 +136,7 @@ def subgroups(results: Results) -> Table:
 
 
 def cohort(cohorts: Sequence[Cohort]) -> Table:
+    """The patients and images of each cohort, counted by trait."""
     if not cohorts:
         return Table("Cohort", [], [])
     rows = [
@@ -144,6 +154,7 @@ def cohort(cohorts: Sequence[Cohort]) -> Table:
 
 
 def side_studies(analysis: Analysis) -> Iterator[Table]:
+    """A table for each side study that was run."""
     for study, rows in analysis.side_studies.items():
         if rows:
             heading = [name.replace("_", " ").capitalize() for name in rows[0]]

@@ -17,6 +17,7 @@ _MISMATCH = 0.25  # The share of a set that would have to change its view or com
 
 
 def measure_cues(picture: NDArray[np.float32]) -> Cues:
+    """The size, shape, brightness, contrast and sharpness of a breast, `[H, W]` in [0, 1]."""
     tissue = picture > 0
     if not tissue.any():
         return dict.fromkeys(_NAMES, 0.0)
@@ -28,6 +29,7 @@ def measure_cues(picture: NDArray[np.float32]) -> Cues:
 
 
 def picture_notes(real: Sequence[Cues], synthetic: Sequence[Cues]) -> list[str]:
+    """A note for each cue that alone tells real pictures from synthetic ones."""
     notes = []
     for name in _NAMES:
         test = stats.mannwhitneyu([each[name] for each in real], [each[name] for each in synthetic])
@@ -42,6 +44,7 @@ def picture_notes(real: Sequence[Cues], synthetic: Sequence[Cues]) -> list[str]:
 
 
 def record_notes(real: Sequence[Record], synthetic: Sequence[Record]) -> list[str]:
+    """Notes on what differs between the two sets' records, such as views and compression."""
     notes = []
     views = [Counter(each.view for each in side if each.view) for side in (real, synthetic)]
     if all(views):

@@ -37,6 +37,8 @@ class Position:
 
 @dataclass(frozen=True)
 class Answer:
+    """One reader's choice in one round. Times are seconds since the epoch."""
+
     reader: int
     round: int
     real: Stimulus
@@ -48,6 +50,7 @@ class Answer:
 
     @property
     def correct(self) -> bool:
+        """Whether the reader picked the real image."""
         return self.chosen_side == self.real_side
 
 
@@ -97,6 +100,7 @@ class Study:
         self.rounds: int = self.settings["rounds"]
 
     def image(self, number: int) -> Path:
+        """The PNG file of a stimulus."""
         return self.folder / IMAGES / f"{number}.png"
 
     def enrol(self, replies: Mapping[str, str]) -> str:
@@ -117,6 +121,7 @@ class Study:
         return cookie
 
     def position(self, cookie: str) -> Position | None:
+        """How far the reader with this cookie has come; None for an unknown cookie."""
         with self._transaction() as sql:
             row = sql.execute(
                 "SELECT readers.number, practised_at, rounds.number, token FROM readers "
@@ -127,6 +132,7 @@ class Study:
         return Position(row[0], row[1] is not None, row[2], row[3]) if row else None
 
     def finish_tutorial(self, reader: int) -> None:
+        """Record when the reader first finished the tutorial."""
         with self._transaction("IMMEDIATE") as sql:
             sql.execute(
                 "UPDATE readers SET practised_at = coalesce(practised_at, ?) WHERE number = ?",

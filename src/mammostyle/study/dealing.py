@@ -23,6 +23,8 @@ class Stimulus:
 
 @dataclass(frozen=True)
 class Pair:
+    """One round: the numbers of its two stimuli, and where the real one stands."""
+
     real: int
     synthetic: int
     real_side: Side

@@ -34,6 +34,7 @@ class Display:
         parse_window(self.window, "images.window")
 
     def zoom_to_fit(self, shape: Shape) -> float:
+        """The largest scale at which `shape` fits the display."""
         return min(self.height / shape[0], self.width / shape[1])
 
 
@@ -47,6 +48,7 @@ class Breast:
 
 
 def measure(path: Path, display: Display) -> Breast:
+    """The size and tissue pattern of the breast in one file."""
     prepared = _prepare(path, display)
     rows, columns = prepared.mask[_bounds(prepared.mask)].shape
     return Breast((rows, columns), tissue_pattern(prepared), prepared.warnings)

@@ -27,6 +27,7 @@ SAME_PATTERN = 0.5
 
 
 def person(record: Record) -> str:
+    """The patient's canonical id with its issuer, or else the image's fingerprint."""
     name = min(ids(record), default=canonical(record.fingerprint))
     return f"{name}{BEFORE_ISSUER}{record.issuer}" if record.issuer else name
 

@@ -25,6 +25,8 @@ from mammostyle.study.overlap import Sets, links_by_id, links_by_pattern, person
 
 @dataclass(frozen=True)
 class Design:
+    """The size of a study, its seed, and how its images are displayed."""
+
     rounds: Annotated[int, Field(ge=1, le=1000)]
     max_images: Annotated[int, Field(ge=1, le=5000)]
     seed: Seed
@@ -39,6 +41,8 @@ class Design:
 
 @dataclass(frozen=True)
 class Pool:
+    """The images from which each reader's rounds are drawn."""
+
     stimuli: list[Stimulus]
     notes: list[str]
     """What whoever interprets the answers should know."""

@@ -11,6 +11,7 @@ from mammostyle.study.database import Study
 
 
 def listen(host: str, port: int) -> socket.socket:
+    """A listening socket, or a UserError that says why there is none."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         listener = socket.create_server((host, port), family=family)
@@ -24,10 +25,12 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def is_local(listener: socket.socket) -> bool:
+    """Whether only this machine can connect."""
     return ip_address(listener.getsockname()[0]).is_loopback
 
 
 def address(listener: socket.socket, study: Study) -> str:
+    """The URL to give to readers."""
     host, port = listener.getsockname()[:2]
     host = socket.gethostname() if ip_address(host).is_unspecified else host
     return f"http://{f'[{host}]' if ':' in host else host}:{port}/{study.code}/"

@@ -32,6 +32,7 @@ Survey = Mapping[str, Question]
 
 
 def read_survey(path: Path) -> Survey:
+    """The questions of a YAML file, by name."""
     try:
         # The base loader keeps `No` and `10` as text.
         written = yaml.load(path.read_text(encoding="utf-8-sig"), yaml.BaseLoader)

@@ -27,6 +27,7 @@ class Stopped(Exception):
 
 
 def under_torchrun() -> bool:
+    """Whether torchrun started this process."""
     return "TORCHELASTIC_RUN_ID" in os.environ
 
 

@@ -41,6 +41,8 @@ _SSIM = "validation/translated/ssim"
 
 @dataclass(frozen=True)
 class Job:
+    """One job of a sweep: its overrides, and its scores or its failure."""
+
     name: str
     overrides: list[str]
     objective: float | None = None

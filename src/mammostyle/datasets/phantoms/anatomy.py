@@ -31,6 +31,7 @@ class Anatomy:
     spacing_mm: float
 
     def mirrored(self) -> "Anatomy":
+        """The same breast, flipped left to right."""
         return replace(
             self,
             attenuation=self.attenuation[:, ::-1].copy(),

@@ -65,6 +65,7 @@ class _Case:
 
 
 def write_cbis(root: Path, people: Iterable[Person], long_side: int) -> None:
+    """Write the patients' films, lesion files and case tables below `root`."""
     tables: dict[tuple[str, str], list[Row]] = {key: [] for key in product(OWN_COLUMNS, SPLITS)}
     for person in people:
         for exposure in examine(person, "cbis", long_side):

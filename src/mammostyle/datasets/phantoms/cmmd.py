@@ -27,6 +27,7 @@ ID_OFFSET = 2000
 
 
 def write_cmmd(root: Path, people: Iterable[Person], long_side: int) -> None:
+    """Write the patients' images and the clinical table below `root`."""
     rows: list[Row] = []
     seen: dict[int, Person] = {}
     for person in people:

@@ -12,6 +12,8 @@ from mammostyle.datasets.phantoms.texture import Field
 
 @dataclass(frozen=True)
 class Person:
+    """One phantom patient."""
+
     number: int
     """From 1. Quirks go by number, so that six people show them all."""
     seed: int
@@ -21,6 +23,8 @@ class Person:
 
 @dataclass(frozen=True, eq=False)
 class Exposure:
+    """One view of one breast: its anatomy, and the scanner's `[H, W]` image of it."""
+
     side: str
     view: str
     seed: int

@@ -22,6 +22,7 @@ Row = Sequence[object]
 
 
 def derive_uid(*parts: object) -> str:
+    """A DICOM UID that depends only on `parts`."""
     return f"2.25.{derive_seed(*parts)}"
 
 
@@ -71,6 +72,7 @@ def write_dicom(
 
 
 def build_dataset(tags: Mapping[str, object]) -> Dataset:
+    """A DICOM dataset from keywords and values, which are not validated."""
     dataset = Dataset()
     for keyword, value in tags.items():
         # Of "US or SS", unsigned pixels take the first.
@@ -80,11 +82,13 @@ def build_dataset(tags: Mapping[str, object]) -> Dataset:
 
 
 def write_csv(path: Path, columns: str, rows: Sequence[Row]) -> None:
+    """Write `rows` under the comma-separated headings in `columns`."""
     with path.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file, lineterminator="\n").writerows([columns.split(","), *rows])
 
 
 def write_xlsx(path: Path, columns: str, rows: Sequence[Row]) -> None:
+    """As `write_csv`, but a workbook without time stamps."""
     workbook = Workbook()
     for row in [columns.split(","), *rows]:
         workbook.worksheets[0].append(list(row))

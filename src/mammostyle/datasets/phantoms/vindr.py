@@ -28,6 +28,7 @@ INVERTED_PADDING = 10000
 
 
 def write_vindr(root: Path, people: Iterable[Person], long_side: int) -> None:
+    """Write the patients' images and the annotation and metadata tables below `root`."""
     breasts: list[Row] = []
     findings: list[Row] = []
     metadata: list[Row] = []

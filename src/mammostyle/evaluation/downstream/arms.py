@@ -23,6 +23,8 @@ _PIXELS_PER_BATCH = 2**18
 
 @dataclass(frozen=True, eq=False)
 class Arm:
+    """The training data of one arm of the trial."""
+
     patches: Sequence[LabelledPatch]
     copies: Sequence[NDArray[np.uint16]] = ()
     """Restyled versions of all the patches, each `[N, P, P]`."""

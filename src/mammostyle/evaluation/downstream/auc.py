@@ -54,6 +54,7 @@ def _wins(scores: NDArray[np.float64], positive: NDArray[np.bool_]) -> NDArray[n
 
 
 def mean_of(estimates: Sequence[Estimate]) -> Estimate:
+    """The mean of estimates, with its error over the patients that they share."""
     value = fmean(each.value for each in estimates)
     return combine(value, [(1 / len(estimates), each) for each in estimates])
 

@@ -36,6 +36,8 @@ class _Network(nn.Module):
 
 @dataclass(frozen=True, eq=False)
 class Classifier:
+    """A timm architecture, with its input size and starting weights."""
+
     name: str
     size: int
     """The side to which patches are resized."""
@@ -44,6 +46,7 @@ class Classifier:
 
     @property
     def checksum(self) -> str | None:
+        """A digest of the starting weights; None for a random start."""
         return state_checksum(self.backbone) if self.backbone else None
 
     def build(self, seed: int) -> nn.Module:
@@ -56,6 +59,7 @@ class Classifier:
 
 
 def load_classifier(settings: DownstreamSettings, patch_size: int) -> Classifier:
+    """The classifier that `settings` name, with pretrained weights if they ask."""
     name = settings.classifier
     if not timm.is_model(name) or ("." in name and name not in timm.list_pretrained()):
         raise UserError(

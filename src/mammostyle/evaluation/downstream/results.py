@@ -18,6 +18,8 @@ BASELINE = "source_only"
 
 @dataclass(frozen=True)
 class ArmResult:
+    """One arm's AUC on the target's test patients."""
+
     auc: Score
     """The mean over seeds, with its interval over test people."""
     by_seed: list[float]
@@ -27,6 +29,7 @@ class ArmResult:
 
     @classmethod
     def of(cls, seeds: Sequence[Estimate], baseline: Sequence[Estimate] | None) -> "ArmResult":
+        """Summarise an AUC for each seed, against the baseline arm's if given."""
         values = [each.value for each in seeds]
         return cls(
             auc_interval(mean_of(seeds)),
@@ -38,6 +41,8 @@ class ArmResult:
 
 @dataclass(frozen=True)
 class DownstreamResults:
+    """Every arm's result, with the trial's settings."""
+
     settings: dict[str, Any]
     arms: dict[str, ArmResult]
     cues: dict[str, Score]
@@ -47,5 +52,6 @@ class DownstreamResults:
     """The number of training and test images whose patient is unknown."""
 
     def save(self, path: Path) -> None:
+        """Write as JSON."""
         content = {"format": FORMAT, **asdict(self)}
         write_text(path, json.dumps(content, indent=1, allow_nan=False) + "\n")

@@ -15,6 +15,8 @@ _Labels = list[str | bool | int | float]
 
 @dataclass(frozen=True)
 class DownstreamSettings:
+    """The task, the classifier and its training."""
+
     task: Literal["auto"] | Task
     positive: _Labels
     negative: _Labels

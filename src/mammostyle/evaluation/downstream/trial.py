@@ -44,6 +44,7 @@ class Cases:
 
     @classmethod
     def of(cls, patches: Sequence[LabelledPatch], task: Task) -> "Cases":
+        """One case for each image if the task is `label`, otherwise for each patch."""
         images = numbered(patch.record.fingerprint for patch in patches)
         case_of = np.array(images) if task == "label" else np.arange(len(patches))
         first = np.unique(case_of, return_index=True)[1]
@@ -55,10 +56,12 @@ class Cases:
         return np.asarray(sums / np.bincount(self.case_of), dtype=np.float64)
 
     def auc(self, scores: NDArray[np.float64]) -> Estimate:
+        """The AUC of `scores`, which has an entry for each case."""
         people = [canonical(identity(case.record)) for case in self.first]
         return auc_estimate(scores, np.array([case.positive for case in self.first]), people)
 
     def cues(self) -> dict[str, Score]:
+        """The AUCs of tissue share and of brightness, which need no classifier."""
         cues = {
             "tissue_share": [each.tissue.mean() for each in self.patches],
             "brightness": [each.pixels.sum() / max(each.tissue.sum(), 1) for each in self.patches],
@@ -90,6 +93,7 @@ def run_arms(
 
 
 def summarise(predictions: Predictions, cases: Cases) -> dict[str, ArmResult]:
+    """Each arm's AUC over its seeds, and its gain over the baseline arm."""
     aucs = {name: [cases.auc(scores) for scores in seeds] for name, seeds in predictions.items()}
     return {
         name: ArmResult.of(seeds, None if name == BASELINE else aucs[BASELINE])

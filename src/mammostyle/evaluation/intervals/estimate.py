@@ -36,6 +36,7 @@ class Estimate:
 
     @property
     def standard_error(self) -> float:
+        """NaN without degrees of freedom."""
         return math.hypot(*self.contributions.values()) if self.freedom else math.nan
 
     def _limits(self) -> tuple[float, float]:
@@ -80,6 +81,7 @@ def jackknife(value: float, people: Iterable[str], without: ArrayLike) -> Estima
 
 
 def enough(*samples: Iterable[str]) -> bool:
+    """Whether every sample has at least `MIN_PEOPLE` distinct patients."""
     return all(len(set(people)) >= MIN_PEOPLE for people in samples)
 
 

@@ -57,6 +57,8 @@ class PlantedLesion:
 
 @dataclass(frozen=True, eq=False)
 class Planting:
+    """A batch `[B, 1, H, W]` with planted lesions, and where they are."""
+
     images: Tensor
     """Like those given, each with its lesion."""
     lesions: tuple[PlantedLesion | None, ...]

@@ -23,6 +23,7 @@ def common_shape(*sets: ImageSet) -> Shape:
 
 
 def resized(images: Tensor, shape: Sequence[int]) -> Tensor:
+    """`[B, 1, H, W]` in [0, 1], stretched to `shape` with antialiasing."""
     if images.shape[2:] == tuple(shape):
         return images
     result: Tensor = interpolate(images, tuple(shape), mode="bilinear", antialias=True)
@@ -47,6 +48,7 @@ class Framed:
 
     @property
     def resized_count(self) -> int:
+        """How many of the images had another shape."""
         return sum(tuple(shape) != self.shape for shape in self.images.shapes)
 
     @property

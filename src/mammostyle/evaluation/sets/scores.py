@@ -55,6 +55,7 @@ def own_scores(
 
 
 def scores_against(ours: Survey, target: Survey) -> dict[str, Estimate]:
+    """Sliced Wasserstein distance, MS-SSIM and agreement of moments, against the target."""
     bands = band_distances(ours.patches, target.patches) if len(ours.patches) else []
     found = {
         "swd": Estimate(float(np.mean(bands))) if bands else _UNDEFINED,

@@ -24,6 +24,8 @@ PAIRED_SIDE = 320
 
 @dataclass(frozen=True, eq=False)
 class Survey:
+    """What the set scores need of one set. `moments` and `patterns` have a row an image."""
+
     people: Sequence[str]
     moments: Tensor
     patterns: Tensor

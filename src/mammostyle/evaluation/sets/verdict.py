@@ -19,6 +19,8 @@ class SetSettings:
 
 
 def judge_variety(arms: Arms, undefined: Mapping[str, str], limits: SetSettings) -> Finding:
+    """The finding on mode collapse, from the variety lost and the share of near twins."""
+
     def check(name: str, meaning: str, threshold: float) -> Check:
         score = arms["translated"][name]
         outcome, reason = decide(score, "at most", threshold)

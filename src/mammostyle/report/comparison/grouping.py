@@ -18,6 +18,7 @@ class Variant:
     runs: list[Run]
 
     def seeds(self, task: str) -> list[Run]:
+        """Its runs on `task`."""
         return [run for run in self.runs if run.task == task]
 
 
@@ -30,22 +31,27 @@ class Comparison:
 
     @property
     def runs(self) -> list[Run]:
+        """The runs of every variant."""
         return [run for variant in self.variants for run in variant.runs]
 
     @property
     def tasks(self) -> list[str]:
+        """The names of the tasks, sorted."""
         return sorted({run.task for run in self.runs})
 
     @property
     def phantom(self) -> bool:
+        """Whether these are results on phantoms."""
         return bool(self.runs[0].settings["phantom"])
 
     @property
     def split(self) -> str | None:
+        """The split that was scored."""
         return self.runs[0].settings.get("split")
 
     @property
     def encoders(self) -> list[str]:
+        """The encoders in whose features style was scored."""
         return list(self.runs[0].settings["encoders"])
 
     def reference(self, task: str) -> Run:
@@ -55,6 +61,7 @@ class Comparison:
 
 
 def group_runs(runs: Sequence[Run]) -> list[Comparison]:
+    """Sort runs into comparisons that were scored alike, the largest first."""
     groups: list[list[Run]] = []
     for run in runs:
         home = next((group for group in groups if not _conflicts([run], group)), None)

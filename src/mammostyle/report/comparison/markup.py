@@ -26,12 +26,15 @@ _LATEX = str.maketrans(
 
 @dataclass(frozen=True)
 class Table:
+    """A table of plain text, not yet escaped."""
+
     title: str
     heading: list[str]
     rows: list[list[str]]
 
 
 def markdown_text(text: str) -> str:
+    """`text` on one line, escaped for Markdown."""
     return _MARKDOWN.sub(r"\\\g<0>", printable(text))
 
 
@@ -45,10 +48,12 @@ def markdown_table(table: Table) -> str:
 
 
 def latex_text(text: str) -> str:
+    """`text` on one line, escaped for LaTeX."""
     return printable(text).translate(_LATEX)
 
 
 def latex_table(table: Table, caption: str) -> str:
+    """A booktabs table, shrunk to the line's width if it is wider."""
     heading, *rows = (
         " & ".join(map(latex_text, row)) + r" \\" for row in (table.heading, *table.rows)
     )

@@ -20,6 +20,7 @@ _LOGARITHMIC_RATIO = 20
 
 
 def style_against_content(comparison: Comparison) -> Figure:
+    """Plot each run's style distance against its SSIM."""
     panels = list(product(comparison.encoders, comparison.tasks))
     columns, rows = min(len(panels), _COLUMNS), -(-len(panels) // _COLUMNS)
     legend_height = 0.25 * (len(comparison.variants) + len(REFERENCES))

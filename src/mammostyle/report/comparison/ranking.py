@@ -35,14 +35,17 @@ class Setting:
 
     @property
     def name(self) -> str:
+        """Its label, or else its first job."""
         return self.label or f"job {self.jobs[0]}"
 
     @property
     def mean(self) -> float | None:
+        """The objective's mean over seeds; None after a failure."""
         return None if self.failure else fmean(self.objectives)
 
     @property
     def deviation(self) -> float | None:
+        """The objective's standard deviation; None after a failure or with one seed."""
         return None if self.failure or len(self.objectives) < 2 else stdev(self.objectives)
 
 
@@ -70,16 +73,19 @@ class Ranking:
 
     @property
     def ranked(self) -> list[Setting]:
+        """The settings without a failure, the best first."""
         complete = [setting for setting in self.settings if not setting.failure]
         return sorted(complete, key=lambda setting: fmean(setting.objectives))
 
     @property
     def title(self) -> str:
+        """The table's title, with the task."""
         task = f": {self.task}" if self.task else ""
         return f"On validation patients{task}{' (phantoms)' if self.phantom else ''}"
 
     @property
     def scale(self) -> str:
+        """How to read the objective."""
         if all(setting.ssim is None for setting in self.settings):
             return "Lower is better."  # A progressive GAN's is the sliced Wasserstein distance.
         return "Lower is better: 0.5 is no gain, and above 1 content is lost."
@@ -132,6 +138,7 @@ class Ranking:
             }
 
     def table(self) -> Table:
+        """A row for each setting."""
         rows = []
         for rank, setting in self._placed():
             spread = "" if setting.deviation is None else f" ± {setting.deviation:.4f}"
@@ -143,6 +150,7 @@ class Ranking:
         return Table(self.title, heading, rows)
 
     def notes(self) -> list[str]:
+        """The scale, the failures and, with several settings, the verdict."""
         failures = [
             f"{each.name} is not ranked: {each.failure}" for each in self.settings if each.failure
         ]
@@ -154,4 +162,5 @@ class Ranking:
 
 
 def write_rankings(rankings: Sequence[Ranking], path: Path) -> None:
+    """Write every ranking to one CSV file."""
     write_csv(path, [record for ranking in rankings for record in ranking.records()], _COLUMNS)

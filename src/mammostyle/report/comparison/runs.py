@@ -21,6 +21,8 @@ _CHANGE_NO_SCORE = ("metrics.batch_size", "metrics.side_studies")
 
 @dataclass(frozen=True)
 class Run:
+    """The saved scores of one run."""
+
     folder: str
     """Relative to the folder that was searched."""
     settings: dict[str, Any]
@@ -30,10 +32,12 @@ class Run:
 
     @property
     def task(self) -> str:
+        """Its domains, such as `cbis → vdm`."""
         return task_name(self.settings)
 
     @property
     def model(self) -> str:
+        """The model's name."""
         return str(self.settings["model"]["name"])
 
     @property
@@ -68,6 +72,7 @@ class Run:
         return found
 
     def value(self, arm: str, name: str) -> float | None:
+        """An arm's score; None if missing or undefined."""
         score = self.arms.get(arm, {}).get(name)
         return score.value if score else None
 
@@ -76,6 +81,7 @@ class Run:
 
 
 def find_runs(root: Path) -> list[Run]:
+    """Every run with a `scores.json` below `root` that can be compared."""
     folders = folders_holding("scores.json", root)
     runs = [run for folder in folders if (run := _load(folder, root))]
     hosts = [run for run in runs if "preprocessing" in run.settings["source"]]

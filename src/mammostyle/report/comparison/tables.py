@@ -36,12 +36,14 @@ class Spread:
 
 
 def spread(runs: Sequence[Run], arm: str, name: str) -> Spread:
+    """The mean and standard deviation of a score, over the runs that have it."""
     values = [value for run in runs if (value := run.value(arm, name)) is not None]
     mean = fmean(values) if values else None
     return Spread(mean, stdev(values) if len(values) > 1 else None, len(values))
 
 
 def tables(comparison: Comparison) -> Iterator[Table]:
+    """A content table for each variant, then a style table for each distance."""
     for variant in comparison.variants:
         yield _content(variant, comparison.tasks)
     terms = glossary.style_terms(comparison.encoders)
@@ -52,6 +54,7 @@ def tables(comparison: Comparison) -> Iterator[Table]:
 
 
 def notes(comparison: Comparison) -> list[str]:
+    """What a reader must know to interpret the tables."""
     found = list(comparison.notes)
     for task in comparison.tasks:
         reference = comparison.reference(task)
