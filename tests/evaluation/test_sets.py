@@ -16,7 +16,7 @@ from mammostyle.evaluation.scoring import Scorer
 from mammostyle.evaluation.sets import scores
 from mammostyle.evaluation.sets.assessment import SetTrial, assess_sets
 from mammostyle.evaluation.sets.framing import Framed, resized
-from mammostyle.evaluation.sets.survey import survey
+from mammostyle.evaluation.sets.set_statistics import set_statistics
 from mammostyle.evaluation.sets.verdict import SetSettings
 from mammostyle.evaluation.settings import KernelSettings, MetricSettings
 from mammostyle.evaluation.verdict import Thresholds
@@ -183,7 +183,7 @@ def test_the_interval_of_pairs_follows_their_people_not_their_number(scorer, mon
     monkeypatch.setattr(scores, "ms_ssim", lambda x, y: (x + y).mean(dim=(1, 2, 3)))
     greys = torch.linspace(0, 1, 20) ** 2
     images = People(greys.view(-1, 1, 1, 1).expand(-1, 1, 11, 11).clone())
-    surveyed = survey(Framed(images, (11, 11)), images.people, scorer.batches)
+    surveyed = set_statistics(Framed(images, (11, 11)), images.people, scorer.batches)
     within = scores.own_scores(surveyed, {}, [])["ms_ssim_within"]
     assert within.value == pytest.approx(2 * greys.mean().item())
     assert within.standard_error == pytest.approx(2 * greys.std().item() / math.sqrt(20), rel=1e-5)

@@ -11,7 +11,7 @@ from mammostyle.report.comparison.grouping import group_runs
 from mammostyle.report.comparison.plot import style_against_content
 from mammostyle.report.comparison.runs import find_runs
 from mammostyle.report.comparison.writing import write_comparison
-from mammostyle.report.dotted import dotted
+from mammostyle.report.saved_settings import flat_settings
 from mammostyle.settings import assign, parse
 from mammostyle.workflows.inputs import Inputs
 
@@ -65,7 +65,7 @@ def as_the_paper(model, task):
         key: config["data"][key] for key in ("patches", "batch_size", "pairing", "augmentation")
     }
     steps = config["model"]["epochs"] * 1500
-    settings = dotted(
+    settings = flat_settings(
         {
             "experiment": "paper",
             "step": steps,

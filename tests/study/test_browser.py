@@ -6,7 +6,7 @@ from playwright.sync_api import expect, sync_playwright
 from readers import REPLIES, numbered_study, serving
 
 from mammostyle.study.database import Study
-from mammostyle.study.survey import Question
+from mammostyle.study.questionnaire import Question
 
 expect.set_options(timeout=30_000)
 

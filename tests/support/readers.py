@@ -11,9 +11,9 @@ from scipy import ndimage
 
 from mammostyle.imaging.write import write_png
 from mammostyle.study.database import DATABASE, IMAGES, Study, create_database
-from mammostyle.study.dealing import KINDS, Stimulus
+from mammostyle.study.questionnaire import DEFAULT_QUESTIONNAIRE, read_questionnaire
+from mammostyle.study.randomisation import KINDS, Stimulus
 from mammostyle.study.server import address, build_server, listen
-from mammostyle.study.survey import DEFAULT_SURVEY, read_survey
 
 REPLIES = {"role": "Radiographer", "experience": "Never", "seen_synthetic": "No"}
 STIMULI = [Stimulus(n, KINDS[n > 12], f"secret_{n}.png", n) for n in range(1, 25)]
@@ -40,7 +40,7 @@ def numbered_study(folder, survey=None):
         pixels = np.full((40, 32), 10 * each.number / 255)
         pixels[:10, :8] = 1
         write_png(folder / IMAGES / f"{each.number}.png", pixels, bits=8)
-    survey = survey or read_survey(DEFAULT_SURVEY)
+    survey = survey or read_questionnaire(DEFAULT_QUESTIONNAIRE)
     create_database(folder / DATABASE, {"rounds": 10}, survey, STIMULI, [])
     return Study(folder)
 

@@ -1,4 +1,4 @@
-"""A translator alone, fit for publishing: it says nothing of the people or files of its run."""
+"""A translator alone, fit for publishing: it says nothing of the patients or files of its run."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field

@@ -17,7 +17,7 @@ _TWINS: dict[str | None, str] = {a: b for pair in _PAIRS for a, b in (pair, pair
 def read(tree: Tree) -> Domain:
     """The mammograms of a CMMD tree, labelled from its clinical table if it has one."""
     table = tree.table("cmmd_clinicaldata*")
-    # File names tell neither side nor view, and a person's breasts may differ in diagnosis.
+    # File names tell neither side nor view, and a patient's breasts may differ in diagnosis.
     rows = {
         (labels.text(row, "id1"), labels.side(row, "leftright")): row
         for row in (read_table(table, _REQUIRED) if table else [])

@@ -118,7 +118,7 @@ def _check_matched(records: Sequence[Record], pattern: re.Pattern[str], key: str
 
 
 def people_per_scanner(records: Iterable[Record]) -> dict[str, int]:
-    """Commonest scanner first. Images that name none count under `unknown`."""
+    """The number of patients on each scanner, commonest first; `unknown` where none is named."""
     pairs = {(record.scanner or "unknown", identity(record)) for record in records}
     return dict(Counter(scanner for scanner, _ in sorted(pairs)).most_common())
 

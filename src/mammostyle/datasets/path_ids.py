@@ -31,7 +31,7 @@ _FEWEST_FOLDERS = 3
 
 
 def match_id(pattern: re.Pattern[str], file: str) -> str | None:
-    """The group named `person`, or else all groups, or else the whole match."""
+    """The id in a path: the group named `person`, or else all groups, or else the whole match."""
     if not (match := pattern.search(file)):
         return None
     parts = [match["person"]] if "person" in pattern.groupindex else match.groups() or [match[0]]

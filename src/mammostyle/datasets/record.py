@@ -38,7 +38,7 @@ class Record:
     acquisition: str = "standard"
     """`standard`, `synthetic_2d` (computed from tomosynthesis) or `spot` (also magnified)."""
     twin: str | None = None
-    """Another id under which the dataset is known to hold this person's images."""
+    """Another id under which the dataset is known to hold this patient's images."""
     stand_in: bool = False
     """Whether `person` is only an exam's UID or an image's hash, of which a patient has several."""
     issuer: str | None = None

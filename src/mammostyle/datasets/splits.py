@@ -36,7 +36,7 @@ _PERCENT: dict[Split, int] = {"validation": 15, "test": 25}
 
 @dataclass(frozen=True)
 class HashedSplit:
-    """Who was in which split, without saying who they are."""
+    """The split of each patient and image, under salted hashes that name nobody."""
 
     salt: str
     members: dict[str, dict[str, Split]]

@@ -42,7 +42,7 @@ class Row:
 
 
 def column_name(heading: str) -> str:
-    """`Breast Density` and `breast_density` are one column."""
+    """A heading in one spelling, so that `Breast Density` and `breast_density` are one column."""
     return "_".join(heading.lower().split())
 
 

@@ -78,7 +78,7 @@ def read(tree: Tree) -> Domain:
 
 
 def _study(image: Image) -> str | None:
-    """The files have no PatientID, so the exam stands for the person."""
+    """The files have no PatientID, so the exam stands for the patient."""
     folder = image.path.parent
     if folder.parent.name in ("images", "images_png") or re.fullmatch("[0-9a-f]{32}", folder.name):
         return folder.name

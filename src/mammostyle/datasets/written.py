@@ -10,7 +10,7 @@ GROUP, ISSUER = "image_group", "id_issuer"
 
 
 def patient_cells(record: Record, name: str, *, secret: bool = False) -> dict[str, str | None]:
-    """`name` is a patient's only if she is known. Otherwise it just holds images together."""
+    """The cells that name an image's patient, or that only group its images if none is known."""
     return {
         "person": name if record.identified else None,
         GROUP: None if record.identified else name,

@@ -22,7 +22,7 @@ _IMAGES, _PATCHES_PER_IMAGE, _LARGEST_SIDE = 4, 32, 128
 
 @dataclass(frozen=True)
 class Alignment:
-    """Medians over images; NaN if every image or translation is constant."""
+    """A translator's shift and inversion. NaN if every image or translation is constant."""
 
     shift_px: float
     polarity: float

@@ -11,9 +11,9 @@ import torch
 from torch import Tensor
 
 from mammostyle.evaluation import breakdown, content, side_studies
+from mammostyle.evaluation.annotated_lesions import measure_annotated
 from mammostyle.evaluation.examples import examples
 from mammostyle.evaluation.intervals import Estimate, Sample, gap_closed, interval
-from mammostyle.evaluation.marked import measure_marked
 from mammostyle.evaluation.patient_ids import missing_ids, told_apart
 from mammostyle.evaluation.results import Analysis, Cohort, Results
 from mammostyle.evaluation.scorecard import Score, Scorecard
@@ -24,7 +24,7 @@ from mammostyle.evaluation.style import comparable, distance_names
 from mammostyle.evaluation.verdict import Thresholds, judge, without_passes
 from mammostyle.models.histogram import HistogramMatching
 from mammostyle.patches.annotated import LesionPatch
-from mammostyle.patches.files import marked_lesions
+from mammostyle.patches.files import whole_image_lesions
 from mammostyle.patches.image_set import ImageSet
 from mammostyle.translator import Origins, Seeds, Translator, identity
 
@@ -35,7 +35,7 @@ SCORING = 2
 
 _SUBSET_SIZES = (10, 25, 50, 100, 250, 500, 1000)
 _NO_PROBE = "Planting lesions needs the translator itself, not only its outputs."
-_NO_FLOOR = "There are no other real target images, as many as those scored, to give the floor."
+_NO_BASELINE = "There are no other real target images, as many as those scored, to give the floor."
 _NO_GAP = "The untranslated images are already as near to the target as other real ones."
 _INFINITE = "Every translation is identical to its source, so it is infinite."
 _NO_VALUE = "These images give it no value: they are constant, too few, or hold nothing to measure."
@@ -59,7 +59,7 @@ class Trial:
     source: ImageSet
     target: ImageSet | None = None
     real: ImageSet | None = None
-    """Target images of other people, as many as `source`: the best style to be hoped for."""
+    """Target images of other patients, as many as `source`: the best style to be hoped for."""
     lesions: Sequence[LesionPatch] = ()
     """For a live translator, whose seeds for them follow the source's. Stored outputs are measured
     where the source's records mark one."""
@@ -120,8 +120,8 @@ def assess(translator: Translator, trial: Trial, scorer: Scorer, limits: Thresho
         reasons["dists"] = "It needs VGG16's weights: set metrics.dists=true."
     arms = {arm: {k: interval(v) for k, v in scores.items()} for arm, scores in estimates.items()}
 
-    lesions = enumerate(trial.lesions, len(source)) if live else marked_lesions(source)
-    annotated, worst = measure_marked(translators["translated"], lesions, scorer.batches.device)
+    lesions = enumerate(trial.lesions, len(source)) if live else whole_image_lesions(source)
+    annotated, worst = measure_annotated(translators["translated"], lesions, scorer.batches.device)
     for group in annotated:
         arms["translated"]["annotated_retention_median"] = group.median
         arms["translated"]["annotated_retention_p5"] = group.p5
@@ -155,12 +155,12 @@ def _add_gaps(estimates: Estimates, frechets: Sequence[str]) -> dict[str, str]:
     """Give each translating arm its share of the gap closed, and return why any is undefined."""
     undefined = {}
     for name in frechets:
-        before, floor = estimates["untranslated"][name], estimates.get("real", {}).get(name)
+        before, baseline = estimates["untranslated"][name], estimates.get("real", {}).get(name)
         for arm in ("translated", "histogram_matched"):
-            share = gap_closed(estimates[arm][name], before, floor or before)
+            share = gap_closed(estimates[arm][name], before, baseline or before)
             estimates[arm][f"gap_closed_{name}"] = share
-        if not floor or floor.value >= before.value:
-            undefined[f"gap_closed_{name}"] = _NO_GAP if floor else _NO_FLOOR
+        if not baseline or baseline.value >= before.value:
+            undefined[f"gap_closed_{name}"] = _NO_GAP if baseline else _NO_BASELINE
     return undefined
 
 

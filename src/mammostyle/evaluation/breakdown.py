@@ -1,4 +1,4 @@
-"""Scores by subgroup and by lesion size, and who the images show."""
+"""Scores by subgroup and by lesion size, and the cohort's counts."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -38,7 +38,7 @@ def cohort(domain: str, split: str, records: Sequence[Record]) -> Cohort:
 def groups(
     table: pd.DataFrame, source: ImageSet, samples: Mapping[str, tuple[Sample, Sample]]
 ) -> Iterator[Group]:
-    """`samples` holds the translated and the target's features, under their distance's name.
+    """Scores by subgroup. `samples` holds the translated and target's features, by distance.
 
     Groups differ in size, so their style is told by the kernel distance, which size does not bias.
     """

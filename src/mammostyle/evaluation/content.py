@@ -1,4 +1,4 @@
-"""Everything that is measured on one image and its translation."""
+"""The per-image scores, which compare an image with its translation."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -46,7 +46,7 @@ COLUMN_OF = {
 
 
 def quick_measures(settings: MetricSettings) -> Measures:
-    """Those that validation can afford."""
+    """The per-image measures that are quick enough for validation."""
     ssim = partial(metrics.ssim, window=settings.ssim_window)
     return _single({"mse": metrics.mse, "psnr": metrics.psnr, "ssim": ssim})
 

@@ -9,7 +9,7 @@ from scipy import ndimage
 from skimage.filters import threshold_otsu
 from torch import Tensor
 
-from mammostyle.evaluation.planes import Mask, Plane, overlap, plane_pairs, tissue_of
+from mammostyle.evaluation.arrays import Mask, Pixels, array_pairs, overlap, tissue_of
 
 SLOPE_SIGMA_PX = 1.5
 LEAST_YOUDEN = 0.1
@@ -23,12 +23,12 @@ def dense_fraction(source: Tensor, translated: Tensor) -> tuple[Tensor, Tensor]:
     rising tone curve changes nothing. Both shares are NaN where the source has no tissue or only
     one tone; the second alone, where the translation is flat or inverted.
     """
-    pairs = plane_pairs(source, translated, "the dense fraction")
+    pairs = array_pairs(source, translated, "the dense fraction")
     shares = torch.tensor([_shares(x, y) for x, y in pairs], dtype=torch.float64)
     return shares[:, 0], shares[:, 1]
 
 
-def _shares(source: Plane, translated: Plane) -> tuple[float, float]:
+def _shares(source: Pixels, translated: Pixels) -> tuple[float, float]:
     here, there = overlap(source, translated)
     source, translated = source[here], translated[there]
     tissue = tissue_of(source)
@@ -43,10 +43,10 @@ def _shares(source: Plane, translated: Plane) -> tuple[float, float]:
     return float(dense.mean()), _share_agreeing_best(after, dense, levelness)
 
 
-def _median_of_nine(image: Plane) -> Plane:
+def _median_of_nine(image: Pixels) -> Pixels:
     """SciPy's `median_filter(image, 3)`, ten times as fast: sort columns, then compare three."""
 
-    def in_order(a: Plane, b: Plane, c: Plane) -> tuple[Plane, Plane, Plane]:
+    def in_order(a: Pixels, b: Pixels, c: Pixels) -> tuple[Pixels, Pixels, Pixels]:
         low, high = np.minimum(a, b), np.maximum(a, b)
         return np.minimum(low, c), np.maximum(low, np.minimum(high, c)), np.maximum(high, c)
 
@@ -58,7 +58,7 @@ def _median_of_nine(image: Plane) -> Plane:
     return in_order(lows[2], middles[1], highs[0])[1]
 
 
-def _share_agreeing_best(levels: Plane, dense: Mask, weights: NDArray[np.float64]) -> float:
+def _share_agreeing_best(levels: Pixels, dense: Mask, weights: NDArray[np.float64]) -> float:
     """The share of `levels` above the threshold that best reproduces `dense`."""
     order = np.argsort(-levels)
     ends = np.flatnonzero(np.diff(levels[order], append=-1))  # Equal levels cannot be parted.

@@ -65,7 +65,7 @@ def show(
     pictures: Sequence[Tensor],
     mark: Sequence[int] | None,
 ) -> Shown:
-    """A large image is cropped about `mark` or its centre, since shrinking would hide its grain."""
+    """A gallery's example. A large image is cropped about `mark` or its centre, not shrunk."""
     stack = torch.cat(list(pictures))[:, 0].float().cpu().numpy()
     sides = np.array(stack.shape[1:])
     centre = np.array(mark or sides // 2)

@@ -80,7 +80,7 @@ class Analysis:
 
     verdict: dict[str, Finding]
     differences: dict[str, dict[str, Score]]
-    """The translated arm's scores less another arm's, paired by person."""
+    """The translated arm's scores less another arm's, paired by patient."""
     groups: list[Group]
     lesions: list[LesionGroup]
     cohorts: list[Cohort]

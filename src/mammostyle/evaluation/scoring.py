@@ -81,7 +81,7 @@ class Scorer:
         for arm, each in (("translated", translator), ("untranslated", identity)):
             measured = self.measure(self.as_scored(each), source, measures, self.encoders)
             estimates = content.summarise(measured.table, source.people)
-            # As one person, a sample is spared the work of leaving each of them out.
+            # As one patient, a sample is spared the work of leaving each of them out.
             estimates |= self.style(measured.features, [""] * len(source), target)
             arms[arm] = {name: Score(estimate.value) for name, estimate in estimates.items()}
         return arms

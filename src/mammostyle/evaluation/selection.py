@@ -17,7 +17,7 @@ class Selection:
     """None is the first of `encoders`."""
     min_ssim: Annotated[float, Field(ge=-1, le=1)] = 0.5
     checkpoint: Literal["best", "last"] = "best"
-    """Which one is scored on the test people."""
+    """Which one is scored on the test patients."""
     images: Annotated[int, Field(ge=2, le=16_384)] | None = None
     """A progressive GAN's samples in each validation, and the most real images that it scores."""
 
@@ -30,7 +30,7 @@ class Selection:
     def objective(self, arms: Arms, *, faulty: bool = False) -> float:
         """Lower is better: 0 is the target's style, 0.5 is no gain, and above 1 content is lost.
 
-        Style counts only above the floor on content, since a model that paints target-like tissue
+        Style counts only if SSIM reaches `min_ssim`, since a model that paints target-like tissue
         and ignores its input would otherwise win. A `faulty` one, which shifts or inverts, gets 1
         more, and so loses to any that keeps its content.
         """

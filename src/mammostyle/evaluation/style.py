@@ -18,7 +18,7 @@ def distance_names(encoder: str) -> tuple[str, str]:
 
 
 def comparable(encoder: Encoder, sample: Sample, target: Sample) -> tuple[Sample, Sample]:
-    """Both on the target's scale, if the encoder's features have unlike units."""
+    """Both samples on the target's scale, if the encoder's features have unlike units."""
     if not encoder.standardise:
         return sample, target
     ours, theirs = standardise(sample.features, target.features)

@@ -17,7 +17,7 @@ WORST_FIRST: tuple[Outcome, ...] = ("fail", "inconclusive", "pass")
 
 @dataclass(frozen=True)
 class Thresholds:
-    """Our own choices, meant to catch gross faults. None has been clinically validated."""
+    """The verdict's limits: our own choices, to catch gross faults, not clinically validated."""
 
     min_gap_closed: Fraction = 0.25
     min_ssim: Fraction = 0.8
@@ -105,7 +105,7 @@ def judge(
     undefined: Mapping[str, str],
     limits: Thresholds,
 ) -> dict[str, Finding]:
-    """From the translated arm's `scores`. Style must hold for each of the Fréchet `distances`."""
+    """The verdict on the translated arm's `scores`. Style must hold for each of the `distances`."""
 
     def check(name: str) -> Check:
         key, meaning, _ = _criterion(name)
@@ -131,7 +131,7 @@ def judge(
 
 
 def without_passes(verdict: Mapping[str, Finding]) -> dict[str, Finding]:
-    """For images whose patients are unknown. That can only flatter, so a failure stands."""
+    """Withdraw the passes, for unknown patients. That can only flatter, so a failure stands."""
     reason = "The threshold is met, but without patient ids the scores may flatter."
 
     def doubted(finding: Finding) -> Finding:
@@ -153,7 +153,7 @@ def _criterion(name: str) -> tuple[str, str, str]:
 
 
 def decide(score: Score, rule: Rule, threshold: float) -> tuple[Outcome, str]:
-    """A pass needs an interval. A miss without one fails: it did happen on these people."""
+    """A check's outcome and reason. A pass needs an interval; a miss without one still fails."""
 
     def meets(value: float) -> bool:
         return value >= threshold if rule == "at least" else value <= threshold

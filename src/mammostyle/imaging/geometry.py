@@ -90,7 +90,7 @@ class Geometry:
 
 
 def resize(pixels: NDArray[np.float32], shape: Shape) -> NDArray[np.float32]:
-    """Bilinear and antialiased; unlike sharper kernels, it never rings at the skin line."""
+    """`[H, W]` at a new shape. Bilinear and antialiased, so it never rings at the skin line."""
     if pixels.shape == shape:
         return pixels
     image = Image.fromarray(np.ascontiguousarray(pixels, dtype=np.float32))
@@ -98,7 +98,7 @@ def resize(pixels: NDArray[np.float32], shape: Shape) -> NDArray[np.float32]:
 
 
 def resize_mask(mask: NDArray[np.bool_], shape: Shape) -> NDArray[np.bool_]:
-    """Each new pixel takes the value under its centre."""
+    """A boolean `[H, W]` at a new shape. Each new pixel takes the value under its centre."""
     if mask.shape == shape:
         return mask
     rows, columns = (

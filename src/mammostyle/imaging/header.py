@@ -37,7 +37,7 @@ class UnusableImage(UserError):
 
 @dataclass(frozen=True)
 class Header:
-    """`fingerprint` is equal for files that store the same pixel bytes, whatever their tags."""
+    """What a file holds. `fingerprint` is equal for equal pixel bytes, whatever the tags."""
 
     format: Format
     rows: int

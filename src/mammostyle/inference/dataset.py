@@ -22,7 +22,7 @@ from mammostyle.imaging.header import UnusableImage, read_header
 from mammostyle.imaging.write import write_png
 from mammostyle.inference.journal import VERSION, Journal, Written
 from mammostyle.inference.naming import Names
-from mammostyle.inference.pieces import Piece, Source, read_source
+from mammostyle.inference.regions import Region, Source, read_source
 from mammostyle.inference.trained import Pixels, TrainedTranslator, image_seed
 from mammostyle.progress import progress
 
@@ -67,7 +67,7 @@ def translate_records(
     journal: Journal,
     threads: int | None = None,
 ) -> Outcome:
-    """Each of `translators`, one per device, works on one image at a time.
+    """Write each record's translation. Each of `translators`, one per device, takes one at a time.
 
     A thread takes an image from reading to writing, so memory holds one image per thread.
     """
@@ -158,45 +158,46 @@ class _Image:
         record, variants = self.record, range(1, self.recipe.variants + 1)
         for warning in source.warnings:
             log.warning("%s: %s", record.file, warning)
-        files = [self._file(piece, variant) for piece in source.pieces for variant in variants]
-        self.journal.claim(self.stem, chain(files, *map(self._mask_files, source.pieces)))
-        for piece in source.pieces:
-            for file, lesion in zip(self._mask_files(piece), piece.lesions, strict=True):
+        files = [self._file(region, variant) for region in source.regions for variant in variants]
+        self.journal.claim(self.stem, chain(files, *map(self._mask_files, source.regions)))
+        for region in source.regions:
+            for file, lesion in zip(self._mask_files(region), region.lesions, strict=True):
                 write_png(self.journal.folder / file, lesion, bits=8, phantom=record.phantom)
         for variant in variants:
             translated = translate(
                 source, image_seed(record.fingerprint, variant, self.recipe.seed)
             )
-            for piece, pixels in zip(source.pieces, translated, strict=True):
+            for region, pixels in zip(source.regions, translated, strict=True):
                 if not np.isfinite(pixels).all():
                     raise UserError(
                         f"The translation of {record.path} holds NaN or infinity, so the model "
                         "has diverged. Give an earlier checkpoint."
                     )
-                file = self._file(piece, variant)
-                self._write_pixels(np.clip(pixels, 0, 1), piece, file)
+                file = self._file(region, variant)
+                self._write_pixels(np.clip(pixels, 0, 1), region, file)
                 clipped = int(np.count_nonzero((pixels < 0) | (pixels > 1)))
                 yield Written(
                     file,
-                    self._mask_files(piece),
-                    [list(box) for box in piece.boxes],
-                    piece.spacing_mm,
+                    self._mask_files(region),
+                    [list(box) for box in region.boxes],
+                    region.spacing_mm,
                     variant,
-                    list(piece.origin or ()),
-                    round(clipped / max(piece.tissue_pixels, 1), 6),
+                    list(region.origin or ()),
+                    round(clipped / max(region.tissue_pixels, 1), 6),
                 )
 
-    def _name(self, piece: Piece) -> str:
-        return self.stem + ("_r{:05d}_c{:05d}".format(*piece.origin) if piece.origin else "")
+    def _name(self, region: Region) -> str:
+        return self.stem + ("_r{:05d}_c{:05d}".format(*region.origin) if region.origin else "")
 
-    def _file(self, piece: Piece, variant: int) -> str:
-        name = self._name(piece) + (f"_v{variant}" if self.recipe.variants > 1 else "")
+    def _file(self, region: Region, variant: int) -> str:
+        name = self._name(region) + (f"_v{variant}" if self.recipe.variants > 1 else "")
         return f"{name}.png" if self.recipe.format == "png" else f"{name}.dcm"
 
-    def _mask_files(self, piece: Piece) -> list[str]:
-        return [f"lesion_masks/{self._name(piece)}_{n + 1}.png" for n in range(len(piece.lesions))]
+    def _mask_files(self, region: Region) -> list[str]:
+        name = self._name(region)
+        return [f"lesion_masks/{name}_{n + 1}.png" for n in range(len(region.lesions))]
 
-    def _write_pixels(self, pixels: Pixels, piece: Piece, file: str) -> None:
+    def _write_pixels(self, pixels: Pixels, region: Region, file: str) -> None:
         record, recipe = self.record, self.recipe
         phantom = record.phantom or recipe.phantom
         if recipe.format == "png":
@@ -211,8 +212,8 @@ class _Image:
             description=f"Synthetic: mammostyle {recipe.model}, strength {recipe.strength:g}",
             side=record.side,
             view=record.view,
-            spacing_mm=piece.spacing_mm,
-            whole=piece.origin is None,
+            spacing_mm=region.spacing_mm,
+            whole=region.origin is None,
             cite_source=not recipe.names.secret,
             lossy=record.lossy,
             phantom=phantom,

@@ -1,4 +1,4 @@
-"""What people and files are called in a translated dataset."""
+"""What patients and files are called in a translated dataset."""
 
 import hmac
 import json

@@ -54,7 +54,7 @@ class Samples:
 
     @property
     def people(self) -> list[str]:
-        """Samples are independent, as people are."""
+        """Samples are independent, as patients are."""
         return [record.fingerprint for record in self.records]
 
     @property

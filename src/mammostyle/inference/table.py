@@ -25,7 +25,7 @@ def write_labels(
     split: HashedSplit | None,
     keep_columns: Collection[str] = (),
 ) -> None:
-    """Under pseudonyms, of the source's further columns only its split and `keep_columns` stay."""
+    """Write `labels.csv`. Under pseudonyms, further columns go, but split and `keep_columns`."""
     splits = _translator_splits(list(written), split)
     rows = []
     for record, files in written.items():

@@ -49,7 +49,7 @@ def lesion_patches(
     seed: int = 0,
     workers: int = -1,
 ) -> list[LesionPatch]:
-    """A patch for each mask or box, up to `limit`, from as many people as possible.
+    """A patch for each mask or box, up to `limit`, from as many patients as possible.
 
     A patch is centred on its lesion as far as the image allows. Where the lesion is too large, the
     patch lies across its margin instead: shrinking it would show a translator an unfamiliar scale.

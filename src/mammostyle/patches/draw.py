@@ -60,7 +60,7 @@ class Offer:
 
 
 def drawing_order(records: Sequence[Record], seed: int) -> list[Record]:
-    """Distinct images, one of every person before anyone's second, to reach the most people."""
+    """Distinct images, one of every patient before anyone's second, to reach the most patients."""
     distinct = {record.fingerprint: record for record in records}
     people = set(map(identity, distinct.values()))
     places = {person: digest(seed, "draw", person) for person in people}

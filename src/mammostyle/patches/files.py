@@ -102,7 +102,7 @@ class ImageFiles:
             )
 
 
-def marked_lesions(images: ImageSet) -> Iterator[tuple[int, LesionPatch]]:
+def whole_image_lesions(images: ImageSet) -> Iterator[tuple[int, LesionPatch]]:
     """Each mask and box of whole, unprepared images, with its image's index."""
     for index, record in enumerate(images.records):
         if record.masks or record.boxes:

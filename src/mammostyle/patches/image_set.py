@@ -10,7 +10,7 @@ from mammostyle.datasets.record import Record
 
 
 class ImageSet(Protocol):
-    """Every sequence has an entry for each image."""
+    """Images that can be read by index. Every sequence has an entry for each image."""
 
     @property
     def key(self) -> str:

@@ -52,7 +52,7 @@ class Cutting:
 def labelled_patches(
     records: Sequence[Record], classes: Mapping[str, bool] | None, cutting: Cutting
 ) -> tuple[list[LabelledPatch], Counter[str]]:
-    """Patches of as many people as possible, and how many images gave none, by reason.
+    """Patches of as many patients as possible, and how many images gave none, by reason.
 
     With `classes`, every patch takes the class of its image's label, and images whose label is not
     listed are passed over. Without, patches come in pairs: a lesion, and normal tissue beside it.

@@ -46,7 +46,7 @@ class Augmentation:
 
 @dataclass(frozen=True)
 class PairStream(Dataset[tuple[Tensor, Tensor]]):
-    """Sources are shuffled each epoch; targets are drawn with replacement, or follow them."""
+    """Training pairs: sources shuffled each epoch; targets drawn with replacement, or in step."""
 
     source: Patches
     target: Patches

@@ -77,7 +77,7 @@ class WholeImages:
         return [self.frame.shape()] * len(self)
 
     def first(self, count: int) -> "WholeImages":
-        """One image of every person before anyone's second."""
+        """One image of every patient before anyone's second."""
         return replace(self, records=self.records[:count], mask_sizes=self.mask_sizes[:count])
 
     def read(self, indices: Sequence[int], stage: int | None = None) -> NDArray[np.float32]:
@@ -99,7 +99,7 @@ class WholeImageStore:
     workers: int = -1
 
     def open(self, records: Sequence[Record], limit: int | None = None) -> WholeImages:
-        """Up to `limit` distinct images, one of every person before anyone's second."""
+        """Up to `limit` distinct images, one of every patient before anyone's second."""
         ordered = drawing_order(records, self.seed)[:limit]
         ours = self.preprocessing
         settings = replace(

@@ -14,8 +14,8 @@ from mammostyle.datasets.patients import HOW_TO_SUPPLY_IDS
 from mammostyle.datasets.spreadsheet import write_csv
 from mammostyle.evaluation.downstream.results import BASELINE, DownstreamResults
 from mammostyle.evaluation.scorecard import Score
-from mammostyle.report.dotted import printable, task_name
 from mammostyle.report.figures import tidy
+from mammostyle.report.saved_settings import printable, task_name
 
 _TASKS = {"lesion": "lesion against normal tissue", "label": "the image's label"}
 
@@ -34,7 +34,7 @@ def summary(results: DownstreamResults) -> Iterator[Table | Text]:
 
 
 def conclusion(results: DownstreamResults) -> str:
-    """The interval leaves out the luck of training, so the seeds must agree as well."""
+    """The result in words. The interval omits the luck of training, so seeds must agree too."""
     if results.unidentified:
         return (
             f"Inconclusive: {results.unidentified:,} images have no patient id, so a test patient "

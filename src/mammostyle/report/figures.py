@@ -27,7 +27,7 @@ class Plot:
 
 
 def spearman(per_image: pd.DataFrame) -> pd.DataFrame:
-    """Among the scores that vary. An infinite PSNR ranks highest."""
+    """Rank correlations among the scores that vary. An infinite PSNR ranks highest."""
     varying = [name for name in _CORRELATED if name in per_image and per_image[name].nunique() > 1]
     # pandas drops infinities from a correlation, but ranks them.
     ranks = per_image[varying].rank().rename(columns=lambda name: CONTENT[name].label)
@@ -35,7 +35,7 @@ def spearman(per_image: pd.DataFrame) -> pd.DataFrame:
 
 
 def shade(correlation: float) -> str:
-    """Pale enough for black text."""
+    """A correlation's background colour, pale enough for black text."""
     return to_hex(colormaps["RdBu"](0.5 + 0.27 * np.nan_to_num(correlation)))
 
 

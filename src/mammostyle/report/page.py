@@ -9,12 +9,12 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from mammostyle.atomic import atomic_path
 from mammostyle.evaluation.results import Results
 from mammostyle.report import figures, galleries, glossary, sets, tables
-from mammostyle.report.dotted import dotted, spelled, task_name
+from mammostyle.report.saved_settings import flat_settings, spelled, task_name
 from mammostyle.report.sharing import anonymous
 
 
 def write_report(results: Results, path: Path, *, shareable: bool = False) -> None:
-    """`shareable` leaves out every mammogram and every identifier."""
+    """Write the HTML report. `shareable` leaves out every mammogram and every identifier."""
     page = _render(anonymous(results) if shareable else results, shareable)
     with atomic_path(path) as draft:
         # A file name need not be valid Unicode.
@@ -71,7 +71,7 @@ def _checksums(settings: Mapping[str, Any]) -> dict[str, str]:
 def _listing(settings: Mapping[str, Any]) -> dict[str, dict[str, str]]:
     """Each section's keys and values. Those that stand in no section come first."""
     sections: dict[str, dict[str, str]] = {"run": {}}
-    for key, value in dotted(settings).items():
+    for key, value in flat_settings(settings).items():
         section, _, rest = key.partition(".") if "." in key else ("run", "", key)
         if section != "undefined":
             sections.setdefault(section, {})[rest] = spelled(value)

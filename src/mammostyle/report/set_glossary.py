@@ -40,7 +40,7 @@ MOMENT_SCORES = {
 
 
 def sliced_terms(names: Iterable[str]) -> dict[str, Term]:
-    """For as many bands as there are among the scores' `names`."""
+    """The terms of the sliced Wasserstein distance, and of each of its bands among `names`."""
     bands = [name for name in names if name.startswith("swd_band_")]
     meaning = "Between 7 × 7 patches, × 1000; blind to brightness and contrast"
     return {"swd": Term("Sliced Wasserstein distance", meaning, "lower")} | {

@@ -12,8 +12,8 @@ from mammostyle.evaluation.results import Results
 from mammostyle.evaluation.sets.neighbours import LARGE_PICTURES
 from mammostyle.metrics.moments import MOMENTS
 from mammostyle.report import figures, glossary, set_glossary, tables
-from mammostyle.report.dotted import domain_name
 from mammostyle.report.galleries import grey_uri
+from mammostyle.report.saved_settings import domain_name
 
 _LARGE_SIDE, _SMALL_SIDE = 192, 96
 _MOST_BINS = 30

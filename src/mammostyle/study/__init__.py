@@ -1,1 +1,1 @@
-"""The reader study: people pick the real image of two."""
+"""The reader study: readers pick the real image of two."""

@@ -76,7 +76,7 @@ def pooled(correct: ArrayLike, factors: Sequence[ArrayLike]) -> Inference | None
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
-    """Adjusted so that the chance of any false finding is bounded, however the tests depend."""
+    """Holm's adjusted p-values, which bound the chance of any false finding."""
     order = np.argsort(p_values)
     scaled = np.asarray(p_values, dtype=np.float64)[order] * np.arange(len(order), 0, -1)
     adjusted = np.minimum(1, np.maximum.accumulate(scaled))

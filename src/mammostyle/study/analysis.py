@@ -11,7 +11,7 @@ from mammostyle.datasets.spreadsheet import write_csv
 from mammostyle.errors import UserError
 from mammostyle.study.accuracy import ALPHA, exact, holm, pooled
 from mammostyle.study.database import Answer, Study
-from mammostyle.study.survey import Survey
+from mammostyle.study.questionnaire import Questionnaire
 
 Row = dict[str, Any]
 Replies = Mapping[int, Mapping[str, str]]
@@ -81,11 +81,13 @@ def _reader_rows(replies: Replies, answers: Sequence[Answer], rounds: int) -> li
     return rows
 
 
-def _group_rows(replies: Replies, answers: Sequence[Answer], survey: Survey) -> list[Row]:
+def _group_rows(
+    replies: Replies, answers: Sequence[Answer], questionnaire: Questionnaire
+) -> list[Row]:
     """All readers, which is the study's one main test, and then each choice of each question."""
     groups = [
         _group_row(name, choice, theirs)
-        for name, question in survey.items()
+        for name, question in questionnaire.items()
         for choice in question.choices
         if (theirs := [each for each in answers if replies[each.reader][name] == choice])
     ]

@@ -16,8 +16,8 @@ from PIL import Image
 
 from mammostyle.errors import UserError
 from mammostyle.study.database import Position, Study
-from mammostyle.study.dealing import Pair, Side
-from mammostyle.study.survey import MAX_TEXT, checked_replies
+from mammostyle.study.questionnaire import MAX_TEXT, checked_replies
+from mammostyle.study.randomisation import Pair, Side
 
 MAX_BODY_BYTES = 65_536
 _COOKIE_SECONDS = 90 * 24 * 3600
@@ -32,7 +32,7 @@ _Page = dict[str, Any]
 
 
 def build_app(study: Study) -> FastAPI:
-    """Everything lies below `/CODE/`, so only those who were given the address see patients."""
+    """The web app. All lies below `/CODE/`, so only those given the address see patients."""
     app = FastAPI(openapi_url=None)
     app.include_router(_routes(study), prefix=f"/{study.code}")
     app.mount(

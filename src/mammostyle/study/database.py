@@ -15,8 +15,8 @@ from typing import Any
 from mammostyle.digest import digest
 from mammostyle.errors import UserError
 from mammostyle.settings import parse
-from mammostyle.study.dealing import Pair, Side, Stimulus, deal
-from mammostyle.study.survey import Question, Survey
+from mammostyle.study.questionnaire import Question, Questionnaire
+from mammostyle.study.randomisation import Pair, Side, Stimulus, draw_pairs
 
 DATABASE = "study.sqlite"
 IMAGES = "images"
@@ -57,11 +57,11 @@ class Answer:
 def create_database(
     path: Path,
     settings: Mapping[str, Any],
-    survey: Survey,
+    survey: Questionnaire,
     stimuli: Sequence[Stimulus],
     notes: Sequence[str],
 ) -> None:
-    """`settings` must hold `rounds`; the rest is kept for the record."""
+    """Write a new study's database. `settings` must hold `rounds`; the rest is for the record."""
     code = "".join(secrets.choice(_LETTERS) for _ in range(10))
     questions = {name: asdict(question) for name, question in survey.items()}
     with closing(sqlite3.connect(path)) as sql, sql:
@@ -94,7 +94,9 @@ class Study:
             raise UserError(f"{self._path} cannot be read ({error}). Restore a copy.") from None
         self.code: str = design[0]
         self.settings: dict[str, Any] = json.loads(design[1])
-        self.survey: Survey = {k: parse(Question, v) for k, v in json.loads(design[2]).items()}
+        self.survey: Questionnaire = {
+            k: parse(Question, v) for k, v in json.loads(design[2]).items()
+        }
         self.notes: list[str] = json.loads(design[3])
         self.stimuli = [Stimulus(*row) for row in images]
         self.rounds: int = self.settings["rounds"]
@@ -107,7 +109,7 @@ class Study:
         """Deal a new reader's rounds, and return the cookie that stands for the reader."""
         cookie = secrets.token_urlsafe(24)
         # Not from the study's seed, with which a reader could work out the sides.
-        pairs = deal(self.stimuli, self.rounds, random.SystemRandom())
+        pairs = draw_pairs(self.stimuli, self.rounds, random.SystemRandom())
         with self._transaction("IMMEDIATE") as sql:
             reader = sql.execute(
                 "INSERT INTO readers (cookie_hash, replies, enrolled_at) VALUES (?, ?, ?)",

@@ -40,7 +40,7 @@ class Display:
 
 @dataclass(frozen=True, eq=False)
 class Breast:
-    """`shape` is its bounding box's, in the file's pixels; `warnings` doubt its mask."""
+    """A measured breast. `shape` is its bounding box's, in pixels; `warnings` doubt its mask."""
 
     shape: Shape
     pattern: Pattern

@@ -18,7 +18,7 @@ from mammostyle.imaging.prepare import Prepared
 
 Sets = Mapping[str, Sequence[Record]]
 Link = tuple[str, str]
-"""A person of the real set and one of the synthetic set, who may be the same."""
+"""A patient of the real set and one of the synthetic set, who may be the same."""
 Pattern = NDArray[np.float32]
 
 _THUMBNAIL = (64, 64)
@@ -33,7 +33,7 @@ def person(record: Record) -> str:
 
 
 def links_by_id(sets: Sets) -> set[Link]:
-    """Neither file names nor serial ids prove anything: two sites may both count from 1."""
+    """Patients in both sets, by id. File names and serial ids prove nothing across sites."""
     group_of = group_images([*sets["real"], *sets["synthetic"]])
     real = defaultdict(set)
     for record in sets["real"]:
@@ -64,7 +64,7 @@ def tissue_pattern(prepared: Prepared) -> Pattern:
 
 
 def links_by_pattern(sets: Sets, patterns: Mapping[Record, Pattern]) -> set[Link]:
-    """By the pixels alone, which pseudonyms and renaming do not hide."""
+    """Patients in both sets, by the pixels alone, which pseudonyms and renaming do not hide."""
     real, synthetic = sets["real"], sets["synthetic"]
     ours, theirs = (np.stack([patterns[record] for record in side]) for side in (real, synthetic))
     alike = np.argwhere(ours @ theirs.T > SAME_PATTERN)
@@ -77,7 +77,7 @@ def _without_issuers(link: Link) -> list[str]:
 
 
 def separate(sets: Sets, links: Iterable[Link], seed: int) -> Sets:
-    """Of two linked people, the one whose set has more people left is taken out."""
+    """Of two linked patients, the one whose set has more patients left is taken out."""
     kept = {kind: set(map(person, records)) for kind, records in sets.items()}
     for real, synthetic in sorted(
         links, key=lambda link: (digest(seed, _without_issuers(link)), link)

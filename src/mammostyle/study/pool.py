@@ -18,9 +18,9 @@ from mammostyle.imaging.write import write_png
 from mammostyle.progress import progress
 from mammostyle.settings import Seed
 from mammostyle.study.cues import Cues, measure_cues, picture_notes, record_notes
-from mammostyle.study.dealing import KINDS, Stimulus
 from mammostyle.study.display import SAME_RESOLUTION, Breast, Display, measure, reductions, render
 from mammostyle.study.overlap import Sets, links_by_id, links_by_pattern, person, separate
+from mammostyle.study.randomisation import KINDS, Stimulus
 
 
 @dataclass(frozen=True)

@@ -37,7 +37,7 @@ def address(listener: socket.socket, study: Study) -> str:
 
 
 def build_server(study: Study) -> uvicorn.Server:
-    """Start it with `run([listener])`."""
+    """The study's web server. Start it with `run([listener])`."""
     if lost := [each for each in study.stimuli if not study.image(each.number).is_file()]:
         raise UserError(
             f"{len(lost)} of the study's images are missing, such as "

@@ -13,7 +13,7 @@ from mammostyle.datasets.record import Record
 from mammostyle.datasets.spreadsheet import write_csv
 from mammostyle.errors import UserError
 from mammostyle.imaging.header import UnusableImage
-from mammostyle.patches.survey import Survey, survey
+from mammostyle.patches.inventory import InventoryEntry, inventory_entry
 from mammostyle.progress import progress
 from mammostyle.report.contact_sheet import IMAGES_PER_SHEET, contact_sheet
 from mammostyle.workflows.inputs import Inputs, open_domain
@@ -56,13 +56,13 @@ def inspect(keys: Inputs) -> Inventory:
 
     rows = [_row(each.file, "skipped", each.reason) for each in domain.skipped]
     used: list[Record] = []
-    page: list[tuple[str, Survey]] = []
+    page: list[tuple[str, InventoryEntry]] = []
     remarks: Counter[str] = Counter()
     patches = 0
     parallel = Parallel(keys.jobs, return_as="generator")
-    surveys = parallel(delayed(survey)(record, settings) for record in domain.records)
+    entries = parallel(delayed(inventory_entry)(record, settings) for record in domain.records)
     for record, found in zip(
-        domain.records, progress(surveys, "Inspecting", len(domain.records)), strict=True
+        domain.records, progress(entries, "Inspecting", len(domain.records)), strict=True
     ):
         if isinstance(found, UnusableImage):
             rows.append(_row(record.file, "skipped", found.reason))
@@ -104,7 +104,7 @@ def _row(file: str, status: str, reason: str) -> dict[str, object]:
     return {"file": file, "status": status, "reason": reason}
 
 
-def _save_page(page: list[tuple[str, Survey]], images_so_far: int, folder: Path) -> None:
+def _save_page(page: list[tuple[str, InventoryEntry]], images_so_far: int, folder: Path) -> None:
     number = -(-images_so_far // IMAGES_PER_SHEET)
     name = "contact_sheet.png" if number == 1 else f"contact_sheet_{number:03d}.png"
     with atomic_path(folder / name) as draft:

@@ -17,9 +17,9 @@ from mammostyle.errors import UserError
 from mammostyle.settings import Config, flatten, plain
 from mammostyle.study.analysis import analyse
 from mammostyle.study.database import DATABASE, IMAGES, Study, create_database
-from mammostyle.study.dealing import KINDS
 from mammostyle.study.pool import Design, write_pool
-from mammostyle.study.survey import DEFAULT_SURVEY, read_survey
+from mammostyle.study.questionnaire import DEFAULT_QUESTIONNAIRE, read_questionnaire
+from mammostyle.study.randomisation import KINDS
 from mammostyle.workflows.inputs import read_and_report
 from mammostyle.workflows.outputs import check_outside, check_unused
 from mammostyle.workflows.results import Result
@@ -98,14 +98,14 @@ def study(keys: StudySettings) -> StudyServer | Result:
 def create(keys: StudySettings) -> Study:
     """Choose and prepare the images, and write the database."""
     check_unused(keys.output_dir, results=[IMAGES, "results"])
-    survey = read_survey(keys.survey_file or DEFAULT_SURVEY)
+    questionnaire = read_questionnaire(keys.survey_file or DEFAULT_QUESTIONNAIRE)
     sets = {kind: _records(keys, kind) for kind in KINDS}
     with (
         atomic_path(keys.output_dir / DATABASE) as database,
         atomic_path(keys.output_dir / IMAGES) as images,
     ):
         pool = write_pool(sets, keys, images, keys.workers or -1)
-        create_database(database, _design(keys), survey, pool.stimuli, pool.notes)
+        create_database(database, _design(keys), questionnaire, pool.stimuli, pool.notes)
     return Study(keys.output_dir)
 
 
@@ -134,7 +134,7 @@ def _check_same_design(begun: Study, keys: StudySettings) -> None:
         for key, value in flatten(_design(keys))
         if value != stored.get(key)
     ]
-    if keys.survey_file and read_survey(keys.survey_file) != begun.survey:
+    if keys.survey_file and read_questionnaire(keys.survey_file) != begun.survey:
         changes.append(f"the questions in {keys.survey_file}")
     if changes:
         raise UserError(

@@ -41,7 +41,7 @@ DESCRIPTORS = {
 }
 SPLITS = {"Training": "train", "Test": "test"}
 SIDE_NAMES = {"L": "LEFT", "R": "RIGHT"}
-# The people, by number, who carry a quirk.
+# The patients, by number, who carry a quirk.
 RESIZED_MASK, IN_BOTH_SPLITS = 1, 2
 
 

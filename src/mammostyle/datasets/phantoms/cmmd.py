@@ -20,7 +20,7 @@ from mammostyle.datasets.phantoms.files import (
 
 COLUMNS = "ID1,LeftRight,Age,number,abnormality,classification,subtype"
 VIEW_CODES = {"CC": ("399162004", "cranio-caudal"), "MLO": ("399368009", "medio-lateral oblique")}
-# The people, by number, who carry a quirk.
+# The patients, by number, who carry a quirk.
 ORIGINAL, SIXTEEN_BIT, MIRRORED, DUPLICATE = 1, 2, 3, 6
 # Beyond the real ids, some of which the reader knows to be duplicates.
 ID_OFFSET = 2000

@@ -1,4 +1,4 @@
-"""Who is in a phantom dataset, and their images."""
+"""The patients of a phantom dataset, and their images."""
 
 import hashlib
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ class Person:
     """One phantom patient."""
 
     number: int
-    """From 1. Quirks go by number, so that six people show them all."""
+    """From 1. Quirks go by number, so that six patients show them all."""
     seed: int
     breasts: dict[str, tuple[Finding, ...]]
     """The findings of each side that was imaged."""
@@ -38,7 +38,7 @@ def derive_seed(*parts: object) -> int:
 
 
 def enrol(layout: str, people: int, seed: int) -> list[Person]:
-    """A larger cohort begins with the smaller one; no two layouts or seeds share a person."""
+    """The cohort. A larger one begins with the smaller; no two layouts or seeds share any."""
     cohort = []
     for number in range(1, people + 1):
         own_seed = derive_seed(layout, seed, number)
@@ -47,7 +47,7 @@ def enrol(layout: str, people: int, seed: int) -> list[Person]:
         findings: tuple[Finding, ...] = (calcification,) if number % 3 == 0 else (mass,)
         if number == 2:
             findings = (mass, calcification)
-        # Only VinDr-Mammo comes from screening, with healthy people.
+        # Only VinDr-Mammo comes from screening, with healthy patients.
         if layout == "vdm" and number % 5 == 0:
             findings = ()
         affected, other = SIDES if own_seed % 2 else SIDES[::-1]
@@ -59,7 +59,7 @@ def enrol(layout: str, people: int, seed: int) -> list[Person]:
 
 
 def examine(person: Person, scanner: str, long_side: int) -> Iterator[Exposure]:
-    """Both views of each of the person's breasts."""
+    """Both views of each of the patient's breasts."""
     for side, findings in person.breasts.items():
         for view in VIEWS:
             anatomy = grow_anatomy(

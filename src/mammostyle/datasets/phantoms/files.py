@@ -32,7 +32,7 @@ def quantise(pixels: NDArray[np.floating[Any]], white: int) -> NDArray[np.unsign
 
 
 def decimal_string(value: float) -> str:
-    """DICOM allows a decimal 16 characters."""
+    """A number as text, within the 16 characters that DICOM allows a decimal."""
     return f"{value:.9g}"
 
 

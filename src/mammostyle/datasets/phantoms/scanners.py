@@ -11,7 +11,7 @@ from mammostyle.datasets.phantoms.texture import Field
 
 @dataclass(frozen=True)
 class Scanner:
-    """Lengths are Gaussian sigmas in pixels, so that a style shows at any image size."""
+    """A scanner model. Lengths are Gaussian sigmas in pixels, so a style shows at any size."""
 
     blur_px: float
     edge_gain: float

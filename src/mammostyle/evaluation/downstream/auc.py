@@ -1,4 +1,4 @@
-"""The area under the ROC curve, with its error over people."""
+"""The area under the ROC curve, with its error over patients."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -26,7 +26,7 @@ def auc_estimate(
 ) -> Estimate:
     """How often a positive case outscores a negative one; a tie counts half.
 
-    It has a sampling error if each class has at least 10 people.
+    It has a sampling error if each class has at least 10 patients.
     """
     wins = _wins(scores, positive)
     total, positives, negatives = wins[positive].sum(), positive.sum(), (~positive).sum()
@@ -37,7 +37,7 @@ def auc_estimate(
     person = np.array(numbered(people))
     without = []
     for own in (person == number for number in range(person.max() + 1)):
-        # The pairs within one person are taken away twice, so they are given back once.
+        # The pairs within one patient are taken away twice, so they are given back once.
         within = _wins(scores[own], positive[own])[positive[own]].sum()
         pairs = (positives - positive[own].sum()) * (negatives - (~positive[own]).sum())
         without.append((total - wins[own].sum() + within) / pairs)
@@ -60,7 +60,7 @@ def mean_of(estimates: Sequence[Estimate]) -> Estimate:
 
 
 def auc_interval(auc: Estimate) -> Score:
-    """Symmetric on the logit scale, and so inside (0, 1). An AUC of 0 or 1 has none."""
+    """The AUC's 95% interval, symmetric on the logit scale. An AUC of 0 or 1 has none."""
     if not 0 < auc.value < 1:
         return Score(auc.value)
     limits = interval(combine(logit(auc.value), [(1 / (auc.value * (1 - auc.value)), auc)]))

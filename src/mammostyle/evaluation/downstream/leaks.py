@@ -1,4 +1,4 @@
-"""The check that every test person is a stranger to both networks."""
+"""The check that neither network has seen a test patient."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,7 @@ from mammostyle.errors import UserError
 def check_unseen(
     test: Sequence[Record], trained: Sequence[Record], translator: HashedSplit | None
 ) -> None:
-    """Refuse a test person or image that a classifier trains on or the translator has learned from.
+    """Refuse a test patient or image that a classifier or the translator learns from.
 
     The split is made so that this cannot happen, but a leak would look like a good result.
     """

@@ -21,11 +21,11 @@ class ArmResult:
     """One arm's AUC on the target's test patients."""
 
     auc: Score
-    """The mean over seeds, with its interval over test people."""
+    """The mean over seeds, with its interval over test patients."""
     by_seed: list[float]
     seed_sd: float | None
     gain: Score | None
-    """`auc` less that of `source_only`, paired by person; None for that arm itself."""
+    """`auc` less that of `source_only`, paired by patient; None for that arm itself."""
 
     @classmethod
     def of(cls, seeds: Sequence[Estimate], baseline: Sequence[Estimate] | None) -> "ArmResult":

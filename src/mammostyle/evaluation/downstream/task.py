@@ -1,4 +1,4 @@
-"""What the classifier has to tell apart."""
+"""The classification task: its positive and negative classes."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -8,7 +8,7 @@ from mammostyle.errors import UserError
 from mammostyle.evaluation.downstream.settings import DownstreamSettings
 
 Groups = Mapping[str, Sequence[Record]]
-"""The images of each group of people, under a name that suits a message."""
+"""The images of each group of patients, under a name that suits a message."""
 
 _EXAMPLE = "downstream.positive=[malignant] downstream.negative=[benign]"
 _LABELS_SHOWN = 20

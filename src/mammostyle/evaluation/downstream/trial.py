@@ -1,4 +1,4 @@
-"""Training every arm from every seed, and scoring it on the target's test people."""
+"""Training every arm from every seed, and scoring it on the target's test patients."""
 
 import logging
 import math
@@ -77,7 +77,7 @@ def run_arms(
     *,
     bfloat16: bool = False,
 ) -> Predictions:
-    """`build` gives a seed's network, on the device. Nothing is chosen: the last step is scored."""
+    """Train each arm from each seed's network, which `build` gives, and score its last step."""
     predictions: Predictions = {name: [] for name in arms}
     for seed in settings.seeds:
         initial = build(seed)

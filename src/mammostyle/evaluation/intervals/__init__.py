@@ -1,7 +1,7 @@
-"""95% intervals over people, for scores, their differences and the share of the gap closed.
+"""95% intervals over patients, for scores, their differences and the share of the gap closed.
 
-Patches of one person are alike, so every estimate records what leaving each person out does to it.
-Equal names in two samples are taken to be one person.
+Patches of one patient are alike, so every estimate records the effect of leaving each patient out.
+Equal names in two samples are taken to be one patient.
 """
 
 from mammostyle.evaluation.intervals.distances import (

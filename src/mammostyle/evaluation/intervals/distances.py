@@ -21,7 +21,7 @@ Kernel = Callable[[Tensor, Tensor], Tensor]
 
 @dataclass(frozen=True)
 class Sample:
-    """Features [N, D], and the person whom each row shows."""
+    """Features [N, D], and the patient whom each row shows."""
 
     features: Tensor
     people: Sequence[str]
@@ -48,10 +48,10 @@ def frechet_estimate(
 
 
 def kernel_estimate(sample: Sample, target: Sample) -> Estimate:
-    """KID's squared MMD over all pairs of images of different people.
+    """KID's squared MMD over all pairs of images of different patients.
 
-    Two patches of one person are alike, and counting such pairs would inflate the distance. The
-    value is undefined if a sample shows only one person.
+    Two patches of one patient are alike, and counting such pairs would inflate the distance. The
+    value is undefined if a sample shows only one patient.
     """
     return _squared_mmd(poly_kernel, sample, target, same_person=False)
 
@@ -68,7 +68,7 @@ def _squared_mmd(kernel: Kernel, sample: Sample, target: Sample, *, same_person:
     who_x, who_y = everyone.split([len(x), len(y)])
 
     def totals(a: Tensor, who_a: Tensor, b: Tensor, who_b: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """(Kernel sum, pair count) by row, by column, and by row over its own person's pairs."""
+        """(Kernel sum, pair count) by row, by column, and by row over its own patient's pairs."""
         rows, columns, own = (a.new_zeros(2, len(each)) for each in (a, b, a))
         for i, j in product(_blocks(len(a)), _blocks(len(b))):
             same = who_a[i, None] == who_b[j]
@@ -85,7 +85,7 @@ def _squared_mmd(kernel: Kernel, sample: Sample, target: Sample, *, same_person:
     for side, rows, who, across in [(sample, x, who_x, across_x), (target, y, who_y, across_y)]:
         within, _, own = totals(rows, who, rows, who)
         value += float(_mean(within.sum(dim=1)) - _mean(across.sum(dim=1)))
-        # A person takes away their rows and their columns, which overlap in their own pairs.
+        # A patient takes away their rows and their columns, which overlap in their own pairs.
         without.append(
             _mean(_remainder(within, 2 * within - own, _numbers(side)))
             - 2 * _mean(_remainder(across, across, _numbers(side)))
@@ -104,7 +104,7 @@ def _mean(totals: Tensor) -> Tensor:
 
 
 def _remainder(totals: Tensor, losses: Tensor, person: Tensor) -> Tensor:
-    """[2, people]: the sum of `totals` [2, N], less each person's `losses` [2, N]."""
+    """[2, patients]: the sum of `totals` [2, N], less each patient's `losses` [2, N]."""
     lost = torch.stack([person.bincount(weights=loss) for loss in losses])
     return totals.sum(dim=1, keepdim=True) - lost
 

@@ -1,4 +1,4 @@
-"""The leave-one-person-out jackknife, in a form that carries over to combinations of scores."""
+"""The leave-one-patient-out jackknife, in a form that carries over to combinations of scores."""
 
 import math
 from collections import Counter
@@ -21,8 +21,8 @@ class Estimate:
 
     Attributes:
         value: The score, or NaN where it is undefined.
-        contributions: Each person's signed share of the error; the squares sum to the variance.
-        freedom: The degrees of freedom of that variance; 0 with too few people for an interval.
+        contributions: Each patient's signed share of the error; the squares sum to the variance.
+        freedom: The degrees of freedom of that variance; 0 with too few patients for an interval.
         least: The lowest value that the score can take.
     """
 
@@ -45,7 +45,7 @@ class Estimate:
 
 
 def interval(estimate: Estimate) -> Score:
-    """The value with its 95% interval, which is None if any sample has under 10 people."""
+    """The value with its 95% interval, which is None if any sample has under 10 patients."""
     if estimate.freedom and math.isfinite(estimate.value):
         return Score(estimate.value, *estimate._limits())
     return Score(estimate.value)
@@ -70,11 +70,11 @@ def combine(value: float, terms: Sequence[tuple[float, Estimate]]) -> Estimate:
 
 
 def jackknife(value: float, people: Iterable[str], without: ArrayLike) -> Estimate:
-    """The error due to one sample, from the score `without` each person, in order of appearance."""
+    """One sample's error, from the score `without` each patient, in order of appearance."""
     images = Counter(people)
     replicates = np.asarray(without)
     contributions = (replicates.mean() - replicates) * math.sqrt(1 - 1 / len(images))
-    # Kish's effective number of people, which is lower when a few have most of the images.
+    # Kish's effective number of patients, which is lower when a few have most of the images.
     effective = images.total() ** 2 / sum(count**2 for count in images.values())
     by_person = dict(zip(images, contributions.tolist(), strict=True))
     return Estimate(value, by_person, max(effective - 1, 1))
@@ -86,6 +86,6 @@ def enough(*samples: Iterable[str]) -> bool:
 
 
 def numbered(people: Iterable[str]) -> list[int]:
-    """Each image's person as a number, in order of appearance."""
+    """Each image's patient as a number, in order of appearance."""
     numbers: dict[str, int] = {}
     return [numbers.setdefault(person, len(numbers)) for person in people]

@@ -1,7 +1,7 @@
-"""The Fréchet distance without each person in turn, from one singular value decomposition.
+"""The Fréchet distance without each patient in turn, from one singular value decomposition.
 
 With covariances AᵀA and BᵀB, the distance needs the sum of the singular values s of ABᵀ. Removing
-a person's m rows changes diag(s²) to diag(s²) − WᵀW, where W has m rows. Since
+a patient's m rows changes diag(s²) to diag(s²) − WᵀW, where W has m rows. Since
 ∫₀^∞ log((a² + t²) / (b² + t²)) dt = π (a − b), the sum then changes by
 
     1/π ∫₀^∞ log det(I − W diag(1 / (s² + t²)) Wᵀ) dt,
@@ -26,9 +26,9 @@ BEYOND = 1 / (float(NODES[-1]) * math.expm1(STEP))
 def frechet_without_each(
     x: Tensor, y: Tensor, people_x: Tensor, people_y: Tensor
 ) -> tuple[Tensor, Tensor]:
-    """The distances without each person of `x` [N, D], and without each of `y` [M, D].
+    """The distances without each patient of `x` [N, D], and without each of `y` [M, D].
 
-    The features are float64, and the people of each set are numbered from 0.
+    The features are float64, and the patients of each set are numbered from 0.
     """
     a, b = covariance_root(x), covariance_root(y)
     left, singular, right = torch.linalg.svd(a @ b.T, full_matrices=False)

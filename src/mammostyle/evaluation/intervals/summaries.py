@@ -21,7 +21,7 @@ from mammostyle.evaluation.intervals.estimate import (
     numbered,
 )
 
-# Keeps a quantile's limits finite when one person has nearly all the images.
+# Keeps a quantile's limits finite when one patient has nearly all the images.
 EXTREME = 1e-6
 
 
@@ -36,7 +36,7 @@ class _Lopsided(Estimate):
 
 
 def mean_estimate(values: Tensor | ArrayLike, people: Sequence[str]) -> Estimate:
-    """The mean over images of the finite `values`; `people` names the person of each."""
+    """The mean over images of the finite `values`; `people` names the patient of each."""
     scores, people = _finite(values, people)
     mean = float(scores.mean()) if people else math.nan
     if not enough(people):
@@ -90,7 +90,7 @@ def _share_limits(p: float, hits: NDArray[np.float64], share: Estimate) -> tuple
 def _values_at(scores: NDArray[np.float64], shares: NDArray[np.float64]) -> tuple[float, float]:
     """Two quantiles, continued along a normal tail where the images do not reach so far.
 
-    Stopping at the worst image would claim that no unseen person can be worse.
+    Stopping at the worst image would claim that no unseen patient can be worse.
     """
     seen = shares.clip(1 / len(scores), 1 - 1 / len(scores))
     values = np.quantile(scores, seen)

@@ -2,8 +2,8 @@
 
 from mammostyle.evaluation.lesions.added import ADDED_CONTRAST, Spots, added_structures
 from mammostyle.evaluation.lesions.annotated import annotated_retention
+from mammostyle.evaluation.lesions.planted import retention
 from mammostyle.evaluation.lesions.planting import PlantedLesion, Planting, plant
-from mammostyle.evaluation.lesions.survival import retention
 
 __all__ = [
     "ADDED_CONTRAST",

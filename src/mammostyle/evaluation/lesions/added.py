@@ -10,8 +10,8 @@ import torch
 from scipy import ndimage
 from torch import Tensor
 
+from mammostyle.evaluation.arrays import Mask, Pixels, array_pairs, overlap, tissue_of
 from mammostyle.evaluation.lesions.unexplained import deviation, grain_map, unexplained
-from mammostyle.evaluation.planes import Mask, Plane, overlap, plane_pairs, tissue_of
 
 ADDED_CONTRAST = 0.03
 """A spot counts as added when its `contrast` is above this."""
@@ -43,12 +43,12 @@ class Spots:
 
 def added_structures(source: Tensor, translated: Tensor) -> Spots:
     """Find what was added or amplified, in images [B, 1, H, W] in [0, 1]."""
-    pairs = plane_pairs(source, translated, "the search for added spots")
+    pairs = array_pairs(source, translated, "the search for added spots")
     contrast, *place = zip(*(_strongest(x, y) for x, y in pairs), strict=True)
     return Spots(torch.tensor(contrast, dtype=torch.float64), *map(torch.tensor, place))
 
 
-def _strongest(source: Plane, translated: Plane) -> tuple[float, int, int, int]:
+def _strongest(source: Pixels, translated: Pixels) -> tuple[float, int, int, int]:
     here, there = overlap(source, translated)
     source, translated = source[here], translated[there]
     tissue = tissue_of(source)
@@ -74,7 +74,7 @@ def _strongest(source: Plane, translated: Plane) -> tuple[float, int, int, int]:
     return strongest
 
 
-def _scales(images: Plane) -> Iterator[tuple[Plane, int, int]]:
+def _scales(images: Pixels) -> Iterator[tuple[Pixels, int, int]]:
     """A Gaussian pyramid of [N, H, W]: each level, its ring's radius, and its pixels' side."""
     yield ndimage.gaussian_filter(images, FINEST[0], truncate=3, axes=(1, 2)), FINEST[1], 1
     (sigma, radius), step = OCTAVE, 1
@@ -84,7 +84,7 @@ def _scales(images: Plane) -> Iterator[tuple[Plane, int, int]]:
         images, step = images[:, ::2, ::2], 2 * step
 
 
-def _excess(smooth: Plane, radius: int, grain: Plane, tissue: Mask) -> Plane:
+def _excess(smooth: Pixels, radius: int, grain: Pixels, tissue: Mask) -> Pixels:
     """Each pixel's height over the highest point of a ring, less what grain could give.
 
     Against the ring's mean, edges and lines would stand out too.
@@ -96,7 +96,7 @@ def _excess(smooth: Plane, radius: int, grain: Plane, tissue: Mask) -> Plane:
     return np.asarray(smooth - reduce(np.maximum, ring) - chance)
 
 
-def _ring(image: Plane, radius: int) -> list[Plane]:
+def _ring(image: Pixels, radius: int) -> list[Pixels]:
     """The image as read at each point of a ring around every pixel."""
     height, width = image.shape
     padded = np.pad(image, radius, mode="edge")

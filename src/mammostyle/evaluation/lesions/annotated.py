@@ -8,7 +8,7 @@ from scipy import ndimage
 from torch import Tensor
 
 from mammostyle.errors import UserError
-from mammostyle.evaluation.planes import Mask, Plane, overlap, plane_pairs, tissue_of
+from mammostyle.evaluation.arrays import Mask, Pixels, array_pairs, overlap, tissue_of
 
 LEAST_RING_PX = 3
 # Dividing by a contrast below either of these would give mostly noise.
@@ -22,7 +22,7 @@ def annotated_retention(source: Tensor, translated: Tensor, masks: Tensor) -> Te
     Images are [B, 1, H, W] in [0, 1]; `masks` is boolean, [B, 1, H, W] or [B, H, W]. A lesion
     that does not stand out in the source gets NaN.
     """
-    pairs = plane_pairs(source, translated, "the check of annotated lesions")
+    pairs = array_pairs(source, translated, "the check of annotated lesions")
     if masks.shape not in (source.shape, source[:, 0].shape):
         raise UserError(
             f"The masks have shape {list(masks.shape)} and the images {list(source.shape)}. "
@@ -33,7 +33,7 @@ def annotated_retention(source: Tensor, translated: Tensor, masks: Tensor) -> Te
     return torch.tensor(shares, dtype=torch.float64)
 
 
-def _share(source: Plane, translated: Plane, lesion: Mask) -> float:
+def _share(source: Pixels, translated: Pixels, lesion: Mask) -> float:
     here, there = overlap(source, translated)
     tissue = tissue_of(source)[here]
     lesion = lesion[here] & tissue

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from mammostyle.digest import derive_seed
 from mammostyle.errors import UserError
-from mammostyle.evaluation.planes import Plane, planes, tissue_of
+from mammostyle.evaluation.arrays import Pixels, as_arrays, tissue_of
 from mammostyle.networks.encoders.base import check_images
 
 Kind = Literal["mass", "calcifications"]
@@ -72,14 +72,16 @@ def plant(images: Tensor, seeds: Sequence[int]) -> Planting:
         raise UserError(f"Got {len(seeds)} seeds for {len(images)} images; give one for each.")
     added = np.zeros(images[:, 0].shape, dtype=np.float32)
     lesions = []
-    for image, seed, canvas in zip(planes(images), seeds, added, strict=True):
+    for image, seed, canvas in zip(as_arrays(images), seeds, added, strict=True):
         random = np.random.default_rng(derive_seed(int(seed), "planted lesion"))
         lesions.append(_draw_lesion(image, canvas, random))
     planted = images + torch.from_numpy(added)[:, None].to(images)
     return Planting(planted.clamp(max=1), tuple(lesions))
 
 
-def _draw_lesion(image: Plane, canvas: Plane, random: np.random.Generator) -> PlantedLesion | None:
+def _draw_lesion(
+    image: Pixels, canvas: Pixels, random: np.random.Generator
+) -> PlantedLesion | None:
     """Try the lesions in random order, and draw on `canvas` the first that finds a place."""
     tissue = tissue_of(image)
     choices = list(product(SHAPES, CONTRASTS))
@@ -105,14 +107,14 @@ def _reach_px(kind: Kind, size_px: int) -> int:
     return math.ceil(size_px * (0.75 if kind == "mass" else 3))
 
 
-def _mass(size_px: int, random: np.random.Generator) -> Plane:
+def _mass(size_px: int, random: np.random.Generator) -> Pixels:
     """A slightly lobed disc with a flat top and a soft margin."""
     offset = _offsets(_reach_px("mass", size_px))
     lobes = sum(0.06 * np.cos(n * np.angle(offset) + random.uniform(0, math.tau)) for n in (2, 3))
     return _bump(np.abs(offset) / (size_px / 2 * (1 + lobes)), softness=0.3)
 
 
-def _cluster(size_px: int, random: np.random.Generator) -> Plane:
+def _cluster(size_px: int, random: np.random.Generator) -> Pixels:
     """Specks on an uneven ring, each centred on a pixel so that it reaches full contrast."""
     offset = _offsets(_reach_px("calcifications", size_px))
     turns = random.random() + (np.arange(SPECKS) + random.uniform(-0.1, 0.1, SPECKS)) / SPECKS
@@ -126,7 +128,7 @@ def _offsets(reach: int) -> NDArray[np.complex128]:
     return np.asarray(steps[:, None] + 1j * steps)
 
 
-def _bump(radius: NDArray[np.float64], softness: float) -> Plane:
+def _bump(radius: NDArray[np.float64], softness: float) -> Pixels:
     """A raised cosine: 1 up to a radius of 1 − softness, ½ at 1, and 0 from 1 + softness."""
     fall = np.clip((radius - 1) / softness, -1, 1)
     return np.asarray((1 - np.sin(fall * math.pi / 2)) / 2, dtype=np.float32)

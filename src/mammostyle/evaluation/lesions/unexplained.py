@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from mammostyle.evaluation.planes import Mask, Plane
+from mammostyle.evaluation.arrays import Mask, Pixels
 
 FITTED_PIXELS = 4096
 REWEIGHTINGS = 4
@@ -12,7 +12,7 @@ TONE_BANDS = 8
 LEAST_GRAIN = 1e-3
 
 
-def unexplained(source: Plane, translated: Plane, tissue: Mask) -> Plane:
+def unexplained(source: Pixels, translated: Pixels, tissue: Mask) -> Pixels:
     """`translated` less its prediction from `source` by one rule for the whole image."""
     terms = _terms(source, tissue).reshape(-1, source.size)
     # A pixel that was clipped to black or white says nothing about the rule.
@@ -25,7 +25,7 @@ def unexplained(source: Plane, translated: Plane, tissue: Mask) -> Plane:
     return np.asarray(residual)
 
 
-def grain_map(residual: Plane, predicted: Plane, tissue: Mask) -> Plane:
+def grain_map(residual: Pixels, predicted: Pixels, tissue: Mask) -> Pixels:
     """The strength of the grain at each pixel, taken to depend on brightness alone.
 
     Equalising multiplies the grain of the commonest tones and damps that of the rest.
@@ -54,7 +54,7 @@ def _sample(tissue: Mask) -> NDArray[np.intp]:
     return pixels[:: (len(pixels) // FITTED_PIXELS) | 1]  # An odd step visits every column.
 
 
-def _terms(source: Plane, tissue: Mask) -> Plane:
+def _terms(source: Pixels, tissue: Mask) -> Pixels:
     """[N, H, W]: a tone curve, detail at three scales with a gain that follows tone, and slopes."""
     tone = (source - source[tissue].mean()) / (source[tissue].std() + np.float32(LEAST_GRAIN))
     fine = ndimage.gaussian_filter(tone, 0.8, truncate=3)
@@ -68,7 +68,7 @@ def _terms(source: Plane, tissue: Mask) -> Plane:
     return np.stack([*curve, *detail, *by_tone, *np.gradient(tone)])
 
 
-def _robust_fit(terms: NDArray[np.float64], values: Plane) -> NDArray[np.float64]:
+def _robust_fit(terms: NDArray[np.float64], values: Pixels) -> NDArray[np.float64]:
     """Least squares under Cauchy weights, so that a spot does not bend the rule to hide itself."""
     weights = np.ones(len(values))
     for _ in range(REWEIGHTINGS):

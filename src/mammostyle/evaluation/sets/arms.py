@@ -11,7 +11,7 @@ from mammostyle.evaluation.intervals import Estimate
 from mammostyle.evaluation.scoring import Features, Scorer
 from mammostyle.evaluation.sets import scores
 from mammostyle.evaluation.sets.framing import Framed, common_shape, resized
-from mammostyle.evaluation.sets.survey import survey
+from mammostyle.evaluation.sets.set_statistics import set_statistics
 from mammostyle.patches.image_set import ImageSet
 from mammostyle.translator import Translator
 
@@ -32,14 +32,14 @@ class _Translated(Framed):
 def arm_scores(
     arms: Mapping[str, tuple[Translator, ImageSet, Features]], target: ImageSet, scorer: Scorer
 ) -> dict[str, dict[str, Estimate]]:
-    """An arm is a translator, what it translates, and the features of its output."""
+    """Each arm's set scores. An arm is a translator, its input, and the features of its output."""
     shape = common_shape(arms["translated"][1], target)
-    theirs = survey(Framed(target, shape), target.people, scorer.batches)
+    theirs = set_statistics(Framed(target, shape), target.people, scorer.batches)
     usual = scores.own_scores(theirs, {}, [])["ms_ssim_within"]
     found = {}
     for arm, (translator, images, features) in arms.items():
         outputs = _Translated(images, shape, translator, scorer.batches.device)
-        ours = survey(outputs, images.people, scorer.batches)
+        ours = set_statistics(outputs, images.people, scorer.batches)
         each = scores.own_scores(ours, features, scorer.encoders)
         each["variety_lost"] = scores.variety_lost(each["ms_ssim_within"], usual)
         found[arm] = each | scores.scores_against(ours, theirs)

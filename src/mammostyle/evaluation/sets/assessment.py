@@ -17,8 +17,12 @@ from mammostyle.evaluation.scorecard import Arms, Scorecard
 from mammostyle.evaluation.scoring import Scorer
 from mammostyle.evaluation.sets import scores
 from mammostyle.evaluation.sets.framing import Framed, common_shape
-from mammostyle.evaluation.sets.neighbours import closest_pairs, nearest_stranger, nearest_twin
-from mammostyle.evaluation.sets.survey import Survey, survey
+from mammostyle.evaluation.sets.neighbours import (
+    closest_pairs,
+    nearest_of_other_patients,
+    nearest_twin,
+)
+from mammostyle.evaluation.sets.set_statistics import SetStatistics, set_statistics
 from mammostyle.evaluation.sets.verdict import SetSettings, judge_privacy, judge_variety
 from mammostyle.evaluation.verdict import without_passes
 from mammostyle.metrics.likeness import LEAST_SIDE, Matches, nearest, patterns
@@ -42,7 +46,7 @@ class SetTrial:
     """What is judged, be it translated or synthetic."""
     target: ImageSet
     real: ImageSet | None = None
-    """Target images of other people, as many as `translated`: the floor of each distance."""
+    """Other patients' target images, as many as `translated`: the real-against-real baseline."""
     trained_on: ImageSet | None = None
     """Where copies are looked for. Without it they are looked for in `target`."""
     cohorts: Sequence[Cohort] = ()
@@ -54,38 +58,38 @@ class SetTrial:
 
 
 def assess_sets(trial: SetTrial, scorer: Scorer, limits: SetSettings) -> Results:
-    """In a process group every rank must call this, and each gets the same results."""
+    """Score and judge a set. In a process group every rank must call this, and gets the same."""
     shape = common_shape(trial.translated, trial.target)
     given = {role: getattr(trial, role) for role in ("translated", "real", "target", "trained_on")}
     sets: dict[str, Framed] = {}
     for role, images in given.items():
         if images:
             sets[role] = Framed(told_apart(images, list(sets.values()), role), shape)
-    surveys = {
-        arm: survey(images, _people(images, arm), scorer.batches)
+    statistics = {
+        arm: set_statistics(images, _people(images, arm), scorer.batches)
         for arm, images in sets.items()
         if arm != "trained_on"
     }
-    estimates = _estimates(sets, surveys, scorer)
+    estimates = _estimates(sets, statistics, scorer)
 
-    ours, searched = surveys["translated"], sets.get("trained_on", sets["target"])
-    known = surveys["target"].patterns
+    ours, searched = statistics["translated"], sets.get("trained_on", sets["target"])
+    known = statistics["target"].patterns
     if trial.trained_on:
         parts = scorer.batches.map(lambda _, x: patterns(x).numpy(), searched, "Finding copies")
         known = torch.from_numpy(np.concatenate(parts))
-    # The same search from real people shows what chance alone gives.
+    # The same search from real patients shows what chance alone gives.
     originals = {
         "translated": nearest(ours.patterns, known),
-        "target": nearest_stranger(surveys["target"], known, searched.people),
+        "target": nearest_of_other_patients(statistics["target"], known, searched.people),
     }
-    twins = {arm: nearest_twin(each) for arm, each in surveys.items()}
+    twins = {arm: nearest_twin(each) for arm, each in statistics.items()}
     least = limits.copy_likeness if min(shape) >= LEAST_SIDE else math.nan
     for arm, matches in originals.items():
         estimates[arm]["copy_share"] = Estimate(float(_hits(matches, least).mean()))
         estimates[arm]["likeness_median"] = Estimate(float(_likeness(matches).median()))
         estimates[arm]["likeness_max"] = Estimate(float(_likeness(matches).max()))
     for arm, matches in twins.items():
-        estimates[arm]["twin_share"] = share_estimate(_hits(matches, least), surveys[arm].people)
+        estimates[arm]["twin_share"] = share_estimate(_hits(matches, least), statistics[arm].people)
 
     arms = {arm: {k: interval(v) for k, v in each.items()} for arm, each in estimates.items()}
     undefined = {
@@ -120,9 +124,9 @@ def assess_sets(trial: SetTrial, scorer: Scorer, limits: SetSettings) -> Results
         cohorts=list(trial.cohorts),
         examples=[example for example, _ in shown],
         warnings=[*trial.warnings, *_warnings(sets, arms), *doubts],
-        target_moments=dict(zip(MOMENTS, surveys["target"].moments.T.tolist(), strict=True)),
+        target_moments=dict(zip(MOMENTS, statistics["target"].moments.T.tolist(), strict=True)),
     )
-    settings = _settings(trial, sets, surveys, scorer) | {
+    settings = _settings(trial, sets, statistics, scorer) | {
         "sets": {"shape": list(shape), **asdict(limits)},
         "undefined": undefined,
     }
@@ -135,7 +139,7 @@ def assess_sets(trial: SetTrial, scorer: Scorer, limits: SetSettings) -> Results
 
 
 def _people(images: ImageSet, arm: str) -> Sequence[str]:
-    """Equal files with no named person count as one elsewhere, which would hide a collapse."""
+    """Equal files with no named patient count as one elsewhere, which would hide a collapse."""
     if arm != "translated":
         return images.people
     named = enumerate(zip(images.records, images.people, strict=True))
@@ -143,16 +147,16 @@ def _people(images: ImageSet, arm: str) -> Sequence[str]:
 
 
 def _estimates(
-    sets: Mapping[str, Framed], surveys: Mapping[str, Survey], scorer: Scorer
+    sets: Mapping[str, Framed], statistics: Mapping[str, SetStatistics], scorer: Scorer
 ) -> dict[str, dict[str, Estimate]]:
-    features = {arm: scorer.features(sets[arm]) for arm in surveys}
+    features = {arm: scorer.features(sets[arm]) for arm in statistics}
     found = {
-        arm: scores.own_scores(s, features[arm], scorer.encoders) for arm, s in surveys.items()
+        arm: scores.own_scores(s, features[arm], scorer.encoders) for arm, s in statistics.items()
     }
-    for arm, each in surveys.items():
+    for arm, each in statistics.items():
         if arm != "target":
             found[arm] |= scorer.style(features[arm], each.people, sets["target"])
-            found[arm] |= scores.scores_against(each, surveys["target"])
+            found[arm] |= scores.scores_against(each, statistics["target"])
             within = (found[name]["ms_ssim_within"] for name in (arm, "target"))
             found[arm]["variety_lost"] = scores.variety_lost(*within)
     return found
@@ -185,7 +189,7 @@ def _doubt(trial: SetTrial) -> str | None:
 
 
 def _per_image(
-    images: ImageSet, ours: Survey, neighbours: Mapping[str, tuple[ImageSet, Matches]]
+    images: ImageSet, ours: SetStatistics, neighbours: Mapping[str, tuple[ImageSet, Matches]]
 ) -> pd.DataFrame:
     table = pd.DataFrame(
         {name: [getattr(each, name) for each in images.records] for name in ("file", "person")}
@@ -215,7 +219,10 @@ def _warnings(sets: Mapping[str, Framed], arms: Arms) -> list[str]:
 
 
 def _settings(
-    trial: SetTrial, sets: Mapping[str, Framed], surveys: Mapping[str, Survey], scorer: Scorer
+    trial: SetTrial,
+    sets: Mapping[str, Framed],
+    statistics: Mapping[str, SetStatistics],
+    scorer: Scorer,
 ) -> dict[str, Any]:
     phantom = any(record.phantom for images in sets.values() for record in images.records)
     settings = {
@@ -233,6 +240,6 @@ def _settings(
             **trial.settings.get(role, {}),
             "patches": len(images),
             "people": len(set(_people(images, role))),
-            **({"sample": surveys[role].sample} if role in surveys else {}),
+            **({"sample": statistics[role].sample} if role in statistics else {}),
         }
     return settings

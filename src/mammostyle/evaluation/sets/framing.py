@@ -31,7 +31,7 @@ def resized(images: Tensor, shape: Sequence[int]) -> Tensor:
 
 
 def shrunk(images: Tensor, long_side: int) -> Tensor:
-    """In proportion, and never enlarged."""
+    """`[B, 1, H, W]`, shrunk in proportion to a longest side, and never enlarged."""
     scale = min(1, long_side / max(images.shape[2:]))
     return resized(images, [max(1, round(scale * side)) for side in images.shape[2:]])
 

@@ -11,31 +11,33 @@ from mammostyle.evaluation.examples import Shown
 from mammostyle.evaluation.intervals.estimate import numbered
 from mammostyle.evaluation.results import Example, Gallery
 from mammostyle.evaluation.sets.framing import Framed, shrunk
-from mammostyle.evaluation.sets.survey import Survey
+from mammostyle.evaluation.sets.set_statistics import SetStatistics
 from mammostyle.metrics.likeness import MIRRORS, SIDE, Matches, nearest
 
 LARGE_PICTURES = 12
 _LARGE_SIDE, _SMALL_SIDE = 256, 128
 
 
-def nearest_stranger(ours: Survey, patterns: Tensor, people: Sequence[str]) -> Matches:
-    """Among `patterns`, leaving out each image's own person."""
+def nearest_of_other_patients(
+    ours: SetStatistics, patterns: Tensor, people: Sequence[str]
+) -> Matches:
+    """Each image's nearest among `patterns`, leaving out its own patient's."""
     numbers = torch.tensor(numbered([*ours.people, *people]))
     count = len(ours.people)
     return nearest(ours.patterns, patterns, (numbers[:count], numbers[count:]))
 
 
-def nearest_twin(ours: Survey) -> Matches:
-    """Within the set. Blank images have no detail to correlate, yet they are all alike."""
+def nearest_twin(ours: SetStatistics) -> Matches:
+    """Each image's nearest in its own set. Blank images have no detail, yet count as alike."""
     blank = ~ours.patterns.flatten(1).any(dim=1)
     filled = ours.patterns.masked_fill(blank[:, None, None], 1 / SIDE)
-    return nearest_stranger(replace(ours, patterns=filled), filled, ours.people)
+    return nearest_of_other_patients(replace(ours, patterns=filled), filled, ours.people)
 
 
 def closest_pairs(
     gallery: Gallery, ours: Framed, theirs: Framed, matches: Matches, count: int
 ) -> Iterator[Shown]:
-    """The most alike first, each neighbour mirrored to match."""
+    """Pictures of the closest pairs, the most alike first, each neighbour mirrored to match."""
     likeness = matches.likeness.numpy()
     records, others = ours.records, theirs.records
     shown: set[tuple[int, int]] = set()

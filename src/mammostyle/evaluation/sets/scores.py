@@ -1,4 +1,4 @@
-"""The scores of a surveyed set: alone, and against the target's."""
+"""The scores of a set, from its statistics: alone, and against the target's."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -9,7 +9,7 @@ from torch import Tensor
 
 from mammostyle.evaluation.intervals import Estimate
 from mammostyle.evaluation.intervals.estimate import combine, enough, jackknife
-from mammostyle.evaluation.sets.survey import Survey
+from mammostyle.evaluation.sets.set_statistics import SetStatistics
 from mammostyle.metrics.inception_score import SPLITS, inception_score
 from mammostyle.metrics.moments import MOMENTS, NEIGHBOURS, mutual_information, support_overlap
 from mammostyle.metrics.ms_ssim import LEAST_SIDE, draw_pairs, ms_ssim
@@ -38,9 +38,9 @@ REASONS = {
 
 
 def own_scores(
-    ours: Survey, features: Mapping[str, Tensor], encoders: Sequence[Encoder]
+    ours: SetStatistics, features: Mapping[str, Tensor], encoders: Sequence[Encoder]
 ) -> dict[str, Estimate]:
-    """Those that need no second set. `features` are the ones that the style distances use."""
+    """The scores that need no second set. `features` are those of the style distances."""
     within, zero_share = _similarity(ours, ours)
     mean = std = math.nan
     for encoder in encoders:
@@ -54,7 +54,7 @@ def own_scores(
     }
 
 
-def scores_against(ours: Survey, target: Survey) -> dict[str, Estimate]:
+def scores_against(ours: SetStatistics, target: SetStatistics) -> dict[str, Estimate]:
     """Sliced Wasserstein distance, MS-SSIM and agreement of moments, against the target."""
     bands = band_distances(ours.patches, target.patches) if len(ours.patches) else []
     found = {
@@ -78,8 +78,8 @@ def variety_lost(within: Estimate, within_target: Estimate) -> Estimate:
     return combine(lost, [(1 / room, within), ((lost - 1) / room, within_target)])
 
 
-def _similarity(ours: Survey, theirs: Survey) -> tuple[Estimate, float]:
-    """The mean MS-SSIM of random pairs of people, and the share of pairs that score 0."""
+def _similarity(ours: SetStatistics, theirs: SetStatistics) -> tuple[Estimate, float]:
+    """The mean MS-SSIM of random pairs of patients, and the share of pairs that score 0."""
     others = None if ours is theirs else theirs.paired_people
     pairs = draw_pairs(ours.paired_people, others, PAIRS, seed=0)
     if not pairs or min(ours.paired.shape[2:]) < LEAST_SIDE:
@@ -90,7 +90,7 @@ def _similarity(ours: Survey, theirs: Survey) -> tuple[Estimate, float]:
     mean, zero_share = float(values.mean()), float(np.mean(values == 0))
     if not enough(ours.paired_people, theirs.paired_people):
         return Estimate(mean), zero_share
-    # Leaving a person out takes away every pair that they are in.
+    # Leaving a patient out takes away every pair that they are in.
     people = [person for pair in who for person in pair]
     rests = [values[[person not in pair for pair in who]] for person in dict.fromkeys(people)]
     if not all(map(len, rests)):

@@ -50,7 +50,7 @@ def judge_variety(arms: Arms, undefined: Mapping[str, str], limits: SetSettings)
 
 
 def judge_privacy(share: Score, count: int, searched: str, doubt: str | None) -> Finding:
-    """Every one of `count` images is searched for, so there is no interval and one copy is a fault.
+    """The finding on copies. All `count` images are searched for, so one copy is a failure.
 
     `doubt` is why finding none among the `searched` images would settle nothing.
     """

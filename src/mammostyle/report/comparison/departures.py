@@ -6,7 +6,7 @@ The protocol is written out, under the keys of `scores.json`, so that no default
 from typing import Any
 
 from mammostyle.report.comparison.runs import ROLES, Run
-from mammostyle.report.dotted import dotted, spelled
+from mammostyle.report.saved_settings import flat_settings, spelled
 
 # Section II.E.
 _PREPROCESSING = {
@@ -105,10 +105,10 @@ DEPARTURES = (
 
 def overrides(run: Run) -> list[str]:
     """Each recorded setting of a replication that is not the paper's."""
-    ours = dotted(run.settings) | {"encoders": list(run.settings["encoders"])}
+    ours = flat_settings(run.settings) | {"encoders": list(run.settings["encoders"])}
     changed = [
         f"{key}={spelled(ours.get(key))} instead of {spelled(value)}"
-        for key, value in dotted(_protocol(run)).items()
+        for key, value in flat_settings(_protocol(run)).items()
         if ours.get(key) != value
     ]
     if "inception" not in ours["encoders"]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from mammostyle.report.comparison.runs import Run
-from mammostyle.report.dotted import spelled
+from mammostyle.report.saved_settings import spelled
 
 _KEYS_IN_A_LABEL = 2
 

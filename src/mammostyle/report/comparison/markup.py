@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from mammostyle.report.dotted import printable
+from mammostyle.report.saved_settings import printable
 
 # An underscore inside a word means nothing to Markdown.
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|&#~$]|(?<![^\W_])_|_(?![^\W_])")
@@ -39,7 +39,7 @@ def markdown_text(text: str) -> str:
 
 
 def markdown_table(table: Table) -> str:
-    """Padded, so that it reads as a table in a terminal too."""
+    """A Markdown table, padded so that it reads as a table in a terminal too."""
     grid = [[markdown_text(cell) for cell in row] for row in (table.heading, *table.rows)]
     first, *widths = (max(3, *map(len, column)) for column in zip(*grid, strict=True))
     lines = [[row[0].ljust(first), *map(str.rjust, row[1:], widths)] for row in grid]

@@ -12,8 +12,8 @@ from mammostyle.report import glossary
 from mammostyle.report.comparison.grouping import Comparison
 from mammostyle.report.comparison.runs import Run
 from mammostyle.report.comparison.tables import REFERENCES
-from mammostyle.report.dotted import printable
 from mammostyle.report.figures import tidy
+from mammostyle.report.saved_settings import printable
 
 _COLUMNS = 3
 _LOGARITHMIC_RATIO = 20
@@ -63,8 +63,8 @@ def _draw(axes: Axes, comparison: Comparison, task: str, content: str, style: st
     reference = comparison.reference(task)
     points([reference], "untranslated", "s", (0.6, 0.6, 0.6))
     points([reference], "histogram_matched", "x", (0, 0, 0))
-    floor = reference.value("real", style)
-    axes.axhline(np.nan if floor is None else floor, color="grey", linestyle="--", lw=1)
+    baseline = reference.value("real", style)
+    axes.axhline(np.nan if baseline is None else baseline, color="grey", linestyle="--", lw=1)
     distances = [y for line in axes.lines for y in np.ravel(line.get_ydata()) if np.isfinite(y)]
     if distances and 0 < _LOGARITHMIC_RATIO * min(distances) < max(distances):
         axes.set_yscale("log")

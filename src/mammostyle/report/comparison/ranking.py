@@ -50,7 +50,7 @@ class Setting:
 
 
 def p_value(one: Setting, other: Setting) -> float | None:
-    """Of Welch's two-sided t test for equal means. None unless each has two seeds or more."""
+    """The p-value of Welch's two-sided t test. None unless each has two seeds or more."""
     x, y = one.objectives, other.objectives
     if min(len(x), len(y)) < 2:
         return None

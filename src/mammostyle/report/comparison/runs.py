@@ -11,7 +11,7 @@ from mammostyle.errors import UserError
 from mammostyle.evaluation.scorecard import Arms, Scorecard
 from mammostyle.evaluation.style import distance_names
 from mammostyle.report.comparison.folders import folders_holding
-from mammostyle.report.dotted import domain_name, dotted, task_name
+from mammostyle.report.saved_settings import domain_name, flat_settings, task_name
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +55,7 @@ class Run:
         for role in ROLES:
             domain = self.settings.get(role, {})
             found[f"{role}.patches"] = domain.get("patches")
-            found |= dotted(domain.get("preprocessing", {}), f"{role}.preprocessing.")
+            found |= flat_settings(domain.get("preprocessing", {}), f"{role}.preprocessing.")
             found.pop(f"{role}.preprocessing.mask", None)
         return {key: value for key, value in found.items() if key not in _CHANGE_NO_SCORE}
 
@@ -77,7 +77,7 @@ class Run:
         return score.value if score else None
 
     def _only(self, *keys: str) -> dict[str, Any]:
-        return dotted({key: self.settings[key] for key in keys if key in self.settings})
+        return flat_settings({key: self.settings[key] for key in keys if key in self.settings})
 
 
 def find_runs(root: Path) -> list[Run]:
@@ -96,7 +96,7 @@ def _load(folder: Path, root: Path) -> Run | None:
     if card.is_unpaired:
         log.warning("%s is left out: it scores a set that has no source.", folder)
         return None
-    present = {*card.settings, *dotted(card.settings), *card.arms}
+    present = {*card.settings, *flat_settings(card.settings), *card.arms}
     for key in ("model.name", "source.sample", "phantom", "metrics", "encoders", "translated"):
         if key not in present:
             raise UserError(f"{path} lacks {key}. Score that run again, or move it out of {root}.")

@@ -23,7 +23,7 @@ _SHORT_LABELS = {"shift_px": "Shift, px", "lesion_retention_p5": "Lesions kept, 
 
 @dataclass(frozen=True)
 class Spread:
-    """Over the seeds for which a score is defined."""
+    """A score's mean and standard deviation, over the seeds for which it is defined."""
 
     mean: float | None
     deviation: float | None
@@ -58,8 +58,8 @@ def notes(comparison: Comparison) -> list[str]:
     found = list(comparison.notes)
     for task in comparison.tasks:
         reference = comparison.reference(task)
-        floors = [run.settings.get("real") for run in comparison.runs if run.task == task]
-        if len({floor["sample"] for floor in floors if floor}) > 1:
+        real_sets = [run.settings.get("real") for run in comparison.runs if run.task == task]
+        if len({real["sample"] for real in real_sets if real}) > 1:
             found.append(
                 f"The runs of {task} had different real images. Its histogram and real arms are "
                 f"those of {reference.folder}."

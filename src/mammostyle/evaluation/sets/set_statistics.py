@@ -23,7 +23,7 @@ PAIRED_SIDE = 320
 
 
 @dataclass(frozen=True, eq=False)
-class Survey:
+class SetStatistics:
     """What the set scores need of one set. `moments` and `patterns` have a row an image."""
 
     people: Sequence[str]
@@ -38,8 +38,8 @@ class Survey:
     """A digest of the pixels and their order."""
 
 
-def survey(images: Framed, people: Sequence[str], batches: Batches) -> Survey:
-    """In a process group, every rank must call this."""
+def set_statistics(images: Framed, people: Sequence[str], batches: Batches) -> SetStatistics:
+    """Read `images` once. In a process group, every rank must call this."""
     order = np.random.default_rng(0).permutation(len(images)).tolist()
     paired = set(order[:MOST_PAIRED])
     sliced = set(order[:MOST_SLICED]) if min(images.shape) >= PATCH else set()
@@ -62,7 +62,7 @@ def survey(images: Framed, people: Sequence[str], batches: Batches) -> Survey:
         parts = [image[name] for image in each if name in image]
         return torch.from_numpy(np.concatenate(parts)) if parts else torch.empty(0)
 
-    return Survey(
+    return SetStatistics(
         people,
         moments=joined("moments"),
         patterns=joined("patterns"),

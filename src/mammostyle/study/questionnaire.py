@@ -12,7 +12,7 @@ from pydantic import ConfigDict, Field, with_config
 from mammostyle.errors import UserError
 from mammostyle.settings import parse
 
-DEFAULT_SURVEY = Path(__file__).with_name("survey.yaml")
+DEFAULT_QUESTIONNAIRE = Path(__file__).with_name("survey.yaml")
 MAX_QUESTIONS = 30
 MAX_TEXT = 200
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -28,10 +28,10 @@ class Question:
     choices: tuple[_Text, ...] = ()
 
 
-Survey = Mapping[str, Question]
+Questionnaire = Mapping[str, Question]
 
 
-def read_survey(path: Path) -> Survey:
+def read_questionnaire(path: Path) -> Questionnaire:
     """The questions of a YAML file, by name."""
     try:
         # The base loader keeps `No` and `10` as text.
@@ -41,19 +41,21 @@ def read_survey(path: Path) -> Survey:
     if not isinstance(written, dict) or len(written) > MAX_QUESTIONS or "" in written:
         raise UserError(
             f"survey_file={path} must map up to {MAX_QUESTIONS} names to a question and its "
-            f"choices, as {DEFAULT_SURVEY} does."
+            f"choices, as {DEFAULT_QUESTIONNAIRE} does."
         )
-    survey = {name: parse(Question, each, f"{path}: {name}") for name, each in written.items()}
-    for name, each in survey.items():
+    questionnaire = {
+        name: parse(Question, each, f"{path}: {name}") for name, each in written.items()
+    }
+    for name, each in questionnaire.items():
         if len(set(each.choices)) < len(each.choices):
             raise UserError(f"{path}: {name} lists a choice twice. Remove one.")
-    return survey
+    return questionnaire
 
 
-def checked_replies(survey: Survey, replies: Mapping[str, str]) -> dict[str, str]:
+def checked_replies(questionnaire: Questionnaire, replies: Mapping[str, str]) -> dict[str, str]:
     """A reply to every question, with free text on one line."""
     checked = {}
-    for name, each in survey.items():
+    for name, each in questionnaire.items():
         reply = replies.get(name, "")
         if each.choices and reply not in each.choices:
             raise UserError(f"Please choose an answer to: {each.question}")

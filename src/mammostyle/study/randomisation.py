@@ -13,7 +13,7 @@ KINDS = ("real", "synthetic")
 
 @dataclass(frozen=True)
 class Stimulus:
-    """An image of the study. `person` numbers those who could be recognised in another."""
+    """An image of the study. `person` numbers the patient whom it shows."""
 
     number: int
     kind: str
@@ -30,8 +30,8 @@ class Pair:
     real_side: Side
 
 
-def deal(stimuli: Sequence[Stimulus], rounds: int, chance: random.Random) -> list[Pair]:
-    """People are drawn without replacement, then one image of each.
+def draw_pairs(stimuli: Sequence[Stimulus], rounds: int, chance: random.Random) -> list[Pair]:
+    """A reader's rounds. Patients are drawn without replacement, then one image of each.
 
     Every side is a toss of its own. Were they balanced, early rounds would hint at later ones.
     """

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from scipy import ndimage
 from torch import Tensor
 
+from mammostyle.evaluation.arrays import LONGEST_SHIFT_PX, Pixels, Window, array_pairs
 from mammostyle.evaluation.lesions.planting import PlantedLesion, Planting
-from mammostyle.evaluation.planes import LONGEST_SHIFT_PX, Plane, Window, plane_pairs
 from mammostyle.metrics.shift import estimate_shift
 
 CHECK = "the lesion probe"
@@ -24,8 +24,8 @@ def retention(
     `translated` and `translated_planted` are the translations of `images` and `planting.images`,
     made with the same seeds so that their grain cancels. All are [B, 1, H, W] in [0, 1].
     """
-    inputs = plane_pairs(images, planting.images, CHECK)
-    outputs = plane_pairs(translated, translated_planted, CHECK)
+    inputs = array_pairs(images, planting.images, CHECK)
+    outputs = array_pairs(translated, translated_planted, CHECK)
     shifts = estimate_shift(planting.images.cpu(), translated_planted.cpu()).nan_to_num().numpy()
     shares = []
     for lesion, (clean, planted), (output, planted_output), shift in zip(
@@ -46,7 +46,7 @@ def _surroundings(lesion: PlantedLesion) -> Window:
     return np.s_[max(row - reach, 0) : row + reach + 1, max(column - reach, 0) : column + reach + 1]
 
 
-def _share(signal: Plane, response: Plane, output: Plane, shift: NDArray[np.float64]) -> float:
+def _share(signal: Pixels, response: Pixels, output: Pixels, shift: NDArray[np.float64]) -> float:
     """r in the least-squares fit  response = r · signal + a + b · output.
 
     A translator that normalises answers a lesion by changing the offset a and the gain b of

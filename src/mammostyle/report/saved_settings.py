@@ -1,15 +1,15 @@
-"""Saved settings under the dotted keys that users type."""
+"""A run's saved settings as text: the keys that users type, their values and the task's name."""
 
 import json
 from collections.abc import Mapping
 from typing import Any
 
 
-def dotted(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+def flat_settings(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     leaves: dict[str, Any] = {}
     for name, value in settings.items():
         if isinstance(value, Mapping):
-            leaves |= dotted(value, f"{prefix}{name}.")
+            leaves |= flat_settings(value, f"{prefix}{name}.")
         else:
             leaves[f"{prefix}{name}"] = value
     return leaves
@@ -24,7 +24,7 @@ def spelled(value: object) -> str:
 
 def domain_name(settings: Mapping[str, Any], role: str) -> str:
     """Such as `cbis (view=CC)`."""
-    filters = sorted(dotted(settings[role].get("where") or {}).items())
+    filters = sorted(flat_settings(settings[role].get("where") or {}).items())
     where = ", ".join(f"{column}={spelled(value)}" for column, value in filters)
     return str(settings[role].get("name", role)) + (f" ({where})" if where else "")
 
@@ -36,5 +36,5 @@ def task_name(settings: Mapping[str, Any]) -> str:
 
 
 def printable(text: str) -> str:
-    """On one line. A folder's name can hold control characters, and need not be valid Unicode."""
+    """`text` on one line: a folder's name can hold control characters or invalid Unicode."""
     return "".join(character if character.isprintable() else " " for character in text)

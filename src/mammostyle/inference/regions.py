@@ -1,4 +1,4 @@
-"""What one source image becomes: a whole image, or its equalised patches."""
+"""The regions of a source image that are translated: all of it, or its equalised patches."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,8 +20,8 @@ _BATCH_PIXELS = 2**18
 
 
 @dataclass(frozen=True, eq=False)
-class Piece:
-    """Source pixels, `[H, W]` in [0, 1], with the marks that lie on them."""
+class Region:
+    """Source pixels, `[H, W]` in [0, 1], with the lesion masks and boxes that lie on them."""
 
     pixels: Pixels
     tissue_pixels: int
@@ -40,11 +40,11 @@ class Source(Protocol):
         """What preprocessing found doubtful."""
 
     @property
-    def pieces(self) -> Sequence[Piece]:
+    def regions(self) -> Sequence[Region]:
         """The regions, each of which is written as a file."""
 
     def translate(self, trained: TrainedTranslator, seed: int, strength: float) -> Sequence[Pixels]:
-        """Each piece's translation, not yet clipped to [0, 1]."""
+        """Each region's translation, not yet clipped to [0, 1]."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +52,7 @@ class WholeImage:
     """A Source with one region: the image as it was read."""
 
     warnings: Sequence[str]
-    pieces: Sequence[Piece]
+    regions: Sequence[Region]
     image: Located
 
     def translate(self, trained: TrainedTranslator, seed: int, strength: float) -> list[Pixels]:
@@ -64,22 +64,22 @@ class EqualisedPatches:
     """A Source with a region for each patch, for a translator that learned on equalised ones."""
 
     warnings: Sequence[str]
-    pieces: Sequence[Piece]
+    regions: Sequence[Region]
 
     def translate(self, trained: TrainedTranslator, seed: int, strength: float) -> list[Pixels]:
-        count = max(1, _BATCH_PIXELS // self.pieces[0].pixels.size)
+        count = max(1, _BATCH_PIXELS // self.regions[0].pixels.size)
         results: list[Pixels] = []
-        for start in range(0, len(self.pieces), count):
-            pieces = self.pieces[start : start + count]
-            batch = torch.from_numpy(np.stack([piece.pixels for piece in pieces]))[:, None]
-            origins = [piece.origin or (0, 0) for piece in pieces]
+        for start in range(0, len(self.regions), count):
+            regions = self.regions[start : start + count]
+            batch = torch.from_numpy(np.stack([region.pixels for region in regions]))[:, None]
+            origins = [region.origin or (0, 0) for region in regions]
             translated = trained(batch, seeds=[seed] * len(batch), origins=origins)
             results.extend(batch.lerp(translated, strength)[:, 0].numpy())
         return results
 
 
 def read_source(record: Record, trained: TrainedTranslator) -> Source:
-    """The pieces that this translator can take."""
+    """Read an image as the regions that this translator can take."""
     if trained.patch_settings.equalise:
         return _read_patches(record, trained.patch_settings)
     image = locate(
@@ -87,8 +87,8 @@ def read_source(record: Record, trained: TrainedTranslator) -> Source:
     )
     lesions = [read_lesion_mask(path, image.as_read.shape) for path in record.masks]
     tissue = int(np.count_nonzero(image.tissue))
-    piece = Piece(image.as_read, tissue, lesions, record.boxes, record.spacing_mm)
-    return WholeImage(image.warnings, [piece], image)
+    region = Region(image.as_read, tissue, lesions, record.boxes, record.spacing_mm)
+    return WholeImage(image.warnings, [region], image)
 
 
 def _read_patches(record: Record, preprocessing: Preprocessing) -> EqualisedPatches:
@@ -100,10 +100,10 @@ def _read_patches(record: Record, preprocessing: Preprocessing) -> EqualisedPatc
     lesions = [geometry.apply_mask(read_lesion_mask(p, geometry.original)) for p in record.masks]
     boxes = geometry.apply_boxes(record.boxes).tolist()
 
-    def piece(pixels: NDArray[np.float32], row: int, column: int) -> Piece:
+    def region(pixels: NDArray[np.float32], row: int, column: int) -> Region:
         parts = [lesion[row : row + size, column : column + size] for lesion in lesions]
         moved = [(x - column, y - row, width, height) for x, y, width, height in boxes]
-        return Piece(
+        return Region(
             pixels,
             pixels.size,
             [part for part in parts if part.any()],
@@ -115,5 +115,5 @@ def _read_patches(record: Record, preprocessing: Preprocessing) -> EqualisedPatc
     patches = cut_patches(prepared, origins, preprocessing)
     return EqualisedPatches(
         prepared.warnings,
-        [piece(each, *at) for each, at in zip(patches, origins.tolist(), strict=True)],
+        [region(each, *at) for each, at in zip(patches, origins.tolist(), strict=True)],
     )

@@ -1,4 +1,4 @@
-"""What preprocessing makes of one image, for a person to check."""
+"""What preprocessing makes of one image, for `inspect` to list and show."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,8 +17,8 @@ THUMBNAIL_SIDE = 320
 
 
 @dataclass(frozen=True)
-class Survey:
-    """All three layers are thumbnails, in the file's own orientation and with nothing cut off."""
+class InventoryEntry:
+    """Thumbnails of an image, its mask and its patches, in the file's orientation and uncropped."""
 
     pixels: NDArray[np.float32]
     mask: NDArray[np.bool_]
@@ -27,8 +27,8 @@ class Survey:
     warnings: Sequence[str]
 
 
-def survey(record: Record, preprocessing: Preprocessing) -> Survey | UnusableImage:
-    """The error is returned, since raising it would end the other workers' jobs."""
+def inventory_entry(record: Record, preprocessing: Preprocessing) -> InventoryEntry | UnusableImage:
+    """Preprocess one image. An error is returned, since raising it would end the other jobs."""
     try:
         image = read_mammogram(record.path, window=preprocessing.window)
         prepared = prepare(
@@ -40,7 +40,7 @@ def survey(record: Record, preprocessing: Preprocessing) -> Survey | UnusableIma
     rows, columns = (max(1, round(length * scale)) for length in image.pixels.shape)
     size = preprocessing.patch_size
     boxes = [(x, y, size, size) for y, x in patch_origins(prepared, preprocessing)]
-    return Survey(
+    return InventoryEntry(
         resize(image.pixels, (rows, columns)),
         resize_mask(prepared.geometry.undo_mask(prepared.mask), (rows, columns)),
         prepared.geometry.undo_boxes(boxes) * scale,

@@ -15,10 +15,10 @@ from mammostyle.patches.annotated import LesionPatch
 from mammostyle.translator import Translator
 
 
-def measure_marked(
+def measure_annotated(
     translator: Translator, lesions: Iterable[tuple[int, LesionPatch]], device: torch.device
 ) -> tuple[list[LesionGroup], list[Shown]]:
-    """One group, or none without lesions. Each lesion comes with the seed of its translation."""
+    """The lesions' retention, as one group or none, and the worst of them. Each has its seed."""
     kept, people = [], []
     worst: list[tuple[float, Shown]] = []
     for seed, lesion in lesions:

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from mammostyle.metrics.paired import checked_pair, require_side
 
-Plane = NDArray[np.float32]
+Pixels = NDArray[np.float32]
 Mask = NDArray[np.bool_]
 Window = tuple[slice, slice]
 
@@ -18,20 +18,20 @@ SHIFT_GAIN = 0.95
 """A shift is believed if undoing it leaves less than this share of the misfit."""
 
 
-def plane_pairs(source: Tensor, translated: Tensor, check: str) -> list[tuple[Plane, Plane]]:
+def array_pairs(source: Tensor, translated: Tensor, check: str) -> list[tuple[Pixels, Pixels]]:
     """Two batches [B, 1, H, W] in [0, 1] as pairs [H, W]. `check` names the caller in errors."""
     x, y = checked_pair(source, translated)
     require_side(x, LEAST_SIDE, check)
-    return list(zip(planes(x), planes(y), strict=True))
+    return list(zip(as_arrays(x), as_arrays(y), strict=True))
 
 
-def planes(images: Tensor) -> Plane:
+def as_arrays(images: Tensor) -> Pixels:
     """A batch `[B, 1, H, W]` as float32 `[B, H, W]`."""
     return images.detach()[:, 0].float().cpu().numpy()
 
 
-def tissue_of(image: Plane) -> Mask:
-    """All but the zero background. Lone zeros are tissue: equalising makes the darkest pixel 0."""
+def tissue_of(image: Pixels) -> Mask:
+    """The mask of all but the zero background. Lone zeros, which equalising makes, are tissue."""
     zero = image == 0
     if np.count_nonzero(zero) < 9:
         return np.ones(image.shape, dtype=bool)
@@ -39,7 +39,7 @@ def tissue_of(image: Plane) -> Mask:
     return ~air
 
 
-def overlap(source: Plane, translated: Plane) -> tuple[Window, Window]:
+def overlap(source: Pixels, translated: Pixels) -> tuple[Window, Window]:
     """The parts of the two that show the same tissue, to the nearest pixel."""
     before, after = (fft.rfft2(_gradient(image)) for image in (source, translated))
     correlation = fft.irfft2((before.conj() * after).sum(axis=0), s=source.shape)
@@ -56,13 +56,13 @@ def overlap(source: Plane, translated: Plane) -> tuple[Window, Window]:
     return _trimmed(source.shape, 0, 0), _trimmed(source.shape, 0, 0)
 
 
-def _misfit(source: Plane, translated: Plane) -> float:
+def _misfit(source: Pixels, translated: Pixels) -> float:
     """One less the squared correlation."""
     (first, both), (_, second) = np.cov(source.ravel(), translated.ravel())
     return float(1 - both**2 / (first * second)) if first * second > 0 else 1.0
 
 
-def _gradient(image: Plane) -> Plane:
+def _gradient(image: Pixels) -> Pixels:
     return np.asarray(np.gradient(image))
 
 
