@@ -12,7 +12,8 @@ from timing import Row, race, seconds, within
 from mammostyle.config.request import Request
 from mammostyle.config.verbs import resolve
 from mammostyle.datasets.headers import SETTLED_NS
-from mammostyle.datasets.splits import SPLITS, split_domains
+from mammostyle.datasets.record import SPLITS
+from mammostyle.datasets.splits import split_domains
 from mammostyle.workflows.inputs import Inputs, open_domain, open_patches
 
 FILES = 20_000

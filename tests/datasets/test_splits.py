@@ -6,15 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mammostyle.datasets.record import Record
-from mammostyle.datasets.splits import (
-    SPLITS,
-    HashedSplit,
-    canonical,
-    identity,
-    require_people,
-    split_domains,
-)
+from mammostyle.datasets.patients import canonical, identity
+from mammostyle.datasets.record import SPLITS, Record
+from mammostyle.datasets.splits import HashedSplit, require_people, split_domains
 from mammostyle.errors import UserError
 
 seeded = settings(derandomize=True, deadline=None, max_examples=100, database=None)

@@ -4,7 +4,8 @@ from tiny import picture, table
 from mammostyle.datasets.domains import read_domain
 from mammostyle.datasets.phantoms import write_phantoms
 from mammostyle.datasets.reading import Reading
-from mammostyle.datasets.splits import SPLITS, HashedSplit, require_people, split_domains
+from mammostyle.datasets.record import SPLITS
+from mammostyle.datasets.splits import HashedSplit, require_people, split_domains
 from mammostyle.errors import UserError
 
 

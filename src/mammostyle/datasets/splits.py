@@ -21,16 +21,6 @@ from mammostyle.datasets.supplied_split import parse_split
 from mammostyle.digest import digest
 from mammostyle.errors import UserError
 
-__all__ = [
-    "SPLITS",
-    "HashedSplit",
-    "Split",
-    "canonical",
-    "identity",
-    "require_people",
-    "split_domains",
-]
-
 _PERCENT: dict[Split, int] = {"validation": 15, "test": 25}
 
 

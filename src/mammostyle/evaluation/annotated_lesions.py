@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import torch
 
-from mammostyle.datasets.splits import identity
+from mammostyle.datasets.patients import identity
 from mammostyle.evaluation.breakdown import lesion_group
 from mammostyle.evaluation.examples import PER_GALLERY, Shown, show
 from mammostyle.evaluation.lesions import annotated_retention

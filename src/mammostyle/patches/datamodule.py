@@ -12,7 +12,8 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
 from mammostyle.datasets.domains import read_domain
-from mammostyle.datasets.splits import SPLITS, require_people, split_domains
+from mammostyle.datasets.record import SPLITS
+from mammostyle.datasets.splits import require_people, split_domains
 from mammostyle.errors import UserError
 from mammostyle.imaging.prepare import Preprocessing
 from mammostyle.patches.draw import Draw

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, PositiveInt
 
+from mammostyle.datasets.patients import identity
 from mammostyle.datasets.record import Record, Split
-from mammostyle.datasets.splits import identity
 from mammostyle.digest import derive_seed, digest
 from mammostyle.imaging.grid import cut_patches, patch_origins
 from mammostyle.imaging.header import UnusableImage

@@ -1,7 +1,6 @@
 """Image files that are scored as they are, with no preprocessing."""
 
 import logging
-import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -10,13 +9,14 @@ from pathlib import PurePosixPath
 import numpy as np
 from numpy.typing import NDArray
 
+from mammostyle.datasets.patients import identity
 from mammostyle.datasets.record import Domain, Record
-from mammostyle.datasets.splits import identity
 from mammostyle.digest import digest
 from mammostyle.errors import UserError
+from mammostyle.imaging.geometry import Geometry
 from mammostyle.imaging.header import UnusableImage, read_header
-from mammostyle.imaging.read import read_lesion_mask, read_mammogram
-from mammostyle.patches.annotated import LesionPatch
+from mammostyle.imaging.read import read_mammogram
+from mammostyle.patches.annotated import LesionPatch, outlines
 from mammostyle.patches.image_set import ImageSet
 from mammostyle.patches.store import file_state
 
@@ -107,20 +107,12 @@ def whole_image_lesions(images: ImageSet) -> Iterator[tuple[int, LesionPatch]]:
     for index, record in enumerate(images.records):
         if record.masks or record.boxes:
             pixels = images.read([index])[0, 0]
-            for mask in _outlines(record, pixels.shape):
-                yield index, LesionPatch(record, (0, 0), pixels, mask)
-
-
-def _outlines(record: Record, shape: tuple[int, ...]) -> Iterator[NDArray[np.bool_]]:
-    for path in record.masks:
-        try:
-            yield read_lesion_mask(path, shape)
-        except UnusableImage as error:
-            log.warning("Left out of the lesion check: %s", error)
-    for x, y, width, height in record.boxes:
-        box = np.zeros(shape, dtype=bool)
-        box[int(y) : math.ceil(y + height), int(x) : math.ceil(x + width)] = True
-        yield box
+            shape = pixels.shape
+            for outline in outlines(record, Geometry(shape, False, shape, shape)):
+                if isinstance(outline, UnusableImage):
+                    log.warning("Left out of the lesion check: %s", outline)
+                else:
+                    yield index, LesionPatch(record, (0, 0), pixels, outline)
 
 
 def pair_files(

@@ -3,10 +3,11 @@
 import heapq
 import json
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, astuple, dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from filelock import FileLock
@@ -14,8 +15,8 @@ from joblib import Parallel, delayed
 from numpy.typing import NDArray
 
 from mammostyle.atomic import atomic_path
+from mammostyle.datasets.patients import identity
 from mammostyle.datasets.record import Record
-from mammostyle.datasets.splits import identity
 from mammostyle.digest import digest
 from mammostyle.imaging.intensity import IntensityRange
 from mammostyle.imaging.prepare import Preprocessing
@@ -24,6 +25,7 @@ from mammostyle.progress import progress
 
 # Part of every key. Raise it whenever the same settings come to give other pixels.
 STORE_VERSION = 5
+Index = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -78,12 +80,7 @@ class PatchStore:
         ordered = drawing_order(records, draw.seed)
         files = [file_state(record) for record in ordered]
         folder = self.folder / digest(STORE_VERSION, files, asdict(preprocessing), asdict(draw))
-        if not folder.exists():
-            with FileLock(folder.with_suffix(".lock")):
-                if not folder.exists():
-                    with atomic_path(folder) as draft:
-                        self._build(draft, ordered, preprocessing, draw)
-        index = json.loads((folder / "index.json").read_text(encoding="utf-8"))
+        index = build_once(folder, lambda draft: self._build(draft, ordered, preprocessing, draw))
         return Patches(
             folder,
             records=[ordered[image] for image, _ in index["patches"]],
@@ -94,8 +91,7 @@ class PatchStore:
 
     def _build(
         self, folder: Path, records: Sequence[Record], preprocessing: Preprocessing, draw: Draw
-    ) -> None:
-        folder.mkdir()
+    ) -> Index:
         shape = (draw.count, preprocessing.patch_size, preprocessing.patch_size)
         pixels = np.lib.format.open_memmap(folder / "pixels.npy", "w+", np.uint16, shape)
         patches: dict[int, tuple[int, tuple[int, int]]] = {}
@@ -120,12 +116,11 @@ class PatchStore:
                 pixels[slot] = candidate.pixels
                 patches[slot] = (image, candidate.origin)
         pixels.flush()
-        index = {
+        return {
             "patches": list(patches.values()),
             "warnings": warnings,
             "intensity_range": astuple(IntensityRange.typical(ranges or [IntensityRange()])),
         }
-        (folder / "index.json").write_text(json.dumps(index), encoding="utf-8")
 
     def _offers(
         self, records: Sequence[Record], preprocessing: Preprocessing, draw: Draw
@@ -144,6 +139,17 @@ class PatchStore:
 
 def _images_needed(patches: int, share: int, draw: Draw) -> int | None:
     return math.ceil(patches / share) if draw.per_image else None
+
+
+def build_once(folder: Path, build: Callable[[Path], Index]) -> Index:
+    """The index of `folder`, which `build` fills and describes unless some process has done so."""
+    if not folder.exists():
+        with FileLock(folder.with_suffix(".lock")):
+            if not folder.exists():
+                with atomic_path(folder) as draft:
+                    draft.mkdir()
+                    (draft / "index.json").write_text(json.dumps(build(draft)), encoding="utf-8")
+    return dict(json.loads((folder / "index.json").read_text(encoding="utf-8")))
 
 
 def file_state(record: Record) -> tuple[object, ...]:

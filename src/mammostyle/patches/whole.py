@@ -1,25 +1,22 @@
 """Whole images in one frame, kept on disk at every size that a GAN grows through."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from filelock import FileLock
 from joblib import Parallel, delayed
 from numpy.typing import NDArray
 from skimage.transform import downscale_local_mean
 
-from mammostyle.atomic import atomic_path
+from mammostyle.datasets.patients import identity
 from mammostyle.datasets.record import Record
-from mammostyle.datasets.splits import identity
 from mammostyle.digest import digest
 from mammostyle.imaging.geometry import Geometry, Shape
 from mammostyle.imaging.header import UnusableImage
 from mammostyle.imaging.prepare import Preprocessing, prepare
 from mammostyle.patches.draw import WHITE, drawing_order
-from mammostyle.patches.store import STORE_VERSION, file_state
+from mammostyle.patches.store import STORE_VERSION, Index, build_once, file_state
 from mammostyle.progress import progress
 
 
@@ -111,12 +108,7 @@ class WholeImageStore:
         )
         files = [file_state(record) for record in ordered]
         folder = self.folder / digest(STORE_VERSION, files, asdict(settings), asdict(self.frame))
-        if not folder.exists():
-            with FileLock(folder.with_suffix(".lock")):
-                if not folder.exists():
-                    with atomic_path(folder) as draft:
-                        self._build(draft, ordered, settings)
-        index = json.loads((folder / "index.json").read_text(encoding="utf-8"))
+        index = build_once(folder, lambda draft: self._build(draft, ordered, settings))
         return WholeImages(
             folder,
             self.frame,
@@ -125,8 +117,7 @@ class WholeImageStore:
             warnings={ordered[int(image)].file: each for image, each in index["warnings"].items()},
         )
 
-    def _build(self, folder: Path, records: Sequence[Record], settings: Preprocessing) -> None:
-        folder.mkdir()
+    def _build(self, folder: Path, records: Sequence[Record], settings: Preprocessing) -> Index:
         stages = [
             np.lib.format.open_memmap(
                 folder / f"stage_{n}.npy", "w+", np.uint16, (len(records), *self.frame.shape(n))
@@ -148,8 +139,7 @@ class WholeImageStore:
                 kept.append((image, mask_size))
         for stored in stages:
             stored.flush()
-        index = {"images": kept, "warnings": warnings}
-        (folder / "index.json").write_text(json.dumps(index), encoding="utf-8")
+        return {"images": kept, "warnings": warnings}
 
 
 def _framed(

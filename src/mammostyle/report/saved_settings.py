@@ -4,15 +4,12 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from mammostyle.settings import flatten
+
 
 def flat_settings(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    leaves: dict[str, Any] = {}
-    for name, value in settings.items():
-        if isinstance(value, Mapping):
-            leaves |= flat_settings(value, f"{prefix}{name}.")
-        else:
-            leaves[f"{prefix}{name}"] = value
-    return leaves
+    """Every value under its dotted key. An empty section has none."""
+    return {key: value for key, value in flatten(settings, prefix) if value != {}}
 
 
 def spelled(value: object) -> str:

@@ -11,7 +11,8 @@ from mammostyle.atomic import atomic_path
 from mammostyle.checkpoints.loading import read_checkpoint
 from mammostyle.checkpoints.release import write_release
 from mammostyle.checkpoints.synthesis import read_synthesiser
-from mammostyle.datasets.splits import SPLITS, identity
+from mammostyle.datasets.patients import identity
+from mammostyle.datasets.record import SPLITS
 from mammostyle.datasets.spreadsheet import write_csv
 from mammostyle.datasets.written import patient_cells
 from mammostyle.errors import UserError

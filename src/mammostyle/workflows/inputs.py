@@ -13,10 +13,11 @@ from pydantic import Field, PositiveInt
 
 from mammostyle.atomic import atomic_path
 from mammostyle.datasets.domains import read_domain
+from mammostyle.datasets.patients import identity
 from mammostyle.datasets.phantoms import write_phantoms
 from mammostyle.datasets.reading import DomainSettings
-from mammostyle.datasets.record import Domain, Record
-from mammostyle.datasets.splits import HashedSplit, Split, identity, split_domains
+from mammostyle.datasets.record import Domain, Record, Split
+from mammostyle.datasets.splits import HashedSplit, split_domains
 from mammostyle.errors import UserError
 from mammostyle.imaging.prepare import Preprocessing
 from mammostyle.patches.draw import Draw, Sampling, drawing_order

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from mammostyle.checkpoints.loading import Checkpoint
-from mammostyle.datasets.splits import SPLITS, Split
+from mammostyle.datasets.record import SPLITS, Split
 from mammostyle.evaluation.as_written import AsWritten
 from mammostyle.evaluation.assessment import Trial, assess
 from mammostyle.evaluation.breakdown import cohort

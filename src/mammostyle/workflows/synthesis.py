@@ -4,7 +4,8 @@ import logging
 from collections.abc import Mapping, Sequence
 
 from mammostyle.checkpoints.synthesis import SynthesisCheckpoint
-from mammostyle.datasets.splits import SPLITS, Split, split_domains
+from mammostyle.datasets.record import SPLITS, Split
+from mammostyle.datasets.splits import split_domains
 from mammostyle.errors import UserError
 from mammostyle.evaluation.breakdown import cohort
 from mammostyle.evaluation.results import Results

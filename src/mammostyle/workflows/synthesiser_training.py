@@ -10,7 +10,8 @@ from lightning.pytorch import Callback
 
 from mammostyle.checkpoints.format import Provenance
 from mammostyle.checkpoints.synthesis import read_synthesiser
-from mammostyle.datasets.splits import SPLITS, Split, require_people, split_domains
+from mammostyle.datasets.record import SPLITS, Split
+from mammostyle.datasets.splits import require_people, split_domains
 from mammostyle.digest import digest
 from mammostyle.evaluation.results import Results
 from mammostyle.evaluation.scoring import Scorer

@@ -12,8 +12,8 @@ from lightning.pytorch import Callback
 
 from mammostyle.checkpoints.format import Provenance
 from mammostyle.checkpoints.loading import read_checkpoint
-from mammostyle.datasets.record import Record
-from mammostyle.datasets.splits import SPLITS, require_people, split_domains
+from mammostyle.datasets.record import SPLITS, Record
+from mammostyle.datasets.splits import require_people, split_domains
 from mammostyle.digest import digest
 from mammostyle.errors import UserError
 from mammostyle.evaluation.results import Results

@@ -11,7 +11,7 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import nn
 
-from mammostyle.datasets.splits import canonical, identity
+from mammostyle.datasets.patients import canonical, identity
 from mammostyle.digest import derive_seed
 from mammostyle.errors import UserError
 from mammostyle.evaluation.downstream.arms import Arm, as_images
