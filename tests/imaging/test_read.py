@@ -1,5 +1,8 @@
+import multiprocessing
+import os
 import struct
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 
 import jpeg_ls
 import numpy as np
@@ -15,6 +18,7 @@ from pydicom import uid
 from pydicom.pixels import apply_voi_lut
 
 from mammostyle.errors import UserError
+from mammostyle.imaging import isolated
 from mammostyle.imaging.header import UnusableImage
 from mammostyle.imaging.read import read_lesion_mask, read_mammogram
 from mammostyle.imaging.write import write_png
@@ -47,6 +51,46 @@ def test_jpeg_that_is_cut_but_closed_gives_no_pixels(tmp_path, kept):
     path = dicom(tmp_path / "a", noise(), bits=12, syntax=uid.JPEGLosslessSV1, stream=stream)
     with pytest.raises(UnusableImage, match="damaged"):
         read_mammogram(path)
+
+
+def lossless_jpeg_file(path, values, kept=None):
+    stream = lossless_jpeg(values, 12)
+    stream = stream[:kept] + b"\xff\xd9" if kept else stream
+    return dicom(path, values, bits=12, syntax=uid.JPEGLosslessSV1, stream=stream)
+
+
+def test_the_jpeg_worker_is_kept_until_it_dies(tmp_path):
+    path = lossless_jpeg_file(tmp_path / "a", noise())
+    read_mammogram(path)
+    worker = isolated._idle[os.getpid()][-1]
+    read_mammogram(path)
+    assert isolated._idle[os.getpid()][-1] is worker
+    worker.process.kill()
+    worker.process.wait()
+    assert_allclose(read_mammogram(path).pixels, noise() / 4095, atol=1e-7)
+
+
+def test_jpeg_damage_is_blamed_on_its_own_file_in_threads_of_a_forked_daemon(tmp_path):
+    images = [np.roll(noise(), n) for n in range(6)]
+    paths = [
+        lossless_jpeg_file(tmp_path / str(n), image, {1: 20, 3: 2000}.get(n))
+        for n, image in enumerate(images)
+    ]
+
+    def check():
+        with ThreadPoolExecutor(2) as pool:
+            for n, read in enumerate([pool.submit(read_mammogram, path) for path in paths]):
+                if n in (1, 3):
+                    assert isinstance(read.exception(), UnusableImage)
+                else:
+                    assert_allclose(read.result().pixels, images[n] / 4095, atol=1e-7)
+
+    read_mammogram(paths[0])  # The child inherits an idle worker, as a DataLoader's would.
+    child = multiprocessing.get_context("fork").Process(target=check, daemon=True)
+    child.start()
+    child.join(120)
+    assert child.exitcode == 0
+    assert_allclose(read_mammogram(paths[0]).pixels, images[0] / 4095, atol=1e-7)
 
 
 @pytest.mark.parametrize("syntax", [None, uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit])

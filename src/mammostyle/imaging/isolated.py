@@ -1,41 +1,88 @@
-"""Decode a JPEG-compressed DICOM with GDCM, in a process of its own.
+"""Decode JPEG-compressed DICOM with GDCM, in a worker process that is kept for the next file.
 
 On a damaged stream GDCM may abort, or return wrong pixels with only a line on stderr. From
-outside, both can be seen.
+outside, both can be seen. A library's pool would not do: a DataLoader's workers may not start one.
 """
 
-import io
-import subprocess
+import atexit
+import os
+import pickle
 import sys
+from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
+from subprocess import PIPE, Popen
+from tempfile import TemporaryFile
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
-_TIMEOUT_S = 300
-_DECODE = """
-import io, sys, numpy, pydicom
-dataset = pydicom.dcmread(io.BytesIO(sys.stdin.buffer.read()), force=True)
-result = io.BytesIO()
-print("decoding", file=sys.stderr, flush=True)
-numpy.save(result, pydicom.pixels.pixel_array(dataset, decoding_plugin="gdcm"))
-sys.stdout.buffer.write(result.getbuffer())
+_SERVE = """
+import faulthandler, io, os, pickle, sys, pydicom
+while True:
+    file = io.BytesIO(pickle.load(sys.stdin.buffer))
+    os.ftruncate(2, os.lseek(2, 0, 0))  # What was said at start-up is no verdict on the stream.
+    faulthandler.dump_traceback_later(300, exit=True)
+    pixels = pydicom.pixels.pixel_array(pydicom.dcmread(file, force=True), decoding_plugin="gdcm")
+    faulthandler.cancel_dump_traceback_later()
+    pickle.dump(pixels, sys.stdout.buffer)
+    sys.stdout.buffer.flush()
+    del file, pixels
 """
+
+
+class _Worker:
+    def __init__(self) -> None:
+        self.stderr = TemporaryFile(buffering=0)  # noqa: SIM115
+        command = [sys.executable, "-P", "-W", "ignore", "-c", _SERVE]
+        self.process = Popen(command, stdin=PIPE, stdout=PIPE, stderr=self.stderr)
+
+    def decode(self, file: bytes) -> NDArray[Any]:
+        assert self.process.stdin and self.process.stdout  # noqa: PT018
+        try:
+            pickle.dump(file, self.process.stdin)
+            self.process.stdin.flush()
+            stored: NDArray[Any] = pickle.load(self.process.stdout)
+            failure = ""
+        except (BrokenPipeError, EOFError):
+            failure = f"exit status {self.process.wait()}"
+        self.stderr.seek(0)
+        if complaint := self.stderr.read().decode(errors="replace").strip() or failure:
+            raise ValueError(f"JPEG decoder: {complaint}")
+        return stored
+
+    def close(self) -> None:
+        self.process.kill()
+        with suppress(BrokenPipeError), self.stderr, self.process:
+            pass
+
+
+# By process id, since a forked child must not share its parent's pipes.
+_idle: defaultdict[int, list[_Worker]] = defaultdict(list)
+
+
+@atexit.register
+def _close_idle() -> None:
+    for worker in _idle[os.getpid()]:
+        worker.close()
 
 
 def decode_with_gdcm(path: Path) -> NDArray[Any]:
-    """The stored values. Any complaint of the decoder's is a ValueError."""
-    result = subprocess.run(
-        [sys.executable, "-P", "-W", "ignore", "-c", _DECODE],
-        input=path.read_bytes(),
-        capture_output=True,
-        timeout=_TIMEOUT_S,
-        check=False,
-    )
-    # What the interpreter says while it starts is no verdict on the stream.
-    complaint = result.stderr.decode(errors="replace").split("decoding", 1)[-1].strip()
-    if complaint or result.returncode:
-        raise ValueError(f"JPEG decoder: {complaint or f'exit status {result.returncode}'}")
-    stored: NDArray[Any] = np.load(io.BytesIO(result.stdout))
+    """The stored values, `[H, W]`. Any complaint of the decoder's is a ValueError."""
+    file, worker = path.read_bytes(), _take_worker()
+    try:
+        stored = worker.decode(file)
+    except BaseException:  # Its memory may be corrupt, or its reply half read.
+        worker.close()
+        raise
+    _idle[os.getpid()].append(worker)
     return stored
+
+
+def _take_worker() -> _Worker:
+    with suppress(IndexError):
+        # Ctrl-C in a notebook ends idle workers too.
+        while (worker := _idle[os.getpid()].pop()).process.poll() is not None:
+            worker.close()
+        return worker
+    return _Worker()

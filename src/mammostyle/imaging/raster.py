@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+import imagecodecs
 import numpy as np
 import simplejpeg
 from numpy.typing import NDArray
@@ -70,15 +71,8 @@ def _grey(path: Path, channels: NDArray[Any], header: Header) -> NDArray[Any]:
 
 
 def _deep_png(path: Path, image: Image.Image) -> NDArray[np.uint16]:
-    """Pillow keeps each channel's high byte; decoding as little-endian gives the low one."""
+    """`[H, W, 3]` or more channels. Pillow would keep only the high byte of each."""
     if image.format != "PNG":
         raise UnusableImage(path, "16-bit TIFF with several channels; save with one channel")
-    with Image.open(path, formats=["PNG"]) as again:
-        tile = again.tile[0]
-        if tile.args == "LA;16B":  # Four bytes a pixel: grey high and low, then alpha.
-            again.tile = [tile._replace(args="RGBA")]
-            low = np.asarray(again)[..., 1:2]
-        else:
-            again.tile = [tile._replace(args=str(tile.args).replace(";16B", ";16L"))]
-            low = np.asarray(again)
-    return np.asarray(np.asarray(image).astype(np.uint16) * 256 + low, dtype=np.uint16)
+    channels = np.asarray(imagecodecs.png_decode(path.read_bytes()), np.uint16)
+    return channels[..., [0, 0, 0]] if channels.shape[2] == 2 else channels  # Grey and alpha.
