@@ -85,9 +85,10 @@ def test_a_call_works_off_the_main_thread(cache, tmp_path):
 
 def test_ctrl_c_interrupts_the_call_and_not_the_process(cache, tmp_path, monkeypatch):
     monkeypatch.setattr(CycleGAN, "learn", lambda *_: signal.raise_signal(signal.SIGINT))
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell may ignore it.
     with pytest.raises(KeyboardInterrupt):
         tiny(tmp_path, cache)
-    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    assert signal.signal(signal.SIGINT, inherited) is signal.default_int_handler
 
 
 def test_a_run_has_tables_a_verdict_and_a_page(run):
@@ -130,7 +131,12 @@ def test_the_verbs_take_each_others_results(trained, sites, cache, tmp_path):
     )
     assert list(dataset.labels.source_file) == ["1.png", "2.png"]
     scored = ms.evaluate(
-        translated=dataset, metrics="basic", output_dir=tmp_path / "E", overrides=chosen, **places
+        translated=dataset,
+        metrics="basic",
+        data_range=65535,
+        output_dir=tmp_path / "E",
+        overrides=chosen,
+        **places,
     )
     assert list(scored.per_image.file) == ["1.png", "2.png"]
     inventory = ms.inspect(output_dir=tmp_path / "I", overrides=chosen, **places)

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 import torch
-from mammostyle_cut import CUT
+from mammostyle_cut.module import CUT
 from processes import launch
 from runs import (
     checkpoint,

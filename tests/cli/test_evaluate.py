@@ -85,7 +85,7 @@ def test_stretching_applies_to_the_baseline_too(run, tmp_path):
 
 def test_missing_checkpoints_and_used_folders_are_refused(run):
     assert "checkpoint=" in refusal("evaluate")
-    assert "is not a file" in refusal("evaluate", f"checkpoint={run}")
+    assert "does not exist" in refusal("evaluate", f"checkpoint={run / 'none.ckpt'}")
     best = run / "checkpoints/best.ckpt"
     assert "would change nothing" in refusal("evaluate", f"checkpoint={best}", "model.width=3")
     assert "never overwritten" in refusal("evaluate", f"checkpoint={best}", f"output_dir={run}")

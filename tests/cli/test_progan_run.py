@@ -156,12 +156,12 @@ def test_two_ranks_end_alike_and_in_half_the_steps(gan, cache, tmp_path):
 
 
 def test_samples_are_a_folder_domain_of_the_chosen_view_and_size(best, tmp_path):
-    images = sample(best, tmp_path, "count=3", "view=mlo")
+    images = sample(best, tmp_path, "count=12", "view=mlo")
     domain = read_domain("folder", tmp_path)
-    assert images.shape == (3, 40, 32)
-    assert [(record.view, record.phantom) for record in domain.records] == [("MLO", True)] * 3
+    assert images.shape == (12, 40, 32)
+    assert [(record.view, record.phantom) for record in domain.records] == [("MLO", True)] * 12
     size = domain.records[0].extra["mask_size"]
-    resized = sample(best, tmp_path / "sized", "count=3", "view=MLO", f"size={size}")
+    resized = sample(best, tmp_path / "sized", "count=12", "view=MLO", f"size={size}")
     assert set(pd.read_csv(tmp_path / "sized/labels.csv").mask_size) == {float(size)}
     changes = np.abs(resized - images).max(axis=(1, 2))
     assert changes[0] < 200 < changes[1:].max()

@@ -38,8 +38,10 @@ def test_it_gains_style_without_moving_or_inverting_tissue(trained):
 
 
 def test_each_floor_holds_back_what_it_names(cache, tmp_path):
+    drawn = ["source.use_split=false", "target.use_split=false"]
+
     def measured(name, *floors):
-        run = train(tmp_path / name, cache, *BRIEF, "trainer.max_steps=60", *floors)
+        run = train(tmp_path / name, cache, *BRIEF, "trainer.max_steps=60", *drawn, *floors)
         return {key: each["value"] for key, each in scores(run)["arms"]["translated"].items()}
 
     free = measured("free", "model.min_ssim=0", "model.min_retention=0")

@@ -2,9 +2,9 @@ import pytest
 from tiny import dicom, notes, picture, reasons, table
 
 from mammostyle.datasets import headers
-from mammostyle.datasets.domains import people_per_scanner
+from mammostyle.datasets.domains import people_per_scanner, read_domain
 from mammostyle.errors import UserError
-from mammostyle.registry import DATASETS, read_domain
+from mammostyle.registry import DATASETS
 
 
 @pytest.mark.parametrize("layout", DATASETS)

@@ -6,12 +6,10 @@ from tiny import picture, table
 
 from mammostyle.datasets.domains import read_domain
 from mammostyle.datasets.splits import HashedSplit
-from mammostyle.imaging.prepare import Preprocessing
 from mammostyle.inference.dataset import Recipe
 from mammostyle.inference.journal import Written
 from mammostyle.inference.naming import Names, open_pseudonyms
 from mammostyle.inference.table import write_labels
-from mammostyle.inference.tiling import Tiling
 
 OURS = "source_file,source_scanner,translator,strength,variant,clipped"
 
@@ -32,7 +30,7 @@ def translate(records, root, split=None, names=None):
     for files in written.values():
         for each in files:
             picture(root / each.file)
-    recipe = Recipe(Preprocessing(), Tiling(32, 8), names or Names(), model="m")
+    recipe = Recipe(names or Names(), model="m")
     write_labels(root / "labels.csv", written, recipe, split)
     with (root / "labels.csv").open() as file:
         return list(csv.DictReader(file)), read_domain("folder", root).records

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from itertools import chain
 from pathlib import Path
@@ -19,7 +19,7 @@ from hydra.version import VersionBase
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from mammostyle.config.overrides import check_choice, check_key
+from mammostyle.config.overrides import DOMAINS, addable, check_choice, check_key
 from mammostyle.config.plugins import plugin_configs
 from mammostyle.errors import UserError
 from mammostyle.settings import Config, key_of
@@ -110,6 +110,10 @@ def _compose(name: str, overrides: Sequence[str], multirun: bool, conf: Path) ->
         loader = GlobalHydra.instance().config_loader()
         return loader.get_group_options(group, config_name=name, overrides=search)
 
+    # What follows takes twice as long as composing, so it is spared where Hydra can judge alone.
+    if not multirun and not any(map(_may_pass_wrongly, overrides)):
+        with suppress(HydraException, OmegaConfBaseException):
+            return resolve([each for each in overrides if each not in search])
     swept = [_values(each) if multirun else [each] for each in overrides if each not in search]
     for each in chain.from_iterable(swept):
         _is_choice(each, options)
@@ -126,6 +130,17 @@ def _compose(name: str, overrides: Sequence[str], multirun: bool, conf: Path) ->
             check_key(override, known, options("domain"))
     config, sweeper, pattern = resolve(first)
     return {key: value for key, value in config.items() if key not in own}, sweeper, pattern
+
+
+def _may_pass_wrongly(override: str) -> bool:
+    """Whether Hydra would add this key, or replace a whole section, without complaint."""
+    key = key_of(override)
+    is_added = override.startswith("+") and addable(key) == key
+    return (
+        is_added
+        or key in (*DOMAINS, "domain", "encoder")
+        or bool(re.fullmatch(r"\w+=null", override))
+    )
 
 
 def _check_model(config: Config, chosen: str | None, conf: Path) -> None:

@@ -132,7 +132,7 @@ def _check_same_design(begun: Study, keys: StudySettings) -> None:
     changes = [
         f"{key}={value} (it has {stored.get(key)})"
         for key, value in flatten(_design(keys))
-        if value != stored.get(key)
+        if value != stored.get(key) and (key in stored or ".where" in key)
     ]
     if keys.survey_file and read_questionnaire(keys.survey_file) != begun.survey:
         changes.append(f"the questions in {keys.survey_file}")
