@@ -175,7 +175,7 @@ class _Image:
                     )
                 file = self._file(region, variant)
                 self._write_pixels(np.clip(pixels, 0, 1), region, file)
-                clipped = int(np.count_nonzero((pixels < 0) | (pixels > 1)))
+                clipped = int(np.count_nonzero(pixels > 1))
                 yield Written(
                     file,
                     self._mask_files(region),

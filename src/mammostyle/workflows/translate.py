@@ -270,7 +270,7 @@ def _summary(outcome: Outcome, folder: Path, skips: int, skipped: Path) -> list[
     files = [each for written in outcome.written.values() for each in written]
     if clipped := sum(each.clipped > _MUCH_CLIPPED for each in files):
         log.warning(
-            "In %d file(s), over %.0f%% of the breast was cut off at black or white; see the "
+            "In %d file(s), over %.0f%% of the breast was cut off at white; see the "
             "column `clipped`. A lower strength keeps more.",
             clipped,
             100 * _MUCH_CLIPPED,
