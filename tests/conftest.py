@@ -16,6 +16,13 @@ def pytest_collection_finish():
     gc.freeze()  # The libraries' objects would otherwise slow every collection of garbage.
 
 
+@pytest.fixture(autouse=True)
+def blank_plots(request, monkeypatch):
+    """Drawing them is a quarter of a tiny run. Shared runs and other folders' tests draw them."""
+    if request.path.parent.name == "cli":
+        monkeypatch.setattr("mammostyle.report.figures.svg_uri", lambda _: "data:,")
+
+
 @pytest.fixture(scope="session")
 def samples():
     """Real public mammograms and label tables, which are not part of the project."""

@@ -133,12 +133,15 @@ def test_the_verbs_take_each_others_results(trained, sites, cache, tmp_path):
     scored = ms.evaluate(
         translated=dataset,
         metrics="basic",
-        data_range=65535,
         output_dir=tmp_path / "E",
-        overrides=chosen,
+        overrides=chosen | {"source.data_range": 4095},
         **places,
     )
     assert list(scored.per_image.file) == ["1.png", "2.png"]
+    source, written = (ms.read_mammogram(x / "1.png").pixels for x in (sites / "A", dataset.folder))
+    assert scored.per_image.mse[0] == pytest.approx(
+        np.square(source * 65535 / 4095 - written).mean(), rel=1e-3
+    )
     inventory = ms.inspect(output_dir=tmp_path / "I", overrides=chosen, **places)
     assert inventory.files.status.value_counts().to_dict() == {"skipped": 6, "used": 2}
     table = ms.compare(runs=trained, output_dir=tmp_path / "C").scores.set_index(["arm", "score"])

@@ -2,7 +2,7 @@ from .api import compare, downstream, evaluate, inspect, train, translate
 from .errors import UserError
 from .imaging.read import read_mammogram
 from .inference.image import translate_image
-from .inference.trained import load_translator
+from .inference.loading import load_translator
 from .inference.transform import RandomTranslation
 from .registry import register_dataset, register_encoder, register_metric, register_model
 from .translator import Translator

@@ -3,6 +3,7 @@
 import json
 import shutil
 from dataclasses import asdict
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from PIL import Image
 from processes import spied
 from runs import checkpoint, refusal, same_weights, scores
 
+from mammostyle.checkpoints.synthesis import read_synthesiser
 from mammostyle.cli.main import main
 from mammostyle.config.request import Request
 from mammostyle.datasets.domains import read_domain
@@ -156,13 +158,16 @@ def test_two_ranks_end_alike_and_in_half_the_steps(gan, cache, tmp_path):
 
 
 def test_samples_are_a_folder_domain_of_the_chosen_view_and_size(best, tmp_path):
-    images = sample(best, tmp_path, "count=12", "view=mlo")
+    images = sample(best, tmp_path, "count=3", "view=mlo")
     domain = read_domain("folder", tmp_path)
-    assert images.shape == (12, 40, 32)
-    assert [(record.view, record.phantom) for record in domain.records] == [("MLO", True)] * 12
-    size = domain.records[0].extra["mask_size"]
-    resized = sample(best, tmp_path / "sized", "count=12", "view=MLO", f"size={size}")
-    assert set(pd.read_csv(tmp_path / "sized/labels.csv").mask_size) == {float(size)}
+    assert images.shape == (3, 40, 32)
+    assert [(record.view, record.phantom) for record in domain.records] == [("MLO", True)] * 3
+    # The table rounds it, and this random generator would magnify that.
+    synthesiser = read_synthesiser(Path(best.partition("=")[2])).synthesiser
+    size = synthesiser.conditions.draw(1, 0, "MLO")[0].mask_size
+    assert float(domain.records[0].extra["mask_size"]) == round(size, 4)
+    resized = sample(best, tmp_path / "sized", "count=3", "view=MLO", f"size={size}")
+    assert set(pd.read_csv(tmp_path / "sized/labels.csv").mask_size) == {round(size, 4)}
     changes = np.abs(resized - images).max(axis=(1, 2))
     assert changes[0] < 200 < changes[1:].max()
 

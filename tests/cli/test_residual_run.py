@@ -38,7 +38,7 @@ def test_it_gains_style_without_moving_or_inverting_tissue(trained):
 
 
 def test_each_floor_holds_back_what_it_names(cache, tmp_path):
-    drawn = ["source.use_split=false", "target.use_split=false"]
+    drawn = ["data.patches.test=60"]  # Enough for a 5th percentile.
 
     def measured(name, *floors):
         run = train(tmp_path / name, cache, *BRIEF, "trainer.max_steps=60", *drawn, *floors)

@@ -114,6 +114,16 @@ def test_the_saved_config_keeps_epochs_as_epochs(cache, tmp_path):
     assert OmegaConf.load(tmp_path / "config.yaml").trainer.max_steps is None
 
 
+@pytest.mark.parametrize(
+    "name", ["config.yaml", "metrics.csv", "report.html", "checkpoints/best.ckpt"]
+)
+def test_a_file_of_the_users_own_is_never_overwritten(cache, tmp_path, name):
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).write_text("lr: 0.1")
+    assert f"already holds {name}" in refusal(*tiny_arguments(tmp_path, cache))
+    assert (tmp_path / name).read_text() == "lr: 0.1"
+
+
 def test_two_jobs_cannot_share_a_folder(cache, tmp_path):
     with FileLock(tmp_path / ".lock"):
         assert "Another job" in refusal(*tiny_arguments(tmp_path, cache))

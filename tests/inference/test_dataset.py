@@ -188,9 +188,28 @@ def test_the_files_of_an_interrupted_image_are_withdrawn_too(records, tmp_path):
     with pytest.raises(KeyboardInterrupt):
         translate(records[:1], tmp_path / "t", interrupted)
     with open_journal(tmp_path / "t", {}) as journal:
-        assert journal.withdraw([], tmp_path / "gone") == 1
-    assert (tmp_path / "gone/lesion_masks/Meier/1.2.840.77.1_1.png").exists()
+        assert journal.withdraw([]) == 1
+    assert (tmp_path / "t_withdrawn/1/lesion_masks/Meier/1.2.840.77.1_1.png").exists()
     assert not (tmp_path / "t/lesion_masks").exists()
+
+
+def test_a_file_whose_name_another_image_needs_is_kept(records, tmp_path):
+    folder = tmp_path / "t"
+    _, (hers,) = translate(records[2:], folder, halved)
+    before = hers.path.read_bytes()
+    (folder / "mine.png").write_bytes(b"mine")
+    others = [replace(records[1], file=name) for name in (records[2].file, "mine.png")]
+    translate(others, folder, halved)
+    assert (tmp_path / "t_withdrawn/1/Okafor.png").read_bytes() == before != hers.path.read_bytes()
+    assert (tmp_path / "t_withdrawn/1/mine.png").read_bytes() == b"mine"
+
+
+def test_a_malignant_image_with_an_empty_mask_is_skipped(records, tmp_path):
+    save_png(records[0].masks[0], np.zeros(SHAPE, np.uint8))
+    outcome, _ = translate([replace(records[0], boxes=()), records[1]], tmp_path / "t", halved)
+    assert [each.reason for each in outcome.skipped] == [
+        "labelled malignant, but its lesion mask is empty"
+    ]
 
 
 def test_a_bad_file_is_reported_and_skipped(records, tmp_path, caplog):

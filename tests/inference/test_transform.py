@@ -71,6 +71,13 @@ def test_masks_boxes_and_labels_are_left_alone():
         HALVE(torch.rand(3, 8, 8))
 
 
+def test_a_list_of_images_is_translated_whole_or_refused():
+    images = [torch.rand(1, 16, 16) for _ in range(2)]
+    torch.testing.assert_close(HALVE({"image": images})["image"], [each / 2 for each in images])
+    with pytest.raises(UserError, match="several images"):
+        HALVE(images)
+
+
 def test_each_image_draws_its_strength_from_a_range():
     torch.manual_seed(0)
     result = RandomTranslation(halved, p=1, strength=(0.2, 0.6))(torch.ones(2000, 1, 2, 2))

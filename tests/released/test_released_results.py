@@ -11,14 +11,12 @@ import torch
 from pinned import MADE_IN, STORED, translate_command
 from runs import scores
 
-from mammostyle import read_mammogram
-from mammostyle.checkpoints.loading import read_checkpoint
+from mammostyle import UserError, load_translator, read_mammogram, translate_image
 from mammostyle.cli.main import main
 from mammostyle.datasets.domains import read_domain
 from mammostyle.digest import digest
 from mammostyle.evaluation.downstream.results import DownstreamResults
 from mammostyle.evaluation.results import Results
-from mammostyle.inference.ranges import output_range
 from mammostyle.report.downstream import write_table
 from mammostyle.report.page import write_report
 from mammostyle.settings import parse
@@ -100,9 +98,19 @@ def test_a_checkpoint_finds_its_targets_range_where_its_run_left_it(root):
     content["mammostyle"]["config"]["target"]["root"] = str(root / "target")
     torch.save(content, best)
     images = [read_mammogram(file).pixels for file in (root / "target").rglob("*.png")]
-    found = output_range(read_checkpoint(best))
+    found = load_translator(best).target_range
     brightest = np.median([np.percentile(each[each > 0.1], 99.5) for each in images])
     assert found.low + 0.9 * (found.high - found.low) == pytest.approx(brightest, abs=0.02)
+
+
+def test_a_fault_that_the_release_did_not_record_is_found_on_the_image(root, monkeypatch):
+    image = min((root / "source").rglob("*.png"))
+    assert translate_image(root / "finished", image, spacing_mm=1.875).any()
+    monkeypatch.setattr(
+        "mammostyle.models.residual.module.ResidualTranslator.translate", lambda _, x, *rest: -x
+    )
+    with pytest.raises(UserError, match="inverts"):
+        translate_image(root / "finished", image, spacing_mm=1.875)
 
 
 def test_a_study_gives_the_same_analysis(root):

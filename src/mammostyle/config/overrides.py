@@ -10,8 +10,8 @@ from mammostyle.errors import UserError
 from mammostyle.settings import Config, flatten, is_path, is_within, key_of, suggest
 
 DOMAINS = ("source", "target", "translated", "real", "synthetic", "trained_on")
-# The user's own columns, and the keys of plug-ins, which no config can list.
-_OPEN_KEYS = ("*.where", "*.where.*", "encoder.*.weights", "encoder.*.size")
+# The user's own columns, the keys of plug-ins, and a key of scored folders alone.
+_OPEN_KEYS = ("*.where", "*.where.*", "encoder.*.weights", "encoder.*.size", "*.data_range")
 
 
 def addable(key: str) -> str:

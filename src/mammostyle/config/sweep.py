@@ -6,6 +6,7 @@ Run inside Hydra's process, every extra DDP rank would start the whole sweep aga
 import json
 import logging
 import math
+import os
 import re
 import signal
 import sys
@@ -98,6 +99,8 @@ def sweep(request: Request) -> tuple[Result, str]:
     if "hydra.sweeper.n_trials=0" not in overrides:
         # Hydra takes a multirun's arguments from nowhere else.
         former, sys.argv = sys.argv, [sys.argv[0], "--multirun", *overrides]
+        # Otherwise Hydra prints a traceback for any mistake, and exits.
+        os.environ.setdefault("HYDRA_FULL_ERROR", "1")
         try:
             with own_hydra(request.conf, overrides):
                 hydra.main(str(request.conf), "train", version_base="1.3")(run_job)()

@@ -6,8 +6,8 @@ from typing import Literal
 
 from pydantic import NonNegativeFloat
 
-from mammostyle.evaluation.alignment import MAX_INVERTED_SHARE, MAX_SHIFT_PX
 from mammostyle.evaluation.scorecard import Score
+from mammostyle.inference.alignment import MAX_INVERTED_SHARE, MAX_SHIFT_PX
 from mammostyle.settings import Fraction
 
 Outcome = Literal["fail", "inconclusive", "pass"]

@@ -16,6 +16,7 @@ Change = Callable[[Tensor], Tensor]
 """From `[B, 1, H, W]` floats in [0, 1] to the same."""
 
 _IMAGE_KEYS = ("image", "img", "pixel_values")
+_MOST_CLASSES, _MOST_COORDINATES = 32, 8
 _WHITE = {torch.uint8: 255, torch.uint16: 65535}
 
 
@@ -32,12 +33,34 @@ def map_images(change: Change, sample: Any) -> Any:
     usual = _IMAGE_KEYS if isinstance(sample, Mapping) else (0,)
     if not (keys := marked or [key for key in usual if key in entries][:1]):
         raise UserError(f"The sample has the keys {list(entries)}. Put its image under 'image'.")
-    entries |= {key: map_images(change, entries[key]) for key in keys}
+    if isinstance(sample, list) and not marked and any(map(_is_mammogram, sample[1:])):
+        raise UserError(
+            "A list is taken as an image with its mask or labels, but this one holds several "
+            "images. Translate them one by one, or give {'image': [first, second]}."
+        )
+    for key in keys:
+        several = isinstance(images := entries[key], list | tuple)
+        entries[key] = (
+            type(images)(_image(change, x) for x in images) if several else _image(change, images)
+        )
     if isinstance(sample, Mapping):
         result: Any = copy(sample)
         result.update(entries)
         return result
     return getattr(sample, "_make", type(sample))(entries.values())  # A named tuple has `_make`.
+
+
+def _is_mammogram(entry: Any) -> bool:
+    """A mask has few grey levels, and boxes have few columns."""
+    if isinstance(entry, tv_tensors.TVTensor) or not isinstance(
+        entry, Image.Image | np.ndarray | Tensor
+    ):
+        return False
+    values = np.asarray(entry.detach().cpu() if isinstance(entry, Tensor) else entry)
+    return (
+        sum(side > _MOST_COORDINATES for side in values.shape) > 1
+        and len(np.unique(values)) > _MOST_CLASSES
+    )
 
 
 def _image(change: Change, image: Any) -> Any:
@@ -46,6 +69,7 @@ def _image(change: Change, image: Any) -> Any:
             raise UserError(f"The PIL image has the mode {image.mode}. Give L, I;16, F or RGB.")
         return Image.fromarray(_image(change, np.asarray(image)))
     if isinstance(image, np.ndarray):
+        image = image.astype(image.dtype.newbyteorder("="), copy=False)
         if image.ndim > 2 and image.shape[-1] in (1, 3):  # Channels last.
             first = torch.from_numpy(np.moveaxis(image, -1, -3).copy())
             return np.ascontiguousarray(np.moveaxis(_tensor(change, first).numpy(), -3, -1))

@@ -159,7 +159,9 @@ class _Image:
         for warning in source.warnings:
             log.warning("%s: %s", record.file, warning)
         files = [self._file(region, variant) for region in source.regions for variant in variants]
-        self.journal.claim(self.stem, chain(files, *map(self._mask_files, source.regions)))
+        self.journal.claim(
+            self.stem, self.signature, chain(files, *map(self._mask_files, source.regions))
+        )
         for region in source.regions:
             for file, lesion in zip(self._mask_files(region), region.lesions, strict=True):
                 write_png(self.journal.folder / file, lesion, bits=8, phantom=record.phantom)

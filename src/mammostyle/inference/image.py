@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from mammostyle.errors import UserError
 from mammostyle.imaging.header import read_header
 from mammostyle.imaging.prepare import locate, locate_pixels
-from mammostyle.inference.ranges import open_translator
+from mammostyle.inference.loading import load_translator
 from mammostyle.inference.trained import Pixels, TrainedTranslator, image_seed
 from mammostyle.translator import Direction
 
@@ -44,9 +44,7 @@ def translate_image(
     if isinstance(checkpoint, TrainedTranslator):
         trained = checkpoint
     else:
-        trained = open_translator(checkpoint, direction).to(device)
-    if not force:
-        trained.check_sound("force=True")
+        trained = load_translator(checkpoint, direction=direction, device=device)
     settings = trained.image_settings
     if isinstance(image, str | os.PathLike):
         header = read_header(path := Path(image).expanduser())
@@ -56,6 +54,7 @@ def translate_image(
     else:
         trained.check_spacing(spacing_mm)
         located = locate_pixels(_as_pixels(np.asarray(image)), settings, spacing_mm)
+    trained.check_on(located, force=force)
     return trained.translate(located, seed, strength).clip(0, 1)
 
 

@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +40,8 @@ class Journal:
     """An entry for each source image: the files that it has claimed, and those it has finished."""
 
     folder: Path
+    aside: Path
+    """Where files go that leave the dataset. They are never deleted: their source may be gone."""
 
     def find(self, stem: str, signature: str) -> list[Written] | None:
         """What was written under `stem`, if it came from the same input and is all still there."""
@@ -47,46 +50,41 @@ class Journal:
         files = (self.folder / file for each in written for file in (each.file, *each.masks))
         return written if entry["signature"] == signature and all(map(Path.exists, files)) else None
 
-    def claim(self, stem: str, files: Iterable[str]) -> None:
-        """Note files before writing them, so that an interrupted image's are known as ours."""
-        self._save(stem, "", [], files)
+    def claim(self, stem: str, signature: str, files: Iterable[str]) -> None:
+        """Note files before writing them, and move aside what another input left in their place."""
+        entry, files = _read_entry(self._path(stem)), sorted(files)
+        if entry["signature"] != signature:
+            self._move_aside({*_files(entry), *files})
+        self._save(stem, {"signature": signature, "written": [], "claimed": files})
 
     def add(self, stem: str, signature: str, written: Sequence[Written]) -> None:
         """Record that an image is finished, with the files written for it."""
-        self._save(stem, signature, written, [])
+        self._save(stem, {"signature": signature, "written": [asdict(each) for each in written]})
 
-    def withdraw(self, kept: Collection[str], destination: Path) -> int:
-        """Move our files that are not among `kept` below `destination`, and count them.
-
-        They are never deleted, since their source may be gone.
-        """
-        moved = 0
+    def withdraw(self, kept: Collection[str]) -> int:
+        """Move aside our files that are not among `kept`. Return how many lie aside in all."""
         for path in sorted((self.folder / _ENTRIES).glob("*.json")):
             files = _files(_read_entry(path))
-            stale = [file for file in files if file not in kept]
-            for file in stale:
-                if self._is_within(self.folder / file) and (self.folder / file).is_file():
-                    (destination / file).parent.mkdir(parents=True, exist_ok=True)
-                    shutil.move(self.folder / file, destination / file)
-                    moved += 1
-                    with suppress(OSError):  # A folder may bear the patient's name.
-                        for parent in Path(file).parents[:-1]:
-                            (self.folder / parent).rmdir()
-            if len(stale) == len(files):
+            stale = {file for file in files if file not in kept}
+            for file in self._move_aside(stale):
+                with suppress(OSError):  # A folder may bear the patient's name.
+                    for parent in Path(file).parents[:-1]:
+                        (self.folder / parent).rmdir()
+            if stale == files:
                 path.unlink()
-        return moved
+        return sum(each.is_file() for each in self.aside.rglob("*"))
 
-    def _is_within(self, path: Path) -> bool:
-        return path.resolve().is_relative_to(self.folder.resolve())
+    def _move_aside(self, files: Iterable[str]) -> list[str]:
+        root = self.folder.resolve()
+        found = [
+            f for f in files if (root / f).is_file() and (root / f).resolve().is_relative_to(root)
+        ]
+        for file in found:
+            (self.aside / file).parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(root / file, self.aside / file)
+        return found
 
-    def _save(
-        self, stem: str, signature: str, written: Sequence[Written], claimed: Iterable[str]
-    ) -> None:
-        entry = {
-            "signature": signature,
-            "written": [asdict(each) for each in written],
-            "claimed": sorted({*_files(_read_entry(self._path(stem))), *claimed}),
-        }
+    def _save(self, stem: str, entry: Mapping[str, object]) -> None:
         write_text(self._path(stem), json.dumps(entry))
 
     def _path(self, stem: str) -> Path:
@@ -124,7 +122,8 @@ def open_journal(folder: Path, settings: Mapping[str, object]) -> Iterator[Journ
         write_text(folder / SETTINGS, json.dumps({"version": VERSION, **settings}, indent=2) + "\n")
         for draft in list(folder.rglob(".draft-*")):  # Left by a process that was killed.
             draft.unlink()
-        yield Journal(folder)
+        numbered = (Path(f"{folder}_withdrawn", str(number)) for number in count(1))
+        yield Journal(folder, next(each for each in numbered if not each.exists()))
 
 
 def _check_same(folder: Path, settings: Mapping[str, object]) -> None:

@@ -85,10 +85,18 @@ def read_source(record: Record, trained: TrainedTranslator) -> Source:
     image = locate(
         record.path, trained.image_settings, side=record.side, spacing_mm=record.spacing_mm
     )
-    lesions = [read_lesion_mask(path, image.as_read.shape) for path in record.masks]
+    lesions = _lesions(record, image.geometry.original)
     tissue = int(np.count_nonzero(image.tissue))
     region = Region(image.as_read, tissue, lesions, record.boxes, record.spacing_mm)
     return WholeImage(image.warnings, [region], image)
+
+
+def _lesions(record: Record, shape: tuple[int, int]) -> list[NDArray[np.bool_]]:
+    lesions = [read_lesion_mask(path, shape) for path in record.masks]
+    # An empty mask is also how some datasets say that an image is normal.
+    if record.label == "malignant" and lesions and not (record.boxes or any(map(np.any, lesions))):
+        raise UnusableImage(record.path, "labelled malignant, but its lesion mask is empty")
+    return lesions
 
 
 def _read_patches(record: Record, preprocessing: Preprocessing) -> EqualisedPatches:
@@ -97,7 +105,7 @@ def _read_patches(record: Record, preprocessing: Preprocessing) -> EqualisedPatc
     if not len(origins):
         raise UnusableImage(record.path, "no patch holds enough tissue")
     geometry, size = prepared.geometry, preprocessing.patch_size
-    lesions = [geometry.apply_mask(read_lesion_mask(p, geometry.original)) for p in record.masks]
+    lesions = [geometry.apply_mask(each) for each in _lesions(record, geometry.original)]
     boxes = geometry.apply_boxes(record.boxes).tolist()
 
     def region(pixels: NDArray[np.float32], row: int, column: int) -> Region:

@@ -1,6 +1,6 @@
 """The trained translator: the one way from a mammogram to its translation."""
 
-import os
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -9,14 +9,17 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from mammostyle.checkpoints.loading import Checkpoint, checkpoint_file, read_checkpoint
+from mammostyle.checkpoints.loading import Checkpoint
 from mammostyle.digest import derive_seed
 from mammostyle.errors import UserError
 from mammostyle.imaging.header import UnusableImage
 from mammostyle.imaging.intensity import IntensityRange
 from mammostyle.imaging.prepare import Located, Preprocessing
+from mammostyle.inference.alignment import faults_in
 from mammostyle.inference.tiling import Tiling, fitted, tiled_change
-from mammostyle.translator import Direction, Origins, Seeds, Translator
+from mammostyle.translator import Origins, Seeds, Translator
+
+log = logging.getLogger(__name__)
 
 Pixels = NDArray[np.float32]
 _LEAST_SIDE = 8
@@ -31,13 +34,14 @@ class TrainedTranslator:
     Attributes:
         preprocessing: How its input was prepared in training, if the file says.
         target_range: The grey levels of the target's images, if the file says.
-        faults: What validation found, such as "shifts tissue by 2.00 px".
+        faults: What validation found, such as "shifts tissue by 2.00 px"; None if the file
+            does not say.
     """
 
     network: Translator
     preprocessing: Preprocessing | None = None
     target_range: IntensityRange | None = None
-    faults: Sequence[str] = ()
+    faults: Sequence[str] | None = ()
     tiling: Tiling = field(default_factory=Tiling)
 
     @classmethod
@@ -45,9 +49,9 @@ class TrainedTranslator:
         """The checkpoint's translator, with the preprocessing, range and faults that it records."""
         network, card = checkpoint.translator, checkpoint.card
         if card is None:
-            return cls(network)
+            return cls(network, faults=None)
         direction = checkpoint.direction
-        faults = card.faults.get(direction, [])
+        faults = card.faults.get(direction)
         return cls(network, checkpoint.preprocessing, card.output_ranges.get(direction), faults)
 
     def __call__(self, images: Tensor, *, seeds: Seeds = None, origins: Origins = None) -> Tensor:
@@ -87,6 +91,18 @@ class TrainedTranslator:
                 f"This translator {' and '.join(self.faults)}, so its images are wrong, and boxes "
                 f"and masks would not fit them. Train it again, or add {override} to use it anyway."
             )
+
+    def check_on(self, image: Located, *, force: bool) -> None:
+        """Before an image in memory is translated: make up for what the file does not say."""
+        if self.target_range is None:
+            log.warning(
+                "The checkpoint does not record the target's grey levels, so images span the full "
+                "range, on black. `translate` takes target.root=DIR to measure them."
+            )
+        if not force:
+            unknown = self.faults is None
+            found = faults_in(self.network, image, self.patch_settings) if unknown else self.faults
+            replace(self, faults=found).check_sound("force=True")
 
     def check_spacing(self, spacing_mm: float | None) -> None:
         """Refuse an image in memory that cannot be brought to the model's scale."""
@@ -142,13 +158,3 @@ class TrainedTranslator:
 def image_seed(fingerprint: str, variant: int = 1, seed: int = 0) -> int:
     """The seed of one translation of one image; the defaults are `mammostyle translate`'s."""
     return derive_seed(seed, fingerprint, variant)
-
-
-def load_translator(
-    path: str | os.PathLike[str],
-    *,
-    direction: Direction = "forward",
-    device: str | torch.device = "cpu",
-) -> TrainedTranslator:
-    """The translator in a checkpoint or a run's folder, for patches prepared as in its training."""
-    return TrainedTranslator.of(read_checkpoint(checkpoint_file(path), direction)).to(device)

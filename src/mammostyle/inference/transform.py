@@ -9,7 +9,7 @@ from torch import Tensor
 from mammostyle.errors import UserError
 from mammostyle.imaging.prepare import locate_pixels
 from mammostyle.inference.containers import map_images
-from mammostyle.inference.ranges import open_translator
+from mammostyle.inference.loading import load_translator
 from mammostyle.inference.trained import TrainedTranslator
 from mammostyle.networks.encoders.base import check_images
 from mammostyle.translator import Translator
@@ -46,22 +46,23 @@ class RandomTranslation:
         spacing_mm: float | None = None,
         force: bool = False,
     ) -> None:
-        low, high = strength if isinstance(strength, tuple | list) else (strength, strength)
-        if not (0 <= p <= 1 and 0 <= low <= high <= 1):
+        ends = tuple(strength) if isinstance(strength, tuple | list) else (strength, strength)
+        if not (0 <= p <= 1 and len(ends) == 2 and 0 <= ends[0] <= ends[1] <= 1):
             raise UserError(
                 f"RandomTranslation: p={p} and strength={strength} must be from 0 to 1, and a "
                 "range is given as (low, high)."
             )
         if isinstance(translator, str | os.PathLike):
-            translator, prepared = open_translator(translator, "forward"), bool(prepared)
+            translator, prepared = load_translator(translator), bool(prepared)
         elif not isinstance(translator, TrainedTranslator):
             translator = TrainedTranslator(translator)
         self.translator = translator
         self.p = p
-        self.strength = low, high
+        self.strength = ends[0], ends[1]
         self.prepared = prepared
         self.spacing_mm = spacing_mm
         self.force = force
+        self._checked = False
         if prepared is False:
             self._check_takes_mammograms()
 
@@ -101,6 +102,9 @@ class RandomTranslation:
     def _mammogram(self, image: Tensor, seed: int, strength: float) -> Tensor:
         pixels = image[0].detach().float().cpu().numpy()
         located = locate_pixels(pixels, self.translator.image_settings, self.spacing_mm)
+        if not self._checked:
+            self.translator.check_on(located, force=self.force)
+            self._checked = True
         translated = self.translator.translate(located, seed, strength)
         return torch.from_numpy(translated).clamp(0, 1).to(image)[None]
 

@@ -36,10 +36,15 @@ class ImageFiles:
     """The stored value that is white, in files that can hold it; otherwise their largest is."""
 
     @classmethod
-    def open(cls, records: Sequence[Record], data_range: float | None) -> "ImageFiles":
-        """Read the headers, and refuse 16-bit files that seem to hold fewer bits."""
+    def open(
+        cls, records: Sequence[Record], data_range: float | None, key: str = "source"
+    ) -> "ImageFiles":
+        """Read the headers, and refuse 16-bit files that seem to hold fewer bits.
+
+        `key` is the folder's name in the settings, for the message.
+        """
         files = cls(records, [read_header(record.path).shape for record in records], data_range)
-        files._check_range()
+        files._check_range(key)
         return files
 
     def __len__(self) -> int:
@@ -70,11 +75,12 @@ class ImageFiles:
         if stored.max() > self.data_range:
             raise UserError(
                 f"{record.path} holds the value {stored.max():.0f}, above "
-                f"data_range={self.data_range:g}. Give the value that means white in every folder."
+                f"data_range={self.data_range:g}. Give the value that means white, for each "
+                "folder by itself if they differ, as in source.data_range=4095."
             )
         return np.asarray(stored / self.data_range, np.float32)
 
-    def _check_range(self) -> None:
+    def _check_range(self, key: str) -> None:
         """12-bit data scored over 16 bits is nearly black, and any translation looks perfect."""
         if self.data_range is not None:
             return
@@ -89,8 +95,8 @@ class ImageFiles:
         if 0 < high < 2**14:
             raise UserError(
                 f"16-bit files such as {sample[0].path} reach only about {high} of 65535, so they "
-                "probably hold fewer bits. Say which value is white: "
-                f"data_range={2 ** max(8, high.bit_length()) - 1}, or data_range=65535 if they are "
+                "probably hold fewer bits. Say which value is white in that folder: "
+                f"{key}.data_range={2 ** max(8, high.bit_length()) - 1}, or 65535 if they are "
                 "really that dark."
             )
         # Signed or inverted storage moves the same narrow band away from black.
@@ -116,7 +122,7 @@ def whole_image_lesions(images: ImageSet) -> Iterator[tuple[int, LesionPatch]]:
 
 
 def pair_files(
-    source: Domain, translated: Domain, data_range: float | None
+    source: Domain, translated: Domain, data_ranges: tuple[float | None, float | None]
 ) -> tuple[ImageFiles, ImageFiles]:
     """Each source with its translation, which has the same relative path but for the extension."""
     sources, translations = _by_stem(source), _by_stem(translated)
@@ -127,12 +133,12 @@ def pair_files(
             f"{len(missing)} of {len(sources)} images in source.root have no usable partner in "
             f"translated.root={translated.root}, such as {sources[missing[0]].file}"
             f"{reasons.get(missing[0], '')}. Images pair by relative path without extension; that "
-            f"folder holds, for one, {translated.records[0].file}."
+            f"folder holds, for one, {translated.records[0].file}. source.where leaves images out."
         )
     if spare := translations.keys() - sources.keys():
         log.warning("%d translated images have no source, such as %s.", len(spare), min(spare))
-    before = ImageFiles.open(list(sources.values()), data_range)
-    after = ImageFiles.open([translations[stem] for stem in sources], data_range)
+    before = ImageFiles.open(list(sources.values()), data_ranges[0])
+    after = ImageFiles.open([translations[stem] for stem in sources], data_ranges[1], "translated")
     for record, one, other in zip(after.records, before.shapes, after.shapes, strict=True):
         if one != other:
             raise UserError(

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from lightning.pytorch import Trainer
 
-from mammostyle.evaluation.alignment import Alignment
+from mammostyle.inference.alignment import Alignment
 from mammostyle.models.base import TranslationModel
 from mammostyle.patches.store import Patches
 from mammostyle.training.periodic import Periodic, log_scalars

@@ -34,6 +34,15 @@ class Comparison(Result):
         """A row for each task, arm, model and score, with the mean and `sd` over seeds."""
         return text_table(self.folder / "comparison.csv", ("group", "mean", "sd", "seeds", "paper"))
 
+    @property
+    def validation(self) -> pd.DataFrame:
+        """A row for each setting of the sweeps that have no test scores; empty without any."""
+        file, numbers = (
+            self.folder / "validation.csv",
+            ("objective", "ssim", "rank", "sd", "seeds", "p_value"),
+        )
+        return text_table(file, numbers) if file.exists() else pd.DataFrame()
+
 
 def compare(settings: CompareSettings) -> Comparison:
     """Set the scores of all runs below a folder side by side."""

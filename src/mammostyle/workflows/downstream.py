@@ -168,7 +168,7 @@ def _caveats(checkpoint: Checkpoint, settings: DownstreamSettings) -> list[str]:
             "The translator's file does not say whom it trained on, so a leak cannot be ruled "
             "out: the test people may be among them."
         )
-    for fault in TrainedTranslator.of(checkpoint).faults:
+    for fault in TrainedTranslator.of(checkpoint).faults or ():
         caveats.append(f"The translator {fault}, so `translate` would refuse it.")
     if not settings.pretrained:
         caveats.append("The classifier started from random weights.")

@@ -10,7 +10,7 @@ from mammostyle.models import translates
 from mammostyle.workflows.inputs import open_run_domains
 from mammostyle.workflows.outputs import check_unused, save_settings
 from mammostyle.workflows.run import Run
-from mammostyle.workflows.scoring import build_scorer, publish, score_checkpoint
+from mammostyle.workflows.scoring import PUBLISHED, build_scorer, publish, score_checkpoint
 from mammostyle.workflows.settings import CheckpointSettings
 from mammostyle.workflows.synthesis import check_counts, reopen_run, score_synthesiser
 
@@ -24,7 +24,7 @@ class EvaluateSettings(CheckpointSettings):
 
 def evaluate(settings: EvaluateSettings) -> Run:
     """Score a checkpoint on the test patients, or the validation patients, of its run."""
-    check_unused(settings.output_dir, ["scores.json", "config.yaml"])
+    check_unused(settings.output_dir, [*PUBLISHED, "config.yaml"])
     results = (_translator if translates(settings.model.name) else _synthesiser)(settings)
     save_settings(settings, settings.output_dir)
     publish(results, settings)

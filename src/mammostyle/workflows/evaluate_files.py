@@ -20,7 +20,7 @@ from mammostyle.patches.files import ImageFiles, pair_files
 from mammostyle.workflows.inputs import open_domain
 from mammostyle.workflows.outputs import check_unused, save_settings
 from mammostyle.workflows.run import Run
-from mammostyle.workflows.scoring import build_scorer, publish
+from mammostyle.workflows.scoring import PUBLISHED, build_scorer, publish
 from mammostyle.workflows.settings import RunSettings
 
 log = logging.getLogger(__name__)
@@ -29,8 +29,18 @@ log = logging.getLogger(__name__)
 _NO_LOSS = ("not a DICOM", "DICOMDIR", "lesion", "CBIS-DDSM lesion", "not listed", "left out by")
 
 
+_White = Annotated[float, Field(gt=0, le=65535)] | None
+
+
 @dataclass(frozen=True)
-class ToolOutput(DomainSettings):
+class ScoredFolder(DomainSettings):
+    """A domain whose files are scored as they are. `data_range` is its stored value of white."""
+
+    data_range: _White = None
+
+
+@dataclass(frozen=True)
+class ToolOutput(ScoredFolder):
     """The `translated` keys. `name` labels the tool in comparisons."""
 
     name: str | None = None
@@ -40,15 +50,22 @@ class ToolOutput(DomainSettings):
 class FileSettings(RunSettings):
     """The keys of `evaluate translated.root=…`."""
 
+    source: ScoredFolder
+    target: ScoredFolder
     translated: ToolOutput
-    real: DomainSettings
-    trained_on: DomainSettings
-    data_range: Annotated[float, Field(gt=0, le=65535)] | None
+    real: ScoredFolder
+    trained_on: ScoredFolder
+    data_range: _White
+
+    def white(self, role: str) -> float | None:
+        """The `data_range` of one folder."""
+        folder: ScoredFolder = getattr(self, role)
+        return folder.data_range or self.data_range
 
 
 def evaluate_files(settings: FileSettings) -> Run:
     """Score each image against its source or, with no source, the set against the target."""
-    check_unused(settings.output_dir, ["scores.json", "config.yaml"])
+    check_unused(settings.output_dir, [*PUBLISHED, "config.yaml"])
     results = _score_pairs(settings) if settings.source.root else _score_set(settings)
     save_settings(settings, settings.output_dir)
     publish(results, settings)
@@ -59,7 +76,8 @@ def _score_pairs(settings: FileSettings) -> Results:
     if settings.real.root and not settings.target.root:
         raise UserError("real.root gives the floor of the distances to target.root. Add that too.")
     domains = _open(settings, ("source", "translated", "target", "real"))
-    source, translated = pair_files(domains["source"], domains["translated"], settings.data_range)
+    whites = settings.white("source"), settings.white("translated")
+    source, translated = pair_files(domains["source"], domains["translated"], whites)
     scorer = build_scorer(settings if "target" in domains else replace(settings, encoders=[]))
     real_domains = {role: domain for role, domain in domains.items() if role != "translated"}
     trial = Trial(
@@ -71,15 +89,17 @@ def _score_pairs(settings: FileSettings) -> Results:
             "split": "given",
             "data_range": settings.data_range,
             "phantom": any(record.phantom for record in translated.records),
-            **{role: _describe(domain) for role, domain in real_domains.items()},
+            **{role: _describe(settings, role, domain) for role, domain in real_domains.items()},
         },
         set_scores=settings.sets.per_arm,
     )
     if "target" in domains:
-        target = ImageFiles.open(domains["target"].records, settings.data_range)
+        target = ImageFiles.open(domains["target"].records, settings.white("target"), "target")
         for side, images in (("source", source), ("target", target)):
             scorer.check_count(len(images), f"The number of images in {side}.root, {len(images)},")
-        trial = replace(trial, target=target, real=_baseline(domains.get("real"), source, target))
+        trial = replace(
+            trial, target=target, real=_baseline(settings, domains.get("real"), source, target)
+        )
     return assess(StoredOutputs(translated), trial, scorer, settings.verdict)
 
 
@@ -91,7 +111,7 @@ def _score_set(settings: FileSettings) -> Results:
         )
     domains = _open(settings, ("translated", "target", "real", "trained_on"))
     sets = {
-        role: ImageFiles.open(domain.records, settings.data_range)
+        role: ImageFiles.open(domain.records, settings.white(role), role)
         for role, domain in domains.items()
         if role != "real"
     }
@@ -109,14 +129,14 @@ def _score_set(settings: FileSettings) -> Results:
     trial = SetTrial(
         sets["translated"],
         sets["target"],
-        _baseline(domains.get("real"), sets["translated"], sets["target"]),
+        _baseline(settings, domains.get("real"), sets["translated"], sets["target"]),
         sets.get("trained_on"),
         cohorts=[cohort(role, "given", domain.records) for role, domain in domains.items()],
         settings={
             "model": {"name": settings.translated.name or domains["translated"].root.name},
             "split": "given",
             "data_range": settings.data_range,
-            **{role: _describe(domains[role]) for role in sets},
+            **{role: _describe(settings, role, domains[role]) for role in sets},
         },
         warnings=[
             f"{len(files)} image(s) in {role}.root could not be used, and are in no score. "
@@ -133,12 +153,15 @@ def _open(settings: FileSettings, roles: Iterable[str]) -> dict[str, Domain]:
     return {role: open_domain(settings, role) for role in roles if settings.domain(role).root}
 
 
-def _describe(domain: Domain) -> dict[str, str]:
+def _describe(settings: FileSettings, role: str, domain: Domain) -> dict[str, object]:
     # `mammostyle export` says in its tables which dataset a folder of patches came from.
-    return {"layout": "folder", "name": domain.records[0].extra.get("domain") or domain.root.name}
+    name = domain.records[0].extra.get("domain") or domain.root.name
+    return {"layout": "folder", "name": name, "data_range": settings.white(role)}
 
 
-def _baseline(real: Domain | None, source: ImageFiles, target: ImageFiles) -> ImageFiles | None:
+def _baseline(
+    settings: FileSettings, real: Domain | None, source: ImageFiles, target: ImageFiles
+) -> ImageFiles | None:
     """Distances shrink as samples grow, so the real images are cut to the other arms' number."""
     if real is None:
         return None
@@ -151,4 +174,6 @@ def _baseline(real: Domain | None, source: ImageFiles, target: ImageFiles) -> Im
         log.warning("real.root has fewer images than the %d scored, and is unused.", len(source))
         return None
     drawn = sorted(real.records, key=lambda record: digest(record.fingerprint))[: len(source)]
-    return ImageFiles.open(sorted(drawn, key=lambda record: record.file), source.data_range)
+    return ImageFiles.open(
+        sorted(drawn, key=lambda record: record.file), settings.white("real"), "real"
+    )

@@ -19,7 +19,7 @@ from mammostyle.errors import UserError
 from mammostyle.evaluation.settings import MetricSettings
 from mammostyle.evaluation.verdict import Thresholds
 from mammostyle.imaging.write import write_png
-from mammostyle.inference.ranges import output_range
+from mammostyle.inference.loading import output_range
 from mammostyle.patches.image_set import ImageSet
 from mammostyle.progress import progress
 from mammostyle.settings import flatten, plain

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,10 +13,12 @@ from mammostyle.errors import UserError
 from mammostyle.settings import plain
 from mammostyle.workflows.differences import SCHEDULE, decisive, refuse_differences
 from mammostyle.workflows.inputs import Parts
-from mammostyle.workflows.outputs import check_unused
+from mammostyle.workflows.outputs import check_unused, load_config
+from mammostyle.workflows.scoring import PUBLISHED
 from mammostyle.workflows.settings import RunSettings
 
-_RESULTS = ("per_image.csv", "analysis.json", "examples.npz", "report.html", "validation.json")
+_RESULTS = (*PUBLISHED, "validation.json")
+_BEGINNINGS = ("config.yaml", "metrics.csv", "checkpoints/best.ckpt")
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,7 @@ class FormerRun:
         last = folder / "checkpoints" / "last.ckpt"
         check_unused(folder, [] if last.exists() else ["scores.json", "validation.json"])
         if not last.exists():
+            _check_not_anothers(folder)
             return None
         content = read_tensors(last, "meta")
         samples = content["callbacks"]["LastCheckpoint"]["samples"]
@@ -66,7 +70,7 @@ class FormerRun:
         """Keep a finished run whole, in a subfolder, before a longer schedule carries on."""
         archive = self.folder / f"finished_at_step_{self.step}"
         # validation.json marks a finished run and goes last, so an interrupted move is repeated.
-        results = [self.folder / name for name in ("scores.json", *_RESULTS)]
+        results = [self.folder / name for name in _RESULTS]
         if not archive.exists():
             with atomic_path(archive) as draft:
                 shutil.copytree(self.folder / "checkpoints", draft / "checkpoints")
@@ -75,3 +79,13 @@ class FormerRun:
                         shutil.copy2(file, draft)
         for file in results:
             file.unlink(missing_ok=True)
+
+
+def _check_not_anothers(folder: Path) -> None:
+    """A run that stopped before its first checkpoint is known by its `config.yaml`."""
+    # Listed first: another rank may be writing, and it writes config.yaml before the rest.
+    taken = [name for name in (*_RESULTS, *_BEGINNINGS) if (folder / name).exists()]
+    with suppress(OSError, UserError):
+        if {"split_seed", "selection", "verdict"} <= load_config(folder / "config.yaml").keys():
+            return
+    check_unused(folder, taken)

@@ -25,6 +25,9 @@ from mammostyle.workflows.settings import EncoderSettings, RunSettings
 
 log = logging.getLogger(__name__)
 
+PUBLISHED = ("scores.json", "analysis.json", "per_image.csv", "examples.npz", "report.html")
+"""The files that `publish` writes."""
+
 
 def build_scorer(settings: RunSettings, *, paired: bool = True) -> Scorer:
     """Load the pretrained networks. Unless images are `paired`, DISTS's are not asked for."""

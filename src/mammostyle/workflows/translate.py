@@ -5,7 +5,7 @@ import logging
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import asdict, astuple, dataclass, replace
-from itertools import chain, count
+from itertools import chain
 from pathlib import Path
 from typing import Annotated
 
@@ -15,14 +15,14 @@ from pydantic import Field
 
 from mammostyle.checkpoints.loading import Checkpoint, read_checkpoint
 from mammostyle.datasets.record import Domain, Record
-from mammostyle.datasets.spreadsheet import column_name, write_csv
+from mammostyle.datasets.spreadsheet import column_name, read_table, write_csv
 from mammostyle.digest import digest
 from mammostyle.errors import UserError
-from mammostyle.evaluation.alignment import faults_on
+from mammostyle.inference.alignment import faults_on
 from mammostyle.inference.dataset import Format, Outcome, Recipe, translate_records
 from mammostyle.inference.journal import Journal, open_journal
+from mammostyle.inference.loading import measure_range, output_range
 from mammostyle.inference.naming import Names, open_pseudonyms
-from mammostyle.inference.ranges import measure_range, output_range
 from mammostyle.inference.table import write_labels
 from mammostyle.inference.tiling import Tiling
 from mammostyle.inference.trained import TrainedTranslator
@@ -251,10 +251,8 @@ def _withdraw(journal: Journal, outcome: Outcome) -> list[str]:
     """Move the files of images that have left the source out of the dataset."""
     files = chain.from_iterable(outcome.written.values())
     kept = {name for each in files for name in (each.file, *each.masks)}
-    numbered = (Path(f"{journal.folder}_withdrawn", str(number)) for number in count(1))
-    destination = next(each for each in numbered if not each.exists())
-    moved = journal.withdraw(kept, destination)
-    return [f"{moved} files have left the dataset, and were moved to {destination}"] * bool(moved)
+    moved = journal.withdraw(kept)
+    return [f"{moved} files have left the dataset, and were moved to {journal.aside}"] * bool(moved)
 
 
 def _write_real_names(path: Path, outcome: Outcome) -> None:
@@ -263,7 +261,10 @@ def _write_real_names(path: Path, outcome: Outcome) -> None:
         for record, files in outcome.written.items()
         for each in files
     ]
-    write_csv(path, rows, list(rows[0]))
+    # Former rows stay, since they alone say whose the withdrawn files are.
+    rows += [dict(row.cells) for row in read_table(path)] if path.exists() else []
+    distinct = {tuple(str(cell or "") for cell in row.values()): row for row in rows}
+    write_csv(path, list(distinct.values()), list(rows[0]))
 
 
 def _summary(outcome: Outcome, folder: Path, skips: int, skipped: Path) -> list[str]:

@@ -1,10 +1,12 @@
-"""Measuring the target's intensity range, for a checkpoint that does not record it."""
+"""Opening a checkpoint as a trained translator, with a range that it does not record measured."""
 
 import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+
+import torch
 
 from mammostyle.checkpoints.loading import Checkpoint, checkpoint_file, read_checkpoint
 from mammostyle.datasets.domains import read_domain
@@ -47,7 +49,15 @@ def output_range(checkpoint: Checkpoint) -> IntensityRange | None:
     return measure_range(used, getattr(card, side))
 
 
-def open_translator(path: str | os.PathLike[str], direction: Direction) -> TrainedTranslator:
-    """For whole images: `load_translator`, with a range that the file lacks measured."""
+def load_translator(
+    path: str | os.PathLike[str],
+    *,
+    direction: Direction = "forward",
+    device: str | torch.device = "cpu",
+) -> TrainedTranslator:
+    """The translator in a checkpoint or a run's folder, for patches prepared as in its training."""
     checkpoint = read_checkpoint(checkpoint_file(path), direction)
-    return replace(TrainedTranslator.of(checkpoint), target_range=output_range(checkpoint))
+    if torch.device(device).type == "cuda" and not torch.cuda.is_available():
+        raise UserError(f"device={device}, but torch finds no CUDA device. Give device='cpu'.")
+    trained = replace(TrainedTranslator.of(checkpoint), target_range=output_range(checkpoint))
+    return trained.to(device)

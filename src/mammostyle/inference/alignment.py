@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from mammostyle.datasets.record import Record
-from mammostyle.imaging.prepare import Preprocessing
+from mammostyle.imaging.grid import cut_patches, patch_origins
+from mammostyle.imaging.prepare import Located, Preprocessing
 from mammostyle.metrics import estimate_shift, polarity
 from mammostyle.metrics.shift import LEAST_SIDE
 from mammostyle.patches.draw import WHITE, Draw, drawing_order, offer_patches
@@ -57,13 +60,25 @@ def faults_on(
     """Any shift or inversion on patches of a few of `records`."""
     draw = Draw(_PATCHES_PER_IMAGE, None, seed=0)
     pixels = [
-        candidate.pixels[None, :_LARGEST_SIDE, :_LARGEST_SIDE]
+        candidate.pixels / np.float32(WHITE)
         for record in drawing_order(records, draw.seed)[:_IMAGES]
         for candidate in offer_patches(record, settings, draw, draw.count).candidates
     ]
-    if not pixels or settings.patch_size < LEAST_SIDE:
+    return _faults(translator, pixels)
+
+
+def faults_in(translator: Translator, image: Located, settings: Preprocessing) -> list[str]:
+    """Any shift or inversion on patches of one image."""
+    origins = np.random.default_rng(0).permutation(patch_origins(image, settings))
+    return _faults(
+        translator, [*cut_patches(image, origins[: _IMAGES * _PATCHES_PER_IMAGE], settings)]
+    )
+
+
+def _faults(translator: Translator, patches: Sequence[NDArray[Any]]) -> list[str]:
+    if not patches or len(patches[0]) < LEAST_SIDE:
         return []
+    cropped = [each[None, :_LARGEST_SIDE, :_LARGEST_SIDE] for each in patches]
     # In the flatter half, added grain alone could decide the sign of a correlation.
-    textured = sorted(pixels, key=lambda each: float(each.std()))[len(pixels) // 2 :]
-    source = torch.from_numpy(np.array(textured, np.float32) / WHITE)
-    return Alignment.measure(translator, source).faults()
+    textured = sorted(cropped, key=lambda each: float(each.std()))[len(cropped) // 2 :]
+    return Alignment.measure(translator, torch.from_numpy(np.array(textured, np.float32))).faults()
