@@ -31,10 +31,12 @@ def eroded(mask: Mask, radius: float) -> Mask:
 
 
 def opened(mask: Mask, radius: float) -> Mask:
+    """The mask without the parts that are too thin for a disc of this radius."""
     return dilated(eroded(mask, radius), radius)
 
 
 def closed(mask: Mask, radius: float) -> Mask:
+    """The mask with the gaps filled that are too thin for a disc of this radius."""
     room = round(radius) + 1  # Or gaps between the mask and the image's edge would close.
     return eroded(dilated(np.pad(mask, room), radius), radius)[room:-room, room:-room]
 

@@ -40,10 +40,12 @@ def values(dataset: Dataset, keyword: str) -> list[str]:
 
 
 def text(dataset: Dataset, keyword: str) -> str | None:
+    """An attribute's values joined by backslashes, as DICOM stores them; None without any."""
     return "\\".join(values(dataset, keyword)) or None
 
 
 def numbers(dataset: Dataset, keyword: str) -> list[float]:
+    """An attribute's values as numbers; none unless all of them are finite numbers."""
     try:
         found = [float(value) for value in values(dataset, keyword)]
     except ValueError:
@@ -52,6 +54,7 @@ def numbers(dataset: Dataset, keyword: str) -> list[float]:
 
 
 def side(dataset: Dataset) -> str | None:
+    """The breast's side, `L` or `R`; None where the header names neither."""
     for keyword in ("ImageLaterality", "Laterality"):
         value = (text(dataset, keyword) or "").upper()
         if value in ("L", "R", "LEFT", "RIGHT"):
@@ -60,6 +63,7 @@ def side(dataset: Dataset) -> str | None:
 
 
 def view(dataset: Dataset) -> str | None:
+    """The view, such as `CC` or `MLO`, from the first attribute that names one."""
     if position := text(dataset, "ViewPosition"):
         return position.upper()
     for code in dataset.get("ViewCodeSequence") or []:
@@ -70,6 +74,7 @@ def view(dataset: Dataset) -> str | None:
 
 
 def scanner(dataset: Dataset) -> str | None:
+    """The manufacturer and the model, as far as the header gives them."""
     parts = values(dataset, "Manufacturer") + values(dataset, "ManufacturerModelName")
     return " ".join(parts) or None
 
@@ -88,20 +93,24 @@ def _sop_class(dataset: Dataset) -> str:
 
 
 def for_processing(dataset: Dataset) -> bool:
+    """Whether the image is the detector's raw output, not yet processed for display."""
     intent = text(dataset, "PresentationIntentType")
     return intent == "FOR PROCESSING" or _sop_class(dataset) == _FOR_PROCESSING_CLASS
 
 
 def secondary_capture(dataset: Dataset) -> bool:
+    """Whether the file is of a Secondary Capture class, as screenshots and scanned films are."""
     return f"{_sop_class(dataset)}.".startswith(f"{_SECONDARY_CAPTURE_CLASSES}.")
 
 
 def volume(dataset: Dataset) -> bool:
+    """Whether the file holds several frames or is of the tomosynthesis class."""
     frames = max(numbers(dataset, "NumberOfFrames"), default=1)
     return frames > 1 or _sop_class(dataset) == _TOMOSYNTHESIS_CLASS
 
 
 def spot_or_magnified(dataset: Dataset) -> bool:
+    """Whether the view is a spot compression or a magnification."""
     modifiers = {
         text(modifier, "CodeValue")
         for code in dataset.get("ViewCodeSequence") or []
