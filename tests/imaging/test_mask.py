@@ -213,6 +213,21 @@ def test_a_films_glow_along_the_chest_wall_is_dropped():
     assert not mask[abs(ROWS - 200) > 150].any()
 
 
+@pytest.mark.parametrize("level", [0.6, 1])
+@pytest.mark.parametrize("corner", [(4, 120), (20, 930), (20, 1050)])
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_text_on_a_films_glow_is_dropped_with_it(mirrored, corner, level):
+    breast = half_disc((1100, 700), 300)
+    page = Image.new("L", breast.shape[::-1])
+    ImageDraw.Draw(page).text(corner, "MRN 00482213", 255, ImageFont.load_default(34))
+    ink = np.asarray(page) / 255
+    film = np.maximum((110 + noise(4, breast.shape)) / 255 * breast, 0.15 - np.arange(700) / 330)
+    columns = np.s_[:, :: -1 if mirrored else 1]
+    mask = breast_mask(np.maximum(film, level * ink)[columns].astype(np.float32))[columns]
+    assert not mask[ink > 0].any()
+    assert mask[breast].mean() > 0.995
+
+
 def phantom(seed, long_side, *, film):
     """Pixels and the true mask. A film has fog, a label and a white border."""
     view, side = ("CC", "MLO")[seed % 2], "LR"[seed // 2 % 2]

@@ -15,6 +15,8 @@ Tone = NDArray[np.float32]
 _BLANK, WHITE, BRIGHT, _PALE, _DIM = 0.99, 0.92, 0.75, 0.62, 0.3
 _CORNER, _SLIVER = 0.05, 0.015  # Of the long side: how far the white beyond a film reaches in.
 _STEP, _FAINT_STEP = 0.1, 0.03  # In tone, within three pixels.
+_INK = 0.3  # How far a letter's tone lies above its ground.
+_STROKES = 3  # A row of text crosses at least this many; a fold's skin line gives two at most.
 _DEEPEST = 0.10  # Of the image's width.
 _TILTS = np.tan(np.radians(np.arange(-3, 3.1, 0.25)))  # Films lie askew in the scanner.
 # Shares of an edge's length.
@@ -35,8 +37,9 @@ def glow(tone: Tone, matter: Mask, depth: int) -> Mask:
 
     A fold of skin differs from row to row, and brightens again at its skin line.
     """
-    strip = np.logical_and.accumulate(matter[:, : depth + 1], axis=1)
-    tone = ndimage.uniform_filter1d(tone[:, : depth + 1] * strip, 5, axis=0)
+    plain = _rows_without_lettering(tone[:, : depth + 1])
+    strip = np.logical_and.accumulate(matter[plain, : depth + 1], axis=1)
+    tone = ndimage.uniform_filter1d(tone[plain, : depth + 1] * strip, 5, axis=0)
     total = tone.sum(axis=1)
     change = ndimage.morphological_gradient(tone, (len(tone) // 30 | 1, 1)).sum(axis=1)
     outwards = tone[:, ::-1]
@@ -46,6 +49,23 @@ def glow(tone: Tone, matter: Mask, depth: int) -> Mask:
     found = np.zeros_like(matter)
     found[:, : depth + 1] = strip & ndimage.median_filter(rows, len(tone) // 15 | 1)[:, None]
     return found
+
+
+def _rows_without_lettering(tone: Tone) -> NDArray[np.int64]:
+    """Each row's index or, where a line of text crosses it, that of the next plain row inwards.
+
+    Text makes the glow under it uneven, so that both would pass for a fold.
+    """
+    height = len(tone)
+    ground = ndimage.grey_opening(tone, max(3, height // 60) | 1)
+    strokes = (ground < _DIM) & (tone > ground + _INK)
+    crossed = (strokes[:, 1:] & ~strokes[:, :-1]).sum(axis=1) >= _STROKES
+    lettered = ndimage.maximum_filter1d(crossed, height // 60 | 1)
+    rows, plain = np.arange(height), np.flatnonzero(~lettered)
+    if len(plain) == 0:
+        return rows
+    below, above = np.searchsorted(plain, rows), np.searchsorted(plain, rows, "right") - 1
+    return plain.take(np.where(rows < height / 2, below, above), mode="clip")
 
 
 def beyond_film(tone: Tone, white: Mask) -> Mask:
