@@ -199,3 +199,10 @@ def test_real_folders(samples, name, images, people, masks):
     assert len(records) == images
     assert len({record.person for record in records} - {None}) == people
     assert sum(len(record.masks) for record in records) == masks
+
+
+def test_the_settings_of_a_translation_are_passed_over(tmp_path):
+    picture(tmp_path / "a.png")
+    table(tmp_path / "labels.csv", "file", "a.png")
+    (tmp_path / "translation.json").write_text("{}")
+    assert read_domain("folder", tmp_path).skipped == ()

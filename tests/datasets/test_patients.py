@@ -1,7 +1,9 @@
 """Finding the patient, and telling one site's patient 1 from another's."""
 
 import shutil
+from collections import Counter
 from dataclasses import replace
+from itertools import product
 
 import pytest
 from tiny import dicom, notes, picture, table
@@ -31,7 +33,10 @@ def site(root, spelling="{}", count=8):
     return root
 
 
-@pytest.mark.parametrize("heading", ["patient_id", "Patient ID", "PatientID", "patient", "subject"])
+@pytest.mark.parametrize(
+    "heading",
+    ["patient_id", "Patient ID", "PatientID", "patient", "subject", "patient-id", "Subject.ID"],
+)
 def test_other_headings_name_the_patient(tmp_path, heading):
     picture(tmp_path / "a.png")
     table(tmp_path / "labels.csv", f"file,{heading}", "a.png,007")
@@ -71,6 +76,49 @@ def test_only_a_folder_that_clearly_holds_one_patient_names_her(tmp_path, path, 
     people = [record.person for record in read(tmp_path)]
     assert (people[0], people.count(person)) == (person, 4 if person else 12)
     assert {record.person for record in read(tmp_path, infer_person=False)} == {None}
+
+
+@pytest.mark.parametrize(
+    ("path", "size", "identified"),
+    [
+        ("{name}_{side}/{side}_{view}.png", 4, True),
+        ("{name} {side}/{view}.png", 4, True),
+        ("{name}_{side}_{view}/{side}_{view}.png", 4, True),
+        ("{name}_exam{k}/{side}_{view}.png", 4, True),
+        ("AB10{n}_{k}/{view}.png", 4, True),
+        ("AB10{n}{side}/{view}.png", 4, True),
+        ("patient_{n}/{side}_{view}.png", 4, True),
+        ("patient_{n}_{k}/{view}.png", 4, True),
+        ("D1-000{n}/{side}_{view}.png", 4, True),
+        ("{name}/study{k}/{view}.png", 4, True),
+        ("{name}/visit_{k}/{side}_{view}.png", 4, True),
+        ("{name}/10{n}{k}/{view}.png", 4, False),
+        ("{name}_{k}/{side}_{view}.png", 4, False),
+        ("study{n}/{side}_{view}.png", 4, False),
+        ("1.2.840.{n}/{side}_{view}.png", 4, False),
+        ("10{n}{k}/{view}.png", 2, False),
+        ("{side}_{name}/{side}_{view}.png", 2, False),
+    ],
+)
+def test_a_breast_or_an_exam_is_not_taken_for_a_patient(tmp_path, path, size, identified):
+    truth = {}
+    for n, name in enumerate(("Okafor", "Smith", "Weber"), 1):
+        for (k, side), view in product(enumerate("LR", 1), ("CC", "MLO")):
+            file = path.format(n=n, name=name, k=k, side=side, view=view)
+            picture(tmp_path / file)
+            truth[file] = name
+    records = read(tmp_path)
+    groups = Counter((record.person, truth[record.file]) for record in records)
+    assert {*groups.values()} == {size}
+    assert len({record.person for record in records}) == 12 // size
+    assert {record.identified for record in records} == {identified}
+    assert {record.person for record in read(tmp_path, infer_person=False)} == {None}
+
+
+def test_two_sites_do_not_share_their_numbered_exams(tmp_path):
+    for name, n, view in product("ab", (1, 2, 3), VIEWS):
+        picture(tmp_path / f"{name}/study{n}/{view}.png")
+    assert not of_same_patients(read(tmp_path / "a"), read(tmp_path / "b"))
 
 
 def test_numbered_batches_and_folders_that_part_an_exam_name_nobody(tmp_path):

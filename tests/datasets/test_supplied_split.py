@@ -1,5 +1,5 @@
 import pytest
-from tiny import picture, table
+from tiny import notes, picture, table
 
 from mammostyle.datasets.domains import read_domain
 from mammostyle.datasets.phantoms import write_phantoms
@@ -86,6 +86,43 @@ def test_folders_supply_a_split(tmp_path):
         picture(tmp_path / f"{folder}/benign/{n}.png")
     records = read_domain("folder", tmp_path, reading=Reading(person_pattern=r"\d+")).records
     assert people(split_domains([records], seed=0)[0])[2] == [4, 5]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "held_out"),
+    [
+        ("images", "test", "test"),
+        ("train_images", "test_images", "test"),
+        ("imagesTr", "imagesTs", "test"),
+        ("scans", "Test Set", "test"),
+        ("GE_train", "GE_test", "test"),
+        ("train", "train/val", "validation"),
+        ("test/train", "test/test", "test"),
+        ("train_test/a", "train_test/test", "test"),
+        ("latest", "contest", None),
+        ("images", "stress_test", None),
+        ("invalid", "valid", None),
+        ("test/a", "test/b", None),
+    ],
+)
+def test_which_folders_hold_images_out(tmp_path, first, second, held_out):
+    root = tmp_path / "test" / "root"
+    for file in (f"{first}/1.png", f"{second}/2.png"):
+        picture(root / file)
+    records = read_domain("folder", root).records
+    assert {r.path.stem: r.held_out for r in records} == {"1": None, "2": held_out}
+    ignored = read_domain("folder", root, reading=Reading(use_split=False)).records
+    assert not any(r.split or r.held_out or r.extra for r in ignored)
+
+
+@pytest.mark.parametrize("heading", ["split", "subset"])
+def test_a_cell_cannot_train_an_image_of_the_test_folder(tmp_path, heading):
+    cells = {"train": ("", "val", "test"), "test": ("", "train", "val")}
+    listed = [(folder, cell) for folder in cells for cell in cells[folder]]
+    rows = [f"{folder}/{n}.png,{n},{cell},GE" for n, (folder, cell) in enumerate(listed, 1)]
+    (parts,) = split_domains([clinic(tmp_path, [], *rows, heading=heading)], seed=0)
+    assert people(parts) == [[1], [2], [3, 4, 5, 6]]
+    assert "test/5.png" in notes(read_domain("folder", tmp_path))
 
 
 def test_test_patients_alone_cannot_train(tmp_path):

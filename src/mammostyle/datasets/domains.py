@@ -73,7 +73,7 @@ def read_domain(
         raise UserError(f"{key}.root: {root} {problem}.\n{advice}")
 
     tree, inaccessible = list_tree(root, cache)
-    found = reader(replace(tree, infer_person=reading.infer_person))
+    found = reader(replace(tree, infer_person=reading.infer_person, use_split=reading.use_split))
     skipped = [*inaccessible, *found.skipped]
     if not found.records:
         details = [*_commonest_reasons(skipped), *(found.notes if tree.tables else ())]

@@ -13,7 +13,7 @@ from typing import Any
 
 from mammostyle.datasets import labels
 from mammostyle.datasets.cbis import Subject, find_subject
-from mammostyle.datasets.label_table import PERSON_COLUMNS, find_label_table
+from mammostyle.datasets.label_table import find_label_table, person_columns
 from mammostyle.datasets.path_ids import named_by_folder
 from mammostyle.datasets.reading import MAX_SPACING_MM, MIN_SPACING_MM
 from mammostyle.datasets.record import Box, Domain, Record, Skipped
@@ -56,12 +56,17 @@ def read(tree: Tree) -> Domain:
     found = (
         read_listed(tree, table, read_table(table, ("file",))) if table else _read_unlisted(tree)
     )
-    records = with_split_of_folders([*found.records, *found.absent])
+    records, notes = [*found.records, *found.absent], [*found.notes]
+    if tree.use_split:
+        records, overruled = with_split_of_folders(records)
+        notes += labels.note("Images held out by their folder, against their split cell", overruled)
     # Variants and patches would make the folder of one image look like an exam's.
     if tree.infer_person and not any(is_translation(record.extra) for record in records):
         records = named_by_folder(records)
     count = len(found.records)
-    return replace(found, records=tuple(records[:count]), absent=tuple(records[count:]))
+    return replace(
+        found, records=tuple(records[:count]), absent=tuple(records[count:]), notes=tuple(notes)
+    )
 
 
 def _read_unlisted(tree: Tree) -> Domain:
@@ -211,18 +216,19 @@ def _people(rows: Mapping[str, Row], infer: bool) -> dict[str, dict[str, Any]]:
     def names_someone(column: str) -> bool:
         return any(labels.text(row, column) and row[column] not in hashes for row in rows.values())
 
-    column = next(filter(names_someone, PERSON_COLUMNS if infer else ()), "person")
+    columns = person_columns({name for row in rows.values() for name in row.cells}) if infer else []
+    column = next(filter(names_someone, columns), "person")
 
     def fields(row: Row) -> dict[str, Any]:
         if re.fullmatch(r"\d([.,]\d+)?E\+\d+", row[column], re.IGNORECASE):
             raise row.error(
                 column, "A spreadsheet has rounded this id. Enter the ids again, formatted as text."
             )
+        issuer = labels.text(row, ISSUER)
         if person := labels.text(row, column):
-            issuer = labels.text(row, ISSUER)
             return {"person": person, "stand_in": person in hashes, "issuer": issuer}
         group = row[GROUP] or (row["person"] if row["person"] in hashes else None)
-        return {"person": group, "stand_in": True} if group else {}
+        return {"person": group, "stand_in": True, "issuer": issuer} if group else {}
 
     return {file: fields(row) for file, row in rows.items()}
 

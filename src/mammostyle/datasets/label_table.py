@@ -1,5 +1,7 @@
 """Which table labels a plain folder. One that would be passed over is refused."""
 
+import re
+from collections.abc import Collection
 from pathlib import Path, PurePosixPath
 
 from mammostyle.datasets.scan import Tree
@@ -16,6 +18,12 @@ _OTHER_FORMATS = (".xls", ".xlsm", ".ods", ".numbers", ".tsv", ".txt", ".json", 
 _DECISIVE = {*PERSON_COLUMNS, "split", "mask", "boxes"}
 
 
+def person_columns(columns: Collection[str]) -> list[str]:
+    """Those `columns` that name the patient, best first, also if spelt `patient-id`."""
+    spelt = {column: re.sub(r"[-._]+", "_", column).strip("_") for column in sorted(columns)}
+    return [column for name in PERSON_COLUMNS for column in spelt if spelt[column] == name]
+
+
 def find_label_table(tree: Tree) -> Path | None:
     """`labels.csv` at the root, or else `labels.xlsx`."""
     found = [tree.root / table for name in _NAMES for table in tree.tables if table.lower() == name]
@@ -23,7 +31,7 @@ def find_label_table(tree: Tree) -> Path | None:
         _refuse_strays(tree)
         return None
     for other in found[1:]:
-        if only := _decisive_columns(other) - _decisive_columns(found[0]):
+        if only := _decisive_columns(other, tree) - _decisive_columns(found[0], tree):
             raise UserError(
                 f"{other} has the column {min(only)}, which {found[0].name} beside it lacks. Only "
                 "one table is read: move the outdated one out of the folder."
@@ -42,7 +50,7 @@ def _refuse_strays(tree: Tree) -> None:
             fix = f'Save it as "CSV UTF-8" under the name {tree.root / _NAMES[0]}'
         elif name in _NAMES:
             fix = f"Give {path.parent} as the root, or put one table of all images in {tree.root}"
-        elif stray not in foreign and ("label" in name or _decisive_columns(path)):
+        elif stray not in foreign and ("label" in name or _decisive_columns(path, tree)):
             fix = f"Rename it to {tree.root / 'labels'}{path.suffix.lower()}, with a file column"
         else:
             continue
@@ -52,9 +60,10 @@ def _refuse_strays(tree: Tree) -> None:
         )
 
 
-def _decisive_columns(table: Path) -> set[str]:
+def _decisive_columns(table: Path, tree: Tree) -> set[str]:
     try:
         rows = read_table(table, ("file",))
     except UserError:
         return set()
-    return {column for row in rows for column in _DECISIVE if row[column]}
+    filled = {column for row in rows for column, cell in row.cells.items() if cell}
+    return filled & {*_DECISIVE, *(person_columns(filled) if tree.infer_person else ())}

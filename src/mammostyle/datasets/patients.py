@@ -55,7 +55,11 @@ def folder_issuer(root: Path) -> str:
 
 def with_issuer(records: Sequence[Record], issuer: str) -> list[Record]:
     """Mark ids such as 7 or P007 if the site counts from about 1, as any other site may too."""
-    people = {record.person for record in records if record.person and not record.stand_in}
+    people = {
+        record.person
+        for record in records
+        if record.person and (not record.stand_in or _SERIAL.fullmatch(canonical(record.person)))
+    }
     limit = max(_SMALL, 10 * len(people))
     matches = {person: _SERIAL.fullmatch(canonical(person) or "0") for person in people}
     serial = {

@@ -40,7 +40,7 @@ class Record:
     twin: str | None = None
     """Another id under which the dataset is known to hold this patient's images."""
     stand_in: bool = False
-    """Whether `person` is only an exam's UID or an image's hash, of which a patient has several."""
+    """Whether `person` is only an exam, a breast or an image, of which a patient has several."""
     issuer: str | None = None
     """Who gave out `person`, if it is a serial number that another site may use for a stranger."""
     split: str | None = None

@@ -10,6 +10,7 @@ from typing import Any
 
 from mammostyle.datasets.headers import read_headers
 from mammostyle.datasets.record import Record, Skipped
+from mammostyle.datasets.written import SETTINGS
 from mammostyle.imaging.header import Header
 
 _TABLE_SUFFIXES = (".csv", ".xlsx")
@@ -27,7 +28,8 @@ class Tree:
     cache: Path | None = None
     """Where the files' headers are remembered, if anywhere."""
     infer_person: bool = True
-    """See `Reading`."""
+    use_split: bool = True
+    """For both, see `Reading`."""
 
     def table(self, *patterns: str) -> Path | None:
         """The table nearest the root whose lower-case name matches one of `patterns`."""
@@ -94,7 +96,7 @@ def list_tree(root: Path, cache: Path | None = None) -> tuple[Tree, list[Skipped
         children[:] = [child for child in children if not child.startswith(".")]
         prefix = "" if here == root else f"{relative(here)}/"
         for name in names:
-            if name.startswith("."):
+            if name.startswith(".") or name == SETTINGS:
                 continue
             if name.lower().endswith(_TABLE_SUFFIXES):
                 tables.append(prefix + name)

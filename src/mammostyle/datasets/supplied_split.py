@@ -1,13 +1,15 @@
 """The split that a user or a dataset supplies."""
 
+import posixpath
 import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from mammostyle.datasets.labels import is_blank
 from mammostyle.datasets.patients import group_images
 from mammostyle.datasets.record import SPLITS, Record, Split
-from mammostyle.datasets.written import current_columns
+from mammostyle.datasets.written import current_columns, users_split_column
 
 _SPELLINGS: dict[Split, str] = {
     "train": "train|training|trainval",
@@ -16,6 +18,12 @@ _SPELLINGS: dict[Split, str] = {
 }
 # These may hold anything, so unlike `split` they count only where they name a split.
 _OTHER_COLUMNS = ("set", "subset", "partition", "data_split", "dataset_split")
+_NNUNET = {"imagesTr": "train", "imagesVal": "val", "imagesTs": "test"}
+_VAGUE = re.compile(r"dev|tun|valid(?!ation)", re.IGNORECASE)
+_FILLER = re.compile(
+    r"(data)?sets?|data|split|(image|img|file|case|patient|png|jpe?g|tiff?|dicom|mammogram)s?"
+    r"|dcm|external|internal|final|\d+"
+)
 
 
 def parse_split(text: str | None) -> Split | None:
@@ -48,15 +56,57 @@ def with_supplied_split(records: Sequence[Record]) -> list[Record]:
     ]
 
 
-def with_split_of_folders(records: Sequence[Record]) -> list[Record]:
-    """Folders such as train/ and test/ supply a split where no column does."""
-    found = [next(filter(parse_split, record.file.split("/")[:-1]), "") for record in records]
-    if len({*map(parse_split, found)} - {None}) < 2 or any(map(_cell, records)):
-        return list(records)
-    return [
-        replace(record, extra={**record.extra, "split": folder})
-        for record, folder in zip(records, found, strict=True)
-    ]
+def folder_split(name: str) -> tuple[Split, str] | None:
+    """The split in a folder's name, and its other words: GE_test_images gives test and `ge`."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", _NNUNET.get(name, name)).casefold()
+    words = re.findall(r"h[eo]ld[-_ ]?out|[^\W\d_]+|\d+", spaced)
+    words = [re.sub(r"(?<=.)(images|imgs|data(set)?)$", "", word) for word in words]
+    if not (splits := [*filter(None, map(parse_split, words))]):
+        return None
+    if {"train", "test"} <= {*splits}:  # train_test_split/ holds both.
+        return None
+    rest = [word for word in words if not parse_split(word) and not _FILLER.fullmatch(word)]
+    return min(splits, key=SPLITS.index), " ".join(rest)
+
+
+def with_split_of_folders(records: Sequence[Record]) -> tuple[list[Record], list[str]]:
+    """Let folders such as test/ supply a split. Also return the files whose cell they overrule."""
+    folders = _splits_of_folders([record.file for record in records])
+    if not folders:
+        return list(records), []
+    settled, overruled = [], []
+    for record in records:
+        cell, folder = _cell(record), folders.get(record.file)
+        stated = parse_split(cell)
+        if folder and stated and SPLITS.index(folder) > SPLITS.index(stated):
+            overruled.append(record.file)
+            cell = None
+        cells = {**record.extra, users_split_column(record.extra): cell or folder or ""}
+        settled.append(replace(record, extra=cells))
+    return settled, overruled
+
+
+def _splits_of_folders(files: Sequence[str]) -> dict[str, Split]:
+    """The most held-out split on each file's path; empty unless the folders part the files."""
+    paths = {file: file.split("/")[:-1] for file in files if not file.startswith(("/", "../"))}
+    # A folder around every image parts nothing.
+    shared = len(posixpath.commonprefix([*paths.values()]))
+    names = {name for path in paths.values() for name in path[shared:]}
+    named = {name: found for name in names if (found := folder_split(name))}
+    kin = defaultdict(set)
+    for split, rest in named.values():
+        kin[rest].add(split)
+    # Without a counterpart, stress_test/, dev/ and valid/ may mean anything.
+    splits = {
+        name: split
+        for name, (split, rest) in named.items()
+        if len(kin[rest]) > 1 or (not rest and split != "train" and not _VAGUE.search(name))
+    }
+    found = {
+        file: [splits[name] for name in path[shared:] if name in splits]
+        for file, path in paths.items()
+    }
+    return {file: max(each, key=SPLITS.index) for file, each in found.items() if each}
 
 
 def _cell(record: Record) -> str | None:

@@ -7,6 +7,8 @@ from collections.abc import Mapping, Sequence
 from mammostyle.datasets.record import Record
 
 GROUP, ISSUER = "image_group", "id_issuer"
+SETTINGS = "translation.json"
+"""What `translate` writes beside its table."""
 
 
 def patient_cells(record: Record, name: str, *, secret: bool = False) -> dict[str, str | None]:
@@ -39,6 +41,14 @@ def current_columns(cells: Mapping[str, str]) -> Mapping[str, str]:
         prefix += "source_"
     names[f"{prefix}split"] = "split"
     return {names.get(column, column): cell for column, cell in cells.items()}
+
+
+def users_split_column(cells: Mapping[str, str]) -> str:
+    """The column that `current_columns` calls `split`."""
+    prefix = ""
+    while is_first_format(cells) and f"{prefix}translator" in cells:
+        prefix += "source_"
+    return f"{prefix}split"
 
 
 def stand_ins(rows: Sequence[Mapping[str, str]]) -> set[str]:
