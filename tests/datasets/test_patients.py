@@ -97,6 +97,7 @@ def test_only_a_folder_that_clearly_holds_one_patient_names_her(tmp_path, path, 
         ("study{n}/{side}_{view}.png", 4, False),
         ("1.2.840.{n}/{side}_{view}.png", 4, False),
         ("10{n}{k}/{view}.png", 2, False),
+        ("case{n}{k}/{side}_{view}.png", 2, False),
         ("{side}_{name}/{side}_{view}.png", 2, False),
     ],
 )

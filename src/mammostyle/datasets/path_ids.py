@@ -88,7 +88,8 @@ def _guesses(records: Sequence[Record]) -> Iterator[tuple[Mapping[Record, str], 
         stems = {record: _stem(name) for record, name in names.items()}
         if all(map(_PATIENT.fullmatch, stems.values())):
             if plausible(stems):
-                yield stems, True
+                cases = all(stem.lower().startswith("case") for stem in stems.values())
+                yield stems, not (cases and _like_breasts(stems, names))
             continue
         exams = any(map(_EXAM.fullmatch, stems.values()))
         owners = {record: _stem(path.parent.name) for record, path in paths.items()}
@@ -108,7 +109,7 @@ def _guesses(records: Sequence[Record]) -> Iterator[tuple[Mapping[Record, str], 
         if plausible(stems):
             yield stems, not (exams or nested or repeated or _like_breasts(stems, names))
         if plausible(names):
-            yield names, False
+            yield {record: _SUFFIX.sub("", name) for record, name in names.items()}, False
 
 
 def _stem(name: str) -> str:
