@@ -102,11 +102,11 @@ def _splits_of_folders(files: Sequence[str]) -> dict[str, Split]:
         for name, (split, rest) in named.items()
         if len(kin[rest]) > 1 or (not rest and split != "train" and not _VAGUE.search(name))
     }
-    found = {
+    passed = {
         file: [splits[name] for name in path[shared:] if name in splits]
         for file, path in paths.items()
     }
-    return {file: max(each, key=SPLITS.index) for file, each in found.items() if each}
+    return {file: max(each, key=SPLITS.index) for file, each in passed.items() if each}
 
 
 def _cell(record: Record) -> str | None:
