@@ -12,12 +12,12 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from mammostyle.atomic import write_text
+from mammostyle.datasets.written import SETTINGS
 from mammostyle.digest import digest
 from mammostyle.errors import UserError
 
 VERSION = 2
 """Images of version 1 kept their source's range and background, so they are translated again."""
-SETTINGS = "translation.json"
 _ENTRIES = ".journal"
 
 
