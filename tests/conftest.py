@@ -1,15 +1,22 @@
 import gc
 import os
-from collections import Counter
 from pathlib import Path
 
 import pytest
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    # Begun last, the slowest files would leave a core idle.
-    slow = Counter(item.path for item in items if item.get_closest_marker("slow"))
-    items.sort(key=lambda item: -slow[item.path])
+    for item in items:
+        if "samples" in item.fixturenames:  # Real images are large.
+            item.add_marker("slow")
+    # Files that launch processes take longest. Begun last, they would leave a core idle.
+    items.sort(
+        key=lambda item: (
+            not hasattr(item.module, "launch"),
+            not hasattr(item.module, "pytestmark"),
+        )
+    )
 
 
 def pytest_collection_finish():
@@ -19,7 +26,7 @@ def pytest_collection_finish():
 @pytest.fixture(autouse=True)
 def blank_plots(request, monkeypatch):
     """Drawing them is a quarter of a tiny run. Shared runs and other folders' tests draw them."""
-    if request.path.parent.name == "cli":
+    if request.path.parent.name in ("cli", "released"):
         monkeypatch.setattr("mammostyle.report.figures.svg_uri", lambda _: "data:,")
 
 

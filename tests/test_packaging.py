@@ -3,7 +3,11 @@ import subprocess
 import sys
 import zipfile
 
+import pytest
+
 from mammostyle.config.composition import CONF
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_wheel_runs_from_another_folder_with_its_own_configs(tmp_path):

@@ -21,6 +21,8 @@ import mammostyle as ms
 from mammostyle.config.composition import CONF
 from mammostyle.registry import DATASETS, ENCODERS, METRICS, MODELS
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def forgetful(monkeypatch):
@@ -78,7 +80,6 @@ def test_a_plug_in_that_cannot_work_is_refused_before_training(cache, tmp_path, 
     assert not (tmp_path / "run").exists()
 
 
-@pytest.mark.slow
 def test_the_installed_example_is_swept_on_two_ranks_and_translates(cache, tmp_path, monkeypatch):
     example = shutil.copytree(CONF.parent / "examples/cut", tmp_path / "cut")
     install = ["install", "--no-deps", "--no-build-isolation", "--no-index", "--target"]

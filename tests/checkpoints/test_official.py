@@ -11,6 +11,8 @@ from mammostyle.cli.main import main
 from mammostyle.models.cyclegan.networks import PatchGAN, ResnetGenerator
 from mammostyle.models.syndiff.discriminator import DiffusiveDiscriminator
 
+pytestmark = pytest.mark.slow
+
 
 def saved(tmp_path, weights, prefix="", **options):
     path = tmp_path / "official.pth"

@@ -8,6 +8,8 @@ from runs import refusal, scores
 from mammostyle.cli.main import main
 from mammostyle.workflows.ranking import Job
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_run_and_a_tool_scored_on_its_exported_patches_share_a_table(run, tmp_path, capsys):
     runs, patches, tables = (tmp_path / name for name in ("Läufe (1)", "patches", "tables"))

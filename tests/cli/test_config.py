@@ -16,6 +16,8 @@ from mammostyle.imaging.prepare import Preprocessing
 from mammostyle.registry import MODELS
 from mammostyle.settings import parse, plain
 
+pytestmark = pytest.mark.slow
+
 REPOSITORY = CONF.parent
 OPTIONS = [
     f"{'domain@source' if file.parent.name == 'domain' else file.parent.name}={file.stem}"

@@ -9,6 +9,8 @@ from scipy.stats import mannwhitneyu
 from mammostyle.cli.main import main
 from mammostyle.workflows import downstream
 
+pytestmark = pytest.mark.slow
+
 ARMS = ["source_only", "intensity_augmented", "histogram_matched", "translated", "target"]
 TINY = [
     "downstream.classifier=test_resnet",

@@ -8,6 +8,8 @@ from runs import refusal, scores
 
 from mammostyle.cli.main import main
 
+pytestmark = pytest.mark.slow
+
 
 def evaluate(run, output_dir, *overrides):
     best = run / "checkpoints/best.ckpt"

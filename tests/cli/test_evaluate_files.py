@@ -9,6 +9,8 @@ from trials import patches
 from mammostyle.cli.main import main
 from mammostyle.evaluation.results import Results
 
+pytestmark = pytest.mark.slow
+
 IMAGES = patches(0)[:3, 0].numpy()
 
 

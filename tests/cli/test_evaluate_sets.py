@@ -10,6 +10,8 @@ from mammostyle.cli.main import main
 from mammostyle.evaluation.results import Results
 from mammostyle.report.page import write_report
 
+pytestmark = pytest.mark.slow
+
 NAME = "Meier<b>&"
 
 

@@ -14,6 +14,8 @@ from mammostyle.checkpoints.loading import read_checkpoint
 from mammostyle.cli.main import main
 from mammostyle.imaging.write import write_png
 
+pytestmark = pytest.mark.slow
+
 
 def export(run, what, folder):
     best = run / "checkpoints/best.ckpt"

@@ -10,6 +10,8 @@ from skimage.filters import threshold_otsu
 from mammostyle import read_mammogram
 from mammostyle.workflows.inputs import open_domain, open_patches
 
+pytestmark = pytest.mark.slow
+
 SIZE = 16
 
 

@@ -24,6 +24,8 @@ from mammostyle.models.progan import ProGAN, ProGANSettings
 from mammostyle.settings import parse
 from mammostyle.workflows.ranking import Job, summarise
 
+pytestmark = pytest.mark.slow
+
 # On one rank the phases take 4, 4, 4, 4, 4 and 2 steps: the last fade is steps 21 and 22.
 TINY = [
     *("model=progan", "experiment=demo", "phantoms.people=8", "phantoms.long_side=256"),
@@ -148,7 +150,6 @@ def test_a_run_that_dies_in_mid_fade_ends_as_an_undisturbed_one(gan, cache, tmp_
     assert checkpoint(tmp_path)["global_step"] == 27
 
 
-@pytest.mark.slow
 def test_two_ranks_end_alike_and_in_half_the_steps(gan, cache, tmp_path):
     run_ranks(arguments(tmp_path / "run", cache), tmp_path / "spy", 2)
     one, other = spied(tmp_path / "spy")

@@ -18,6 +18,8 @@ from mammostyle.report.comparison.ranking import Ranking, Setting, p_value
 from mammostyle.settings import assign
 from mammostyle.workflows.ranking import Job, rank_jobs, summarise
 
+pytestmark = pytest.mark.slow
+
 SCORES = {"validation/translated/ssim": 0.9}
 
 

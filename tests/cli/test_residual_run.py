@@ -11,6 +11,8 @@ from mammostyle.cli.main import main
 from mammostyle.datasets.phantoms import SCANNERS, grow_anatomy, render
 from mammostyle.imaging.write import write_png
 
+pytestmark = pytest.mark.slow
+
 BRIEF = ["model=residual", "trainer.max_steps=120", "trainer.val_check_interval=120"]
 
 

@@ -14,6 +14,8 @@ from mammostyle.config.request import Request
 from mammostyle.models.cyclegan import CycleGAN
 from mammostyle.workflows.translator_training import TranslatorTraining
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def copy(run, tmp_path):

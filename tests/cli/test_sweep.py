@@ -7,11 +7,13 @@ import pytest
 from forks import fork_jobs
 from omegaconf import OmegaConf
 from processes import TRAIN_PY, launch, spied
-from runs import checkpoint, refusal, tiny_arguments
+from runs import TINY_SYNDIFF, checkpoint, refusal, tiny_arguments
 
 from mammostyle.cli.main import main
 from mammostyle.config.optuna_study import continue_study
 from mammostyle.config.request import Request
+
+pytestmark = pytest.mark.slow
 
 
 def sweep(tmp_path, cache, *overrides):
@@ -23,7 +25,6 @@ def ranking(tmp_path):
     return pd.read_csv(tmp_path / "sweep (1)/ranking.csv", dtype={"job": str})
 
 
-@pytest.mark.slow
 def test_a_stopped_two_rank_study_continues_with_each_rank_on_its_trial(cache, tmp_path, capsys):
     command = sweep(tmp_path, cache, "sweep=cyclegan", "trainer=ddp", "hydra.sweeper.n_trials=2")
     launch(command, tmp_path / "spy", 128 + signal.SIGTERM, SPY_SIGNAL="SIGTERM 2")
@@ -53,11 +54,17 @@ def test_a_stopped_two_rank_study_continues_with_each_rank_on_its_trial(cache, t
     assert "task: was vdm_to_cbis" in refusal("train", *command[2:], "task=cbis_to_vdm")
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("model", ["residual", "syndiff"])
 def test_a_models_search_space_gives_a_trial(model, cache, tmp_path, monkeypatch):
     fork_jobs(monkeypatch, tmp_path / "spy")
-    main(["train", *sweep(tmp_path, cache, f"sweep={model}", "hydra.sweeper.n_trials=1")[2:]])
+    main(
+        [
+            "train",
+            *sweep(
+                tmp_path, cache, f"sweep={model}", "hydra.sweeper.n_trials=1", "trainer.max_steps=1"
+            )[2:],
+        ]
+    )
     (seen,) = spied(tmp_path / "spy")
     assert ranking(tmp_path).objective.notna().all()
     usual = Request.parse("train", ["experiment=demo", f"model={model}"]).config["model"]
@@ -65,16 +72,17 @@ def test_a_models_search_space_gives_a_trial(model, cache, tmp_path, monkeypatch
     assert seen["settings"]["width"] in ((16, 32, 48) if model == "residual" else [usual["width"]])
 
 
-@pytest.mark.slow
 def test_submitit_runs_a_two_rank_job_with_its_own_settings_and_scores_it(cache, tmp_path):
     launcher = ["hydra/launcher=submitit_local", "hydra.launcher.timeout_min=15"]
-    launch(sweep(tmp_path, cache, *launcher, "trainer=ddp", "model=syndiff"), tmp_path / "spy")
+    launch(
+        sweep(tmp_path, cache, *launcher, "trainer=ddp", "model=syndiff", *TINY_SYNDIFF),
+        tmp_path / "spy",
+    )
     seen = [(each["settings"]["cycle_weight"], each["rank"]) for each in spied(tmp_path / "spy")]
     assert sorted(seen) == [(1000, 0), (1000, 1)]
     assert (tmp_path / "sweep (1)/0/scores.json").exists()
 
 
-@pytest.mark.slow
 def test_a_grid_of_models_scores_each(cache, tmp_path, monkeypatch):
     fork_jobs(monkeypatch, tmp_path / "spy")
     main(["train", *sweep(tmp_path, cache, "model=cyclegan,residual")[2:]])
@@ -83,7 +91,6 @@ def test_a_grid_of_models_scores_each(cache, tmp_path, monkeypatch):
         assert card["settings"]["model"]["name"] == model
 
 
-@pytest.mark.slow
 def test_a_study_outlives_trials_that_diverge_or_crash(cache, tmp_path, monkeypatch):
     fork_jobs(monkeypatch, tmp_path / "spy")
     (tmp_path / "conf/sweep").mkdir(parents=True)
@@ -100,7 +107,6 @@ def test_a_study_outlives_trials_that_diverge_or_crash(cache, tmp_path, monkeypa
     assert "greater than 0" in table.failure["model.lr=-1"]
 
 
-@pytest.mark.slow
 def test_a_grid_over_settings_leaves_the_test_people_alone(cache, tmp_path, monkeypatch):
     fork_jobs(monkeypatch, tmp_path / "spy")
     output = refusal("train", *sweep(tmp_path, cache, "model.width=0,4")[2:])

@@ -10,6 +10,8 @@ from runs import checkpoint, refusal, same_weights, scores, tiny_arguments, trai
 from mammostyle.cli.main import main
 from mammostyle.config.composition import CONF
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_run_leaves_its_config_scores_pictures_and_checkpoints(run):
     assert OmegaConf.load(run / "config.yaml").trainer.max_steps == 6

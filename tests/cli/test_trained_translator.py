@@ -14,6 +14,8 @@ from mammostyle.imaging.prepare import locate
 from mammostyle.inference import RandomTranslation
 from mammostyle.models.residual.module import ResidualTranslator
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def sites(tmp_path_factory):

@@ -13,6 +13,8 @@ from mammostyle.datasets.splits import split_domains
 from mammostyle.datasets.spreadsheet import read_table
 from mammostyle.imaging.header import read_header
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def command(tmp_path):

@@ -8,6 +8,8 @@ from runs import refusal
 from mammostyle.cli.main import main
 from mammostyle.networks.encoders import weights
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def offline(monkeypatch, tmp_path):

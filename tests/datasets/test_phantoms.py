@@ -20,6 +20,8 @@ from mammostyle.errors import UserError
 from mammostyle.imaging.prepare import Preprocessing, prepare
 from mammostyle.imaging.read import read_lesion_mask, read_mammogram
 
+pytestmark = pytest.mark.slow
+
 PEOPLE, LONG_SIDE = 6, 256
 LAYOUTS = ["vdm", "cmmd", "cbis"]
 

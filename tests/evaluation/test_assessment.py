@@ -18,6 +18,8 @@ from mammostyle.evaluation.verdict import Thresholds
 from mammostyle.networks.encoders import load_encoder
 from mammostyle.translator import identity
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = MetricSettings(batch_size=24, kid=KernelSettings(3, 8), side_studies=True)
 
 

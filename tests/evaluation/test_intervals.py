@@ -26,6 +26,8 @@ from mammostyle.metrics.clip_mmd import clip_mmd
 from mammostyle.metrics.fid import frechet_distance
 from mammostyle.metrics.kid import kernel_distance
 
+pytestmark = pytest.mark.slow
+
 STUDY = runpy.run_path(Path(__file__).parents[2] / "benchmarks" / "interval_coverage.py")
 PEOPLE = list("abcdefghijkl")
 A, B = np.random.default_rng(0).normal(size=(2, 12))

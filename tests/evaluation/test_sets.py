@@ -25,6 +25,8 @@ from mammostyle.metrics import MSSSIMDiversity, SlicedWasserstein
 from mammostyle.networks.encoders import load_encoder
 from mammostyle.report.page import write_report
 
+pytestmark = pytest.mark.slow
+
 COUNT = 24
 
 

@@ -18,6 +18,8 @@ from mammostyle.evaluation.sets.scores import own_scores
 from mammostyle.metrics import FID, KID, InceptionScore
 from mammostyle.networks.encoders import inception, load_encoder, weights
 
+pytestmark = pytest.mark.slow
+
 LEVELS = torch.randint(256, (2, 4, 1, 40, 48), generator=torch.Generator().manual_seed(0))
 CONTRAST = torch.tensor([1, 2, 3, 5]).view(4, 1, 1, 1)
 SETS = [(LEVELS[0] // CONTRAST, True), (255 - LEVELS[1] // CONTRAST, False)]

@@ -10,6 +10,8 @@ from runs import checkpoint, scores
 
 from mammostyle.cli.main import main
 
+pytestmark = pytest.mark.slow
+
 # The release's defaults, which no command names.
 UNNAMED = {
     "cyclegan": {

@@ -6,6 +6,8 @@ from readers import REPLIES, Reader, numbered_study, serving
 
 from mammostyle.study.database import Study
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def study(tmp_path):

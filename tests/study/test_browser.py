@@ -8,6 +8,8 @@ from readers import REPLIES, numbered_study, serving
 from mammostyle.study.database import Study
 from mammostyle.study.questionnaire import Question
 
+pytestmark = pytest.mark.slow
+
 expect.set_options(timeout=30_000)
 
 

@@ -12,6 +12,8 @@ from runs import refusal
 from mammostyle.cli.main import main
 from mammostyle.study.server import listen
 
+pytestmark = pytest.mark.slow
+
 
 @contextmanager
 def command(*arguments):

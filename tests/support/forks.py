@@ -35,7 +35,7 @@ class Fork:
         spy_dir.mkdir(exist_ok=True)
         self.log = log or spy_dir / f"{time.monotonic_ns()}.log"
         context = multiprocessing.get_context("forkserver")
-        context.set_forkserver_preload(["spy"])
+        context.set_forkserver_preload(["warm"])
         given = (list(map(str, arguments)), spy_dir, self.log, leader)
         self.process = context.Process(
             target=_run, args=(*given, variables | {"SPY_DIR": str(spy_dir)})

@@ -26,6 +26,11 @@ TINY_SCHEDULE = [
 ]
 
 
+TINY_SYNDIFF = [
+    *("model.width=4", "model.multipliers=[1]", "model.embedding_size=8"),
+    *("model.guide_width=2", "model.guide_blocks=1", "model.guide_discriminator_width=2"),
+    *("model.discriminator_width=2", "model.discriminator_blocks=2"),
+]
 TINY_KEYS = {
     "data.patches": {"train": 24, "validation": 9, "test": 13},
     "metrics.kid": {"subsets": 3, "subset_size": 8},

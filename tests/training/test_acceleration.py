@@ -22,6 +22,8 @@ from mammostyle.training.hardware import Hardware
 from mammostyle.training.replay import StepReplay
 from mammostyle.workflows.differences import decisive
 
+pytestmark = pytest.mark.slow
+
 PLAIN = Hardware("cpu")
 FAST = Hardware("cpu", compile=True, cuda_graph=True)
 CHANGING = {"cyclegan": {}, "syndiff": {"remedy": True, "remedy_fade": 1}}

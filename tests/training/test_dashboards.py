@@ -6,6 +6,8 @@ import pytest
 from forks import run_ranks
 from runs import scores, tiny_arguments, train
 
+pytestmark = pytest.mark.slow
+
 wandb_records = pytest.importorskip("wandb.proto.wandb_internal_pb2")
 
 
@@ -43,7 +45,6 @@ def without_a_key(command, tmp_path, status=0, **variables):
     return run_ranks(command, tmp_path / "spy", 1, status, **clean, **variables)
 
 
-@pytest.mark.slow
 def test_without_a_key_one_offline_run_holds_the_scores_and_no_patient_data(cache, tmp_path):
     run = tmp_path / "St Secret"
     _, *arguments = tiny_arguments(run, cache, "task=cbis_to_vdm", "logger=wandb", "logger.group=g")
@@ -75,7 +76,6 @@ def test_without_a_key_one_offline_run_holds_the_scores_and_no_patient_data(cach
         assert identifier not in sent
 
 
-@pytest.mark.slow
 def test_pictures_are_sent_on_request(cache, tmp_path):
     sharing = ["logger=wandb", "logger.mode=offline", "logger.share_patient_data=true"]
     without_a_key(tiny_arguments(tmp_path / "run", cache, *sharing), tmp_path)

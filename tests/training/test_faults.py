@@ -1,11 +1,13 @@
 import pandas as pd
 import pytest
 import torch
-from runs import TRANSLATORS, checkpoint, refusal, tiny_arguments, train
+from runs import TINY_SYNDIFF, TRANSLATORS, checkpoint, refusal, tiny_arguments, train
 
 from mammostyle import load_translator
 from mammostyle.models.base import TranslationModel
 from mammostyle.models.cyclegan import CycleGAN
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.mark.parametrize("model", TRANSLATORS)
@@ -60,7 +62,7 @@ def test_shift_and_inversion_are_logged_and_named(cache, tmp_path, monkeypatch, 
 
 
 def test_syndiff_watches_its_guides_and_keeps_only_a_denoiser_for_inference(cache, tmp_path):
-    log = pd.read_csv(train(tmp_path, cache, "model=syndiff") / "metrics.csv")
+    log = pd.read_csv(train(tmp_path, cache, "model=syndiff", *TINY_SYNDIFF) / "metrics.csv")
     for name in ("forward", "backward", "forward_guide", "backward_guide"):
         assert list(log.dropna(subset=f"alignment/{name}/polarity").step) == [4, 6]
     stored = checkpoint(tmp_path)["state_dict"]

@@ -25,6 +25,8 @@ from mammostyle.models.progan.datamodule import GrowingDataModule, GrowingStream
 from mammostyle.patches.datamodule import Loading, PatchDataModule
 from mammostyle.training.seeding import StepSeeding
 
+pytestmark = pytest.mark.slow
+
 QUIET = {
     "logger": False,
     "enable_checkpointing": False,

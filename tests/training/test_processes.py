@@ -11,7 +11,7 @@ import pytest
 import torch
 from forks import run_ranks, start_ranks
 from processes import TRAIN_PY, free_port, launch, spied
-from runs import TRANSLATORS, checkpoint, same_weights, scores, tiny_arguments
+from runs import TINY_SYNDIFF, TRANSLATORS, checkpoint, same_weights, scores, tiny_arguments
 
 from mammostyle.cli.main import main
 
@@ -21,7 +21,7 @@ pytestmark = pytest.mark.slow
 SHORT = ["trainer.max_steps=14", "trainer.val_check_interval=4", "metrics.batch_size=3"]
 EXTRA = {
     "cyclegan": ["model.pool_size=6", "data.num_workers=1"],
-    "syndiff": ["model.remedy=true"],
+    "syndiff": TINY_SYNDIFF,
     "residual": [],
 }
 

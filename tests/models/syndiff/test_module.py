@@ -14,6 +14,8 @@ from mammostyle.digest import derive_seed
 from mammostyle.errors import UserError
 from mammostyle.models.syndiff import SynDiff, SynDiffSettings
 
+pytestmark = pytest.mark.slow
+
 NARROW = SynDiffSettings(
     width=8,
     multipliers=(1, 2),
