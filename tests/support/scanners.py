@@ -1,0 +1,135 @@
+"""Simulated changes of scanner, none of which adds, removes or moves any anatomy.
+
+Each takes `[H, W]` in [0, 1] with air at 0. Lengths suit pixels of about 0.2 mm.
+"""
+
+import io
+
+import numpy as np
+from PIL import Image
+from scipy import ndimage, special
+from skimage import exposure, restoration, transform
+
+blur = ndimage.gaussian_filter
+
+
+def rescan(image, name, seed=0):
+    """`image` as the scanner `name` would show it. `seed` decides the grain."""
+    tissue = image > 0
+    changed = CHANGES[name](image.astype(np.float32), np.random.default_rng(seed))
+    return (np.clip(changed, 1 / 255, 1) * tissue).astype(np.float32)
+
+
+def grain(shape, random, deviation, sigma=0.0):
+    noise = blur(random.standard_normal(shape, dtype=np.float32), sigma)
+    return deviation * noise / noise.std()
+
+
+def tissue_blur(image, sigma):
+    weight = (image > 0).astype(np.float32)
+    return blur(image, sigma) / np.maximum(blur(weight, sigma), 1e-3)
+
+
+def dark_gamma(image, random):
+    return image**1.8
+
+
+def film(image, random):
+    return special.expit(5 * (blur(image, 1) - 0.45)) + grain(image.shape, random, 0.008, 0.6)
+
+
+def unsharp(image, random):
+    return image + 1.2 * (image - blur(image, 1.5))
+
+
+def multiscale(image, random):
+    """Faint detail is raised more than strong detail, at four scales."""
+    smooth, detail = image, 0
+    for sigma in (1, 2, 4, 8):
+        finer, smooth = smooth, tissue_blur(image, sigma)
+        band = finer - smooth
+        detail += band * (1 + 1.2 / (1 + np.abs(band) / 0.02))
+    return 0.1 + 0.75 * smooth + detail
+
+
+def peripheral(image, random):
+    """The thin rim of the breast is lifted."""
+    depth = ndimage.distance_transform_edt(image > 0) if (image == 0).any() else np.inf
+    return 0.85 * image + 0.25 * np.exp(-depth / 25)
+
+
+def equalised(image, random):
+    return exposure.equalize_hist(image, nbins=4096, mask=image > 0)
+
+
+def low_dose(image, random):
+    return image + np.sqrt(0.2 + image) * grain(image.shape, random, 0.018)
+
+
+def sharpened_log(image, random):
+    """Edges are enhanced between two tone curves."""
+    signal = np.log(0.15 + image)
+    signal += 0.8 * (signal - blur(signal, 2.5))
+    return special.expit(3 * (signal + 0.55)) + grain(image.shape, random, 0.004)
+
+
+def bright_gamma(image, random):
+    return image**0.55
+
+
+def adaptive(image, random):
+    """CLAHE."""
+    return exposure.equalize_adapthist(image, kernel_size=96, clip_limit=0.008)
+
+
+def window(image, random):
+    return special.expit(8 * (image - 0.55))
+
+
+def scatter(image, random):
+    return 0.1 + 0.55 * image + 0.3 * blur(image, 20) + grain(image.shape, random, 0.005)
+
+
+def soft_detector(image, random):
+    return blur(image, 0.8) ** 1.3 + grain(image.shape, random, 0.006)
+
+
+def denoised(image, random):
+    """An edge-preserving filter, at half strength."""
+    smooth = restoration.denoise_bilateral(image, 5, 0.03, 1.0, mode="edge")
+    return ((image + smooth) / 2) ** 0.8
+
+
+def coarse_pixels(image, random):
+    """A detector with pixels half as wide again, resampled to the old grid."""
+    small = transform.rescale(image, 2 / 3, order=3, anti_aliasing=True)
+    return transform.resize(small + grain(small.shape, random, 0.004), image.shape, order=3)
+
+
+def uneven_table(image, random):
+    """A look-up table with knees, after the anode's heel effect."""
+    heel = np.linspace(1.05, 0.9, image.shape[1], dtype=np.float32)
+    return np.interp(heel * image, [0, 0.2, 0.4, 0.55, 0.8, 1.05], [0, 0.3, 0.42, 0.65, 0.8, 1])
+
+
+def archived(image, random):
+    """Sharpened, and stored as an 8-bit JPEG."""
+    sharp = (image + 0.6 * (image - blur(image, 3))).clip(0, 1) ** 1.2
+    file = io.BytesIO()
+    Image.fromarray(np.rint(255 * sharp).astype(np.uint8)).save(file, "jpeg", quality=92)
+    return np.asarray(Image.open(file)) / 255
+
+
+def wide_unsharp(image, random):
+    """Thickness is flattened, which leaves more of the range to detail."""
+    base = tissue_blur(image, 30)
+    return 0.25 + 0.45 * base + 1.4 * (image - base) + grain(image.shape, random, 0.005, 0.5)
+
+
+TUNING = (dark_gamma, film, unsharp, multiscale, peripheral, equalised, low_dose, sharpened_log)
+"""The verdict's limits were set on these."""
+HELD_OUT = (
+    *(bright_gamma, adaptive, window, scatter, soft_detector),
+    *(denoised, coarse_pixels, uneven_table, archived, wide_unsharp),
+)
+CHANGES = {change.__name__: change for change in (*TUNING, *HELD_OUT)}
