@@ -3,12 +3,21 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 Split = Literal["train", "validation", "test"]
 SPLITS: tuple[Split, ...] = ("train", "validation", "test")
 Box = tuple[float, float, float, float]
 """x, y, width and height, in pixels of the image as it is stored."""
+
+
+class Finding(NamedTuple):
+    """One category of a mask or box, or of the whole image if `mark` is None."""
+
+    category: str
+    mark: Path | Box | None = None
+    is_lesion: bool = True
+    """Whether the lesion check and the downstream trial take the mark for a lesion."""
 
 
 @dataclass(frozen=True)
@@ -51,11 +60,23 @@ class Record:
     """Why `masks` and `boxes` lack a lesion that the dataset marks."""
     shape: tuple[int, int] = (0, 0)
     """Rows and columns, as stored."""
+    findings: tuple[Finding, ...] = ()
+    spellings: tuple[str, ...] = ()
+    """Other ways in which the root spells `person`."""
 
     @property
     def identified(self) -> bool:
         """Whether the patient is known."""
         return bool(self.person) and not self.stand_in
+
+    def only_lesions(self) -> "Record":
+        """Without the masks and boxes of other findings, such as skin thickening."""
+        others = {each.mark for each in self.findings}
+        others -= {each.mark for each in self.findings if each.is_lesion}
+        if not others:
+            return self
+        masks = tuple(mask for mask in self.masks if mask not in others)
+        return replace(self, masks=masks, boxes=tuple(b for b in self.boxes if b not in others))
 
 
 @dataclass(frozen=True)
