@@ -7,6 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+DRAFT = ".draft-"
+"""How the name of anything unfinished begins."""
+
 
 @contextmanager
 def atomic_path(destination: Path) -> Iterator[Path]:
@@ -16,7 +19,7 @@ def atomic_path(destination: Path) -> Iterator[Path]:
     keeps the suffix, from which libraries choose a format.
     """
     destination.parent.mkdir(parents=True, exist_ok=True)
-    draft = destination.with_name(f".draft-{uuid.uuid4().hex}{destination.suffix}")
+    draft = destination.with_name(f"{DRAFT}{uuid.uuid4().hex}{destination.suffix}")
     try:
         yield draft
         for file in [draft, *draft.rglob("*")]:
@@ -25,9 +28,14 @@ def atomic_path(destination: Path) -> Iterator[Path]:
                     os.fsync(written.fileno())
         draft.replace(destination)
     finally:
-        if draft.is_dir():
-            shutil.rmtree(draft)
-        draft.unlink(missing_ok=True)
+        remove(draft)
+
+
+def remove(path: Path) -> None:
+    """Delete a file or a folder, if it is there."""
+    if path.is_dir():
+        shutil.rmtree(path)
+    path.unlink(missing_ok=True)
 
 
 def write_text(destination: Path, text: str) -> None:

@@ -29,7 +29,7 @@ def test_a_run_and_a_tool_scored_on_its_exported_patches_share_a_table(run, tmp_
     assert printed == (tables / "comparison.md").read_text(encoding="utf-8")
     assert "Group" not in printed
     assert "ours_again is left out" in printed
-    assert sorted(path.suffix for path in tables.iterdir()) == [".csv", ".md", ".png", ".tex"]
+    assert sorted(path.suffix for path in tables.glob("[!.]*")) == [".csv", ".md", ".png", ".tex"]
     with (tables / "comparison.csv").open(encoding="utf-8") as file:
         rows = [row for row in csv.DictReader(file) if row["score"] == "fd_texture"]
     assert {row["task"] for row in rows} == {"vdm → cbis"}

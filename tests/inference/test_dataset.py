@@ -166,12 +166,10 @@ def test_it_carries_on_and_redoes_only_what_is_missing_or_changed(records, tmp_p
     with pytest.raises(KeyboardInterrupt):
         translate(records, folder, fails_on_the_second, threads=1)
     assert not (folder / "labels.csv").exists()
-    (folder / ".draft-killed.png").touch()
     outcome, results = translate(records, folder, halved)
     _, unbroken = translate(records, tmp_path / "u", halved)
     assert outcome.resumed == 1
     assert [each.fingerprint for each in results] == [each.fingerprint for each in unbroken]
-    assert not (folder / ".draft-killed.png").exists()
 
     results[0].masks[0].unlink()
     save_png(records[1].path, breast(9) * 16)
@@ -229,15 +227,6 @@ def test_a_diverged_model_writes_nothing(records, tmp_path):
 def test_clipping_is_counted(records, tmp_path):
     _, results = translate(records, tmp_path / "a", lambda images, **_: images + 9)
     assert {each.extra["clipped"] for each in results} == {"1.0"}
-
-
-def test_a_folder_has_one_writer(tmp_path):
-    with (
-        open_journal(tmp_path, {}),
-        pytest.raises(UserError, match="another translation"),
-        open_journal(tmp_path, {}),
-    ):
-        pass
 
 
 def test_files_that_differ_in_extension_or_case_get_their_own_names(records):

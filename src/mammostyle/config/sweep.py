@@ -40,6 +40,7 @@ from mammostyle.training.launcher import (
     under_srun,
     under_torchrun,
 )
+from mammostyle.workflows.claim import claim
 from mammostyle.workflows.differences import (
     SCHEDULE,
     as_overrides,
@@ -65,6 +66,11 @@ def sweep(request: Request) -> tuple[Result, str]:
             "it as one process, with trainer=ddp or trainer=a100."
         )
     folder = request.lasting_folder()
+    with claim("sweep", anchored(request.config) | {"output_dir": folder}):
+        return _sweep(request, folder)
+
+
+def _sweep(request: Request, folder: Path) -> tuple[Result, str]:
     swept = set(_swept(request.overrides))
     overrides = [each for each in request.overrides if key_of(each) != "output_dir"]
     config = deepcopy(request.config)
@@ -82,7 +88,6 @@ def sweep(request: Request) -> tuple[Result, str]:
         "hydra/job_logging=none",
         "hydra/hydra_logging=none",
     ]
-    folder.mkdir(parents=True, exist_ok=True)
     is_study = "OptunaSweeper" in request.sweeper["_target_"]
     if is_study:
         _check_study(request, swept)

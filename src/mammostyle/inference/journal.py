@@ -9,8 +9,6 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from mammostyle.atomic import write_text
 from mammostyle.datasets.written import SETTINGS
 from mammostyle.digest import digest
@@ -105,25 +103,12 @@ def _files(entry: Mapping[str, Any]) -> set[str]:
 
 @contextmanager
 def open_journal(folder: Path, settings: Mapping[str, object]) -> Iterator[Journal]:
-    """Claim `folder`, which is new or was begun with the same `settings`."""
-    if not (folder / SETTINGS).exists() and (found := sorted(folder.glob("[!.]*"))):
-        raise UserError(
-            f"output_dir={folder} holds {found[0].name} and is no earlier translation. "
-            "Name a new or empty folder."
-        )
-    (folder / _ENTRIES).mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(folder / _ENTRIES / "lock").acquire(timeout=0)
-    except Timeout:
-        raise UserError(f"output_dir={folder} is being written by another translation.") from None
-    with lock:
-        if (folder / SETTINGS).exists():
-            _check_same(folder, settings)
-        write_text(folder / SETTINGS, json.dumps({"version": VERSION, **settings}, indent=2) + "\n")
-        for draft in list(folder.rglob(".draft-*")):  # Left by a process that was killed.
-            draft.unlink()
-        numbered = (Path(f"{folder}_withdrawn", str(number)) for number in count(1))
-        yield Journal(folder, next(each for each in numbered if not each.exists()))
+    """The journal of `folder`, which is new or was begun with the same `settings`."""
+    if (folder / SETTINGS).exists():
+        _check_same(folder, settings)
+    write_text(folder / SETTINGS, json.dumps({"version": VERSION, **settings}, indent=2) + "\n")
+    numbered = (Path(f"{folder}_withdrawn", str(number)) for number in count(1))
+    yield Journal(folder, next(each for each in numbered if not each.exists()))
 
 
 def _check_same(folder: Path, settings: Mapping[str, object]) -> None:

@@ -10,7 +10,7 @@ from mammostyle.errors import UserError
 from mammostyle.report.comparison.grouping import group_runs
 from mammostyle.report.comparison.runs import find_runs
 from mammostyle.report.comparison.writing import write_comparison
-from mammostyle.workflows.outputs import check_unused
+from mammostyle.workflows.claim import claiming
 from mammostyle.workflows.ranking import Job, rank_jobs
 from mammostyle.workflows.results import Result, text_table
 
@@ -44,6 +44,7 @@ class Comparison(Result):
         return text_table(file, numbers) if file.exists() else pd.DataFrame()
 
 
+@claiming("compare")
 def compare(settings: CompareSettings) -> Comparison:
     """Set the scores of all runs below a folder side by side."""
     root = settings.runs
@@ -51,7 +52,6 @@ def compare(settings: CompareSettings) -> Comparison:
         raise UserError("runs is missing. Give runs=DIR, a folder that holds finished runs.")
     if not root.is_dir():
         raise UserError(f"runs={root} is not a folder. Name one that holds finished runs.")
-    check_unused(settings.output_dir, results=[])
     runs, jobs = find_runs(root), Job.load_all(root)
     # The tables of test scores cannot show a search, a failed seed or a progressive GAN.
     scored = {each.folder for each in runs}

@@ -27,15 +27,14 @@ from mammostyle.networks.encoders.weights import weights_checksum
 from mammostyle.patches.labelled import Cutting, LabelledPatch, labelled_patches
 from mammostyle.patches.store import Patches
 from mammostyle.report.downstream import conclusion, summary, table_rows, write_plot, write_table
+from mammostyle.workflows.claim import claiming
 from mammostyle.workflows.inputs import SIDES, draw_patches, is_phantom, open_run_domains
-from mammostyle.workflows.outputs import check_unused, save_settings
+from mammostyle.workflows.outputs import save_settings
 from mammostyle.workflows.results import Result
 from mammostyle.workflows.scoring import trained_translator
 from mammostyle.workflows.settings import CheckpointSettings
 
 log = logging.getLogger(__name__)
-
-_FILES = ("downstream.json", "downstream.csv", "downstream.png", "predictions.csv", "config.yaml")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,10 +73,10 @@ class _Group:
     records: Sequence[Record]
 
 
+@claiming("downstream", ["downstream.json"])
 def downstream(keys: TrialSettings) -> DownstreamTrial:
     """Train a classifier with and without translations, and test it on the real target."""
     settings, folder, hardware = keys.downstream, keys.output_dir, keys.trainer
-    check_unused(folder, _FILES)
     checkpoint = read_checkpoint(keys.checkpoint, keys.direction)
     groups = _open_groups(keys, checkpoint)
     classes = choose_classes({each.name: each.records for each in groups.values()}, settings)

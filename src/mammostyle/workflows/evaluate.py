@@ -7,10 +7,11 @@ from mammostyle.checkpoints.loading import read_checkpoint
 from mammostyle.checkpoints.synthesis import read_synthesiser
 from mammostyle.evaluation.results import Results
 from mammostyle.models import translates
+from mammostyle.workflows.claim import claiming
 from mammostyle.workflows.inputs import open_run_domains
-from mammostyle.workflows.outputs import check_unused, save_settings
+from mammostyle.workflows.outputs import save_settings
 from mammostyle.workflows.run import Run
-from mammostyle.workflows.scoring import PUBLISHED, build_scorer, publish, score_checkpoint
+from mammostyle.workflows.scoring import build_scorer, publish, score_checkpoint
 from mammostyle.workflows.settings import CheckpointSettings
 from mammostyle.workflows.synthesis import check_counts, reopen_run, score_synthesiser
 
@@ -22,9 +23,9 @@ class EvaluateSettings(CheckpointSettings):
     split: Literal["validation", "test"]
 
 
+@claiming("evaluate", ["scores.json"])
 def evaluate(settings: EvaluateSettings) -> Run:
     """Score a checkpoint on the test patients, or the validation patients, of its run."""
-    check_unused(settings.output_dir, [*PUBLISHED, "config.yaml"])
     results = (_translator if translates(settings.model.name) else _synthesiser)(settings)
     save_settings(settings, settings.output_dir)
     publish(results, settings)

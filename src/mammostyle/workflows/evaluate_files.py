@@ -17,10 +17,11 @@ from mammostyle.evaluation.breakdown import cohort
 from mammostyle.evaluation.results import Results
 from mammostyle.evaluation.sets.assessment import SetTrial, assess_sets
 from mammostyle.patches.files import ImageFiles, pair_files
+from mammostyle.workflows.claim import claiming
 from mammostyle.workflows.inputs import open_domain
-from mammostyle.workflows.outputs import check_unused, save_settings
+from mammostyle.workflows.outputs import save_settings
 from mammostyle.workflows.run import Run
-from mammostyle.workflows.scoring import PUBLISHED, build_scorer, publish
+from mammostyle.workflows.scoring import build_scorer, publish
 from mammostyle.workflows.settings import RunSettings
 
 log = logging.getLogger(__name__)
@@ -63,9 +64,9 @@ class FileSettings(RunSettings):
         return folder.data_range or self.data_range
 
 
+@claiming("evaluate", ["scores.json"])
 def evaluate_files(settings: FileSettings) -> Run:
     """Score each image against its source or, with no source, the set against the target."""
-    check_unused(settings.output_dir, [*PUBLISHED, "config.yaml"])
     results = _score_pairs(settings) if settings.source.root else _score_set(settings)
     save_settings(settings, settings.output_dir)
     publish(results, settings)

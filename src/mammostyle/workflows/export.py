@@ -23,9 +23,9 @@ from mammostyle.inference.loading import output_range
 from mammostyle.patches.image_set import ImageSet
 from mammostyle.progress import progress
 from mammostyle.settings import flatten, plain
+from mammostyle.workflows.claim import claim
 from mammostyle.workflows.differences import as_overrides
 from mammostyle.workflows.inputs import SIDES, open_patches, open_real_baseline, open_run_domains
-from mammostyle.workflows.outputs import check_outside, check_unused
 from mammostyle.workflows.results import Result
 from mammostyle.workflows.settings import CheckpointSettings
 from mammostyle.workflows.synthesis import reopen_run
@@ -44,18 +44,20 @@ class ExportSettings(CheckpointSettings):
 
 def export(settings: ExportSettings) -> Result:
     """Write a run's patches, its translator alone, or a progressive GAN's real images."""
-    write = {"patches": _patches, "translator": _translator, "images": _images}[settings.what]
-    return Result(settings.output_dir, [write(settings, settings.output_dir)])
+    write, results = {
+        "patches": (_patches, (*SIDES, "real")),
+        "translator": (_translator, ("translator.pt",)),
+        "images": (_images, SPLITS),
+    }[settings.what]
+    with claim("export", settings, results, guest_of=["train"]):
+        return Result(settings.output_dir, [write(settings, settings.output_dir)])
 
 
 def _translator(settings: ExportSettings, folder: Path) -> str:
-    check_unused(folder, ["translator.pt"])
     path = settings.checkpoint
     checkpoint = read_checkpoint(path)
     if checkpoint.provenance is None or checkpoint.card is None:
         raise UserError(f"checkpoint={path} holds a translator alone already. Publish it as it is.")
-    for side in SIDES:
-        check_outside("output_dir", folder, side, settings.domain(side).root)
     views = {each: read_checkpoint(path, each) for each in checkpoint.directions}
     translators = {each: view.translator for each, view in views.items()}
     ranges = {each: found for each, view in views.items() if (found := output_range(view))}
@@ -66,7 +68,6 @@ def _translator(settings: ExportSettings, folder: Path) -> str:
 
 
 def _patches(settings: ExportSettings, folder: Path) -> str:
-    check_unused(folder, [*SIDES, "real"])
     checkpoint = read_checkpoint(settings.checkpoint, settings.direction)
     domains, (_, end) = open_run_domains(settings, checkpoint.known), checkpoint.sides
     drawn = open_patches(settings, {side: domains[side] for side in checkpoint.sides}, SPLITS)
@@ -98,7 +99,6 @@ def _patches(settings: ExportSettings, folder: Path) -> str:
 
 
 def _images(settings: ExportSettings, folder: Path) -> str:
-    check_unused(folder, SPLITS)
     _, images = reopen_run(settings, read_synthesiser(settings.checkpoint), SPLITS)
     name = settings.describe("target")["name"]
     with ExitStack() as drafts:

@@ -90,14 +90,19 @@ def open_domain(inputs: Inputs, side: str) -> Domain:
             f"{side}.root is not set. Give a folder of mammograms ({side}.root=DIR), a public "
             "dataset (such as task=vdm_to_cbis), or experiment=demo, which needs no data."
         )
-    check_outside("output_dir", inputs.output_dir, side, keys.root)
     check_outside("cache_dir", cache, side, keys.root)
     # It need not be writable: a cache that somebody else built is still of use.
     if not (nearest := nearest_existing(cache)).is_dir():
         raise UserError(f"cache_dir={cache}: {nearest} is not a folder. Name another.")
     if keys.root == inputs.phantoms.dir / keys.layout:
         _provide_phantoms(keys.layout, keys.root, inputs.phantoms)
-    return read_and_report(keys, keys.root, side, cache / "headers")
+    domain = read_and_report(keys, keys.root, side, cache / "headers")
+    # Links may lead from the root to folders elsewhere, which are input too.
+    output = inputs.output_dir.resolve()
+    for parent in {record.path.parent for record in domain.records}:
+        if output.is_relative_to(parent.resolve()):
+            check_outside("output_dir", output, side, parent)
+    return domain
 
 
 def read_and_report(keys: DomainSettings, root: Path, side: str, cache: Path | None) -> Domain:

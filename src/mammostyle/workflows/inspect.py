@@ -16,6 +16,7 @@ from mammostyle.imaging.header import UnusableImage
 from mammostyle.patches.inventory import InventoryEntry, inventory_entry
 from mammostyle.progress import progress
 from mammostyle.report.contact_sheet import IMAGES_PER_SHEET, contact_sheet
+from mammostyle.workflows.claim import claiming
 from mammostyle.workflows.inputs import Inputs, open_domain
 from mammostyle.workflows.results import Result, text_table
 from mammostyle.workflows.scale import check_scale, with_one_scale
@@ -41,6 +42,7 @@ class Inventory(Result):
         return self.files
 
 
+@claiming("inspect")
 def inspect(keys: Inputs) -> Inventory:
     """Decode every image of `source`, and draw its mask and its patch grid."""
     domain, lines = open_domain(keys, "source"), []
@@ -50,7 +52,6 @@ def inspect(keys: Inputs) -> Inventory:
     except UserError as error:
         lines.append(f"Images are shown at their own size, since `train` would stop:\n{error}\n")
         settings = replace(settings, spacing_mm=None, long_side=None)
-    keys.output_dir.mkdir(parents=True, exist_ok=True)
     for stale in keys.output_dir.glob("contact_sheet_*.png"):
         stale.unlink()
 

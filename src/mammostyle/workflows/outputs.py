@@ -1,10 +1,9 @@
-"""The folder that a command writes to."""
+"""Where a command may write, its saved settings, and the line that repeats it."""
 
 import os
 import shlex
 import shutil
 import sys
-from collections.abc import Sequence
 from pathlib import Path
 
 import yaml
@@ -17,20 +16,7 @@ from mammostyle.settings import Config, plain
 
 def nearest_existing(folder: Path) -> Path:
     """`folder`, or the nearest of its parents that exists."""
-    return next(path for path in (folder, *folder.absolute().parents) if path.exists())
-
-
-def check_unused(folder: Path, results: Sequence[str]) -> None:
-    """Refuse a folder in which any of `results` would be overwritten."""
-    nearest = nearest_existing(folder)
-    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
-        raise UserError(f"output_dir={folder}: {nearest} is not a folder that you can write to.")
-    for name in results:
-        if (folder / name).exists():
-            raise UserError(
-                f"output_dir={folder} already holds {name}, which is never overwritten. "
-                "Name another folder."
-            )
+    return next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
 
 
 def check_outside(key: str, folder: Path, side: str, root: Path | None) -> None:

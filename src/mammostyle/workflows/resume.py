@@ -2,7 +2,6 @@
 
 import shutil
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,12 +12,10 @@ from mammostyle.errors import UserError
 from mammostyle.settings import plain
 from mammostyle.workflows.differences import SCHEDULE, decisive, refuse_differences
 from mammostyle.workflows.inputs import Parts
-from mammostyle.workflows.outputs import check_unused, load_config
 from mammostyle.workflows.scoring import PUBLISHED
 from mammostyle.workflows.settings import RunSettings
 
 _RESULTS = (*PUBLISHED, "validation.json")
-_BEGINNINGS = ("config.yaml", "metrics.csv", "checkpoints/best.ckpt")
 
 
 @dataclass(frozen=True)
@@ -33,9 +30,12 @@ class FormerRun:
     @classmethod
     def find(cls, folder: Path) -> "FormerRun | None":
         last = folder / "checkpoints" / "last.ckpt"
-        check_unused(folder, [] if last.exists() else ["scores.json", "validation.json"])
         if not last.exists():
-            _check_not_anothers(folder)
+            if (folder / "validation.json").exists():
+                raise UserError(
+                    f"output_dir={folder} holds a finished run without its last.ckpt, which is "
+                    "never overwritten. Name another folder."
+                )
             return None
         content = read_tensors(last, "meta")
         samples = content["callbacks"]["LastCheckpoint"]["samples"]
@@ -79,13 +79,3 @@ class FormerRun:
                         shutil.copy2(file, draft)
         for file in results:
             file.unlink(missing_ok=True)
-
-
-def _check_not_anothers(folder: Path) -> None:
-    """A run that stopped before its first checkpoint is known by its `config.yaml`."""
-    # Listed first: another rank may be writing, and it writes config.yaml before the rest.
-    taken = [name for name in (*_RESULTS, *_BEGINNINGS) if (folder / name).exists()]
-    with suppress(OSError, UserError):
-        if {"split_seed", "selection", "verdict"} <= load_config(folder / "config.yaml").keys():
-            return
-    check_unused(folder, taken)

@@ -12,11 +12,12 @@ from pydantic import Field
 from mammostyle.checkpoints.synthesis import SynthesisCheckpoint, read_synthesiser
 from mammostyle.errors import UserError
 from mammostyle.evaluation.sets.copies import most_draws, training_patterns, without_copies
-from mammostyle.inference.samples import IMAGES, LABELS, Samples
+from mammostyle.inference.samples import IMAGES, Samples
 from mammostyle.metrics.likeness import LEAST_SIDE
 from mammostyle.patches.whole import WholeImages
 from mammostyle.progress import progress
-from mammostyle.workflows.outputs import check_outside, check_unused, save_settings
+from mammostyle.workflows.claim import claiming
+from mammostyle.workflows.outputs import save_settings
 from mammostyle.workflows.results import Result
 from mammostyle.workflows.settings import CheckpointSettings
 from mammostyle.workflows.synthesis import reopen_run
@@ -37,11 +38,10 @@ class SampleSettings(CheckpointSettings):
     withhold_copies: bool
 
 
+@claiming("sample", [IMAGES])
 def sample(settings: SampleSettings) -> Result:
     """Draw whole mammograms from a progressive GAN, and write those that copy no patient."""
     folder, count = settings.output_dir, settings.count
-    check_unused(folder, [IMAGES, LABELS, "config.yaml"])
-    check_outside("output_dir", folder, "target", settings.target.root)
     checkpoint = read_synthesiser(settings.checkpoint)
     synthesiser = checkpoint.synthesiser.to(settings.trainer.device)
     draws = most_draws(count) if settings.withhold_copies else count

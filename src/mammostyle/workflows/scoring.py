@@ -100,9 +100,9 @@ def score_checkpoint(
 
 
 def publish(results: Results, settings: RunSettings) -> None:
-    """Save the results and their report."""
-    results.save(settings.output_dir)
+    """Save the report and the results, whose `scores.json` comes last and marks them complete."""
     write_report(results, settings.output_dir / "report.html", shareable=settings.report.shareable)
+    results.save(settings.output_dir)
     for warning in results.analysis.warnings:
         log.info("Note: %s", warning)
 

@@ -20,8 +20,8 @@ from mammostyle.study.database import DATABASE, IMAGES, Study, create_database
 from mammostyle.study.pool import Design, write_pool
 from mammostyle.study.questionnaire import DEFAULT_QUESTIONNAIRE, read_questionnaire
 from mammostyle.study.randomisation import KINDS
+from mammostyle.workflows.claim import claim, claiming
 from mammostyle.workflows.inputs import read_and_report
-from mammostyle.workflows.outputs import check_outside, check_unused
 from mammostyle.workflows.results import Result
 
 log = logging.getLogger(__name__)
@@ -90,14 +90,15 @@ def study(keys: StudySettings) -> StudyServer | Result:
     if not begun:
         raise UserError(f"output_dir={keys.output_dir} holds no {DATABASE}. Name a study's folder.")
     folder = keys.output_dir / "results"
-    text = analyse(begun, folder)
+    with claim("study", keys):
+        text = analyse(begun, folder)
     log.info("The tables are in %s", folder)
     return Result(folder, text.splitlines())
 
 
+@claiming("study", [DATABASE, IMAGES, "results"])
 def create(keys: StudySettings) -> Study:
     """Choose and prepare the images, and write the database."""
-    check_unused(keys.output_dir, results=[IMAGES, "results"])
     questionnaire = read_questionnaire(keys.survey_file or DEFAULT_QUESTIONNAIRE)
     sets = {kind: _records(keys, kind) for kind in KINDS}
     with (
@@ -118,7 +119,6 @@ def _records(keys: StudySettings, kind: str) -> tuple[Record, ...]:
         )
     if given.mask:
         raise UserError(f"{kind}.mask would tell the sets apart. Set images.mask={given.mask}.")
-    check_outside("output_dir", keys.output_dir, kind, given.root)
     return read_and_report(given, given.root, kind, cache=None).records
 
 

@@ -9,13 +9,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
 from lightning.pytorch import Callback, Trainer
 
 from mammostyle.atomic import write_text
 from mammostyle.checkpoints.format import Provenance
 from mammostyle.datasets.splits import HashedSplit
-from mammostyle.errors import UserError
 from mammostyle.models import translates
 from mammostyle.progress import silenced
 from mammostyle.report.page import write_report
@@ -28,6 +26,7 @@ from mammostyle.training.seeding import StepSeeding
 from mammostyle.training.stopping import LastCheckpoint
 from mammostyle.training.trainer import build_trainer
 from mammostyle.training.validation import BestCheckpoint
+from mammostyle.workflows.claim import check_folder, claim
 from mammostyle.workflows.inputs import is_phantom
 from mammostyle.workflows.outputs import command, save_settings
 from mammostyle.workflows.resume import FormerRun
@@ -50,8 +49,10 @@ def train(settings: RunSettings) -> Run:
     """
     settings = replace(settings, trainer=settings.trainer.settled())
     if settings.trainer.is_first:
-        _train(settings)
+        with claim("train", settings):
+            _train(settings)
     else:
+        check_folder("train", settings)
         # Only the first rank reports a stop: launchers kill it as soon as another exits non-zero.
         with silenced(), suppress(Stopped, Diverged):
             _train(settings)
@@ -87,7 +88,6 @@ def _train(settings: RunSettings) -> None:
     with ExitStack() as stack:
         logs = Logs()
         if hardware.is_first:
-            stack.enter_context(_claimed(folder))
             if former and former.step < training.steps and former.is_finished(tested=False):
                 former.set_aside()
             # config.yaml keeps the epochs as asked for, so that it means the same on other ranks.
@@ -135,19 +135,6 @@ def _callbacks(training: Training, logs: Logs) -> tuple[BestCheckpoint, list[Cal
         validation,
         LastCheckpoint(interval, schedule.checkpoint_minutes, guard, training.samples),
     ]
-
-
-@contextmanager
-def _claimed(folder: Path) -> Iterator[None]:
-    try:
-        claim = FileLock(folder / ".lock").acquire(timeout=0)
-    except Timeout:
-        raise UserError(f"Another job is running in output_dir={folder}. Name another.") from None
-    with claim:
-        # What a killed job was writing; a checkpoint's draft can be gigabytes.
-        for draft in folder.glob("checkpoints/.draft-*"):
-            draft.unlink()
-        yield
 
 
 @contextmanager

@@ -29,8 +29,8 @@ from mammostyle.inference.trained import TrainedTranslator
 from mammostyle.models.network_translator import NetworkTranslator
 from mammostyle.settings import Fraction
 from mammostyle.training.hardware import Hardware
+from mammostyle.workflows.claim import claiming
 from mammostyle.workflows.inputs import is_phantom, open_domain
-from mammostyle.workflows.outputs import check_unused
 from mammostyle.workflows.results import Result, text_table
 from mammostyle.workflows.scale import check_scale
 from mammostyle.workflows.settings import CheckpointSettings
@@ -67,12 +67,12 @@ class Translation(Result):
         return self.labels
 
 
+@claiming("translate")
 def translate(keys: TranslateSettings) -> Translation:
     """Write a translated copy of `source`, or carry on with the one in `output_dir`."""
     if keys.private_dir and not keys.pseudonyms:
         raise UserError("private_dir holds the key to pseudonyms. Add pseudonyms=true, or omit it.")
     folder = keys.output_dir.resolve()
-    check_unused(folder, [])
     checkpoint = read_checkpoint(keys.checkpoint, keys.direction)
     keys.tiles.check_stride(checkpoint.translator.side_multiple)
     if keys.variants > 1 and not checkpoint.translator.is_random:
