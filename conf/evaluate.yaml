@@ -15,7 +15,8 @@ real: &folder # target images of other patients, for the floor
   where: {}
   person_pattern: null
   infer_person: true
+  special_images: false
   spacing_mm: null
 translated: {<<: *folder, name: null} # `name` labels it in comparisons
-trained_on: {<<: *folder} # where a set is searched for copies
+trained_on: {<<: *folder, special_images: true} # where a set is searched for copies
 data_range: null # the value that is white in 16-bit files, such as 4095

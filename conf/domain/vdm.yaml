@@ -5,4 +5,5 @@ mask: null # null follows data.mask
 person_pattern: null
 infer_person: true
 use_split: true
+special_images: false
 spacing_mm: null

@@ -162,7 +162,7 @@ def test_a_spacing_is_given_only_to_images_that_state_none(root):
 
 def test_a_hospital_export_is_sorted_by_its_headers(tmp_path):
     dicom(tmp_path / "IM1", PatientID="A", ImageLaterality="R", ViewPosition="CC")
-    dicom(tmp_path / "IM2", StudyInstanceUID="1.2", ImageType=["DERIVED", "", "", "GENERATED_2D"])
+    dicom(tmp_path / "IM2", StudyInstanceUID="1.2", ImageType=["DERIVED", "PRIMARY"])
     dicom(tmp_path / "raw", PresentationIntentType="FOR PROCESSING")
     dicom(tmp_path / "ultrasound", Modality="US")
     dicom(tmp_path / "capture", SOPClassUID=SECONDARY_CAPTURE)
@@ -172,9 +172,8 @@ def test_a_hospital_export_is_sorted_by_its_headers(tmp_path):
 
     assert [(r.person, r.side, r.view, r.acquisition) for r in domain.records] == [
         ("A", "R", "CC", "standard"),
-        ("1.2", None, None, "synthetic_2d"),
+        ("1.2", None, None, "standard"),
     ]
-    assert "Synthetic 2D" in notes(domain)
     words = ["Secondary Capture", "FOR PROCESSING", "modality US", "multi-frame"]
     assert all(word in why for word, why in zip(words, reasons(domain).values(), strict=True))
 

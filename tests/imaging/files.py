@@ -68,3 +68,25 @@ def dicom(path, values, *, bits=None, syntax=uid.ExplicitVRLittleEndian, stream=
     dataset.update(tags)
     dataset.save_as(path, enforce_file_format=True)
     return path
+
+
+def typed(*values):
+    return {"ImageType": ["DERIVED", "PRIMARY", *values]}
+
+
+def modified(code):
+    view = item(CodeValue="399162004", ViewModifierCodeSequence=[item(CodeValue=code)])
+    return {"ViewCodeSequence": [view]}
+
+
+# The tags of one image of each special kind.
+SPECIAL = {
+    "specimen": {"ViewPosition": "SPECIMEN"},
+    "stereotactic": typed("STEREO_MINUS"),
+    "contrast": typed("PRE_CONTRAST", "ADDITION"),
+    "projection": typed("TOMO_PROJ"),
+    "spot": {"EstimatedRadiographicMagnificationFactor": 1.5},
+    "implant": {"BreastImplantPresent": "YES"},
+    "synthetic_2d": typed("TOMOSYNTHESIS", "GENERATED_2D"),
+    "slice": typed("TOMOSYNTHESIS", "NONE"),
+}

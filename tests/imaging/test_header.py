@@ -25,7 +25,15 @@ def refusal(path):
     return error.reason
 
 
-MAGNIFIED = [item(ViewModifierCodeSequence=[item(CodeValue="399163009")])]
+DETECTOR = {"ImagerPixelSpacing": [0.1, 0.1]}
+FACTOR = {"EstimatedRadiographicMagnificationFactor": 2}
+DISTANCES = {"DistanceSourceToDetector": 660, "DistanceSourceToPatient": 330}
+EXPORTED = {
+    "SOPClassUID": uid.SecondaryCaptureImageStorage,
+    "Modality": "MG",
+    "BodyPartExamined": "BREAST",
+    "PixelSpacing": [5, 5],
+}
 
 
 @pytest.mark.parametrize(
@@ -43,15 +51,27 @@ MAGNIFIED = [item(ViewModifierCodeSequence=[item(CodeValue="399163009")])]
         ({"ImagerPixelSpacing": [0.07, 0.07], "PixelSpacing": [1, 1]}, "spacing_mm", 0.07),
         ({"PixelSpacing": [0, 0]}, "spacing_mm", None),
         ({"PresentationIntentType": "FOR PROCESSING"}, "for_processing", True),
-        ({"SOPClassUID": uid.SecondaryCaptureImageStorage}, "secondary_capture", True),
-        ({}, "secondary_capture", False),
-        ({"ImageType": ["DERIVED", "PRIMARY", "", "GENERATED_2D"]}, "generated_2d", True),
-        ({"ViewCodeSequence": MAGNIFIED}, "spot_or_magnified", True),
+        (DETECTOR | FACTOR, "spacing_mm", 0.05),
+        (DETECTOR | FACTOR | {"PixelSpacing": [0.1, 0.1]}, "spacing_mm", 0.05),
+        (DETECTOR | FACTOR | {"PixelSpacing": [0.06, 0.06]}, "spacing_mm", 0.06),
+        (DETECTOR | DISTANCES, "spacing_mm", 0.05),
+        (DETECTOR | DISTANCES | {"DistanceSourceToPatient": 0}, "spacing_mm", 0.1),
+        (DETECTOR | {"EstimatedRadiographicMagnificationFactor": 0}, "spacing_mm", 0.1),
+        ({"ImagerPixelSpacing": [0.1, 0.2]}, "spacing_mm", None),
+        ({"ViewCodeSequence": [item(CodeValue="R-10230")]}, "view", "LMO"),
+        ({}, "screenshot", False),
+        (EXPORTED, "screenshot", False),
+        (EXPORTED | {"BodyPartExamined": "", "ViewPosition": "MLO"}, "screenshot", False),
+        (EXPORTED | {"BodyPartExamined": "CHEST"}, "screenshot", True),
+        (EXPORTED | {"Modality": "OT"}, "screenshot", True),
+        (EXPORTED | {"PixelSpacing": [0.1, 0.1]}, "screenshot", True),
+        (EXPORTED | {"bits": 8}, "screenshot", True),
         ({"ImageComments": PHANTOM_MARK}, "phantom", True),
     ],
 )
 def test_tags_of_a_file_without_extension(tmp_path, tags, field, expected):
-    assert getattr(read_header(dicom(tmp_path / "IM1", noise(), **tags)), field) == expected
+    path = dicom(tmp_path / "IM1", noise(tags.get("bits", 12)), **tags)
+    assert getattr(read_header(path), field) == expected
 
 
 def test_vindr_uids_and_missing_class_are_read_in_silence(tmp_path, caplog):

@@ -4,7 +4,13 @@ from collections.abc import Mapping
 from copy import deepcopy
 from typing import Any
 
-_READING = {"spacing_mm": None, "person_pattern": None, "infer_person": False, "use_split": False}
+_READING = {
+    "spacing_mm": None,
+    "person_pattern": None,
+    "infer_person": False,
+    "use_split": False,
+    "special_images": True,
+}
 ADDED_KEYS: dict[str, object] = {
     "data.enlarge": True,
     "metrics.extra": [],

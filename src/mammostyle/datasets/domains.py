@@ -15,10 +15,12 @@ from mammostyle.datasets.plugin import read_rows
 from mammostyle.datasets.reading import Reading
 from mammostyle.datasets.record import Domain, Record, Skipped
 from mammostyle.datasets.scan import Tree, list_tree
+from mammostyle.datasets.special import with_listed_acquisition, without_special_images
 from mammostyle.datasets.supplied_split import parse_split, with_supplied_split
 from mammostyle.datasets.where import select
 from mammostyle.datasets.written import is_first_format
 from mammostyle.errors import UserError
+from mammostyle.imaging.acquisition import STANDARD
 from mammostyle.registry import DATASETS, register_dataset
 
 
@@ -80,6 +82,12 @@ def read_domain(
         raise UserError("\n".join([f"{key}.root: no usable image in {root}.", *details, advice]))
 
     records, filtered, unmatched = select(_completed(found, reading, pattern), where or {}, key)
+    if not reading.special_images:
+        records, special = without_special_images(records, where or {}, key)
+        filtered += special
+        if not records:
+            details = _commonest_reasons(special)
+            raise UserError("\n".join([f"{key}.root: no standard view in {root}.", *details]))
     if pattern:
         _check_matched(records, pattern, key)
     return Domain(
@@ -92,7 +100,7 @@ def read_domain(
 
 def _completed(found: Domain, reading: Reading, pattern: re.Pattern[str] | None) -> list[Record]:
     """With what takes the whole root to settle, and so must come before any filter."""
-    records = [*found.records, *found.absent]
+    records = [*map(with_listed_acquisition, found.records), *found.absent]
     if pattern:
         records = named_by_pattern(records, pattern)
     # A translation in the first format does not say whose numbers it has, so they may be anyone's.
@@ -151,10 +159,10 @@ def _notes(records: Sequence[Record], key: str) -> list[str]:
         "Images with lossy compression, whose artefacts become part of the style",
         [record.file for record in records if record.lossy],
     )
-    for acquisition, name in (("synthetic_2d", "Synthetic 2D"), ("spot", "Spot or magnified")):
+    for kind in sorted({record.acquisition for record in records} - {STANDARD}):
         notes += note(
-            f"{name} views, a style of their own ({key}.where.acquisition=standard omits them)",
-            [record.file for record in records if record.acquisition == acquisition],
+            f"Special images in use ({kind}), which have a style of their own",
+            [record.file for record in records if record.acquisition == kind],
         )
     if len(scanners := people_per_scanner(records)) > 1:
         counts = ", ".join(f"{scanner}: {people:,}" for scanner, people in scanners.items())

@@ -24,6 +24,8 @@ class Reading:
     """Whether a split that the labels or the folders supply is honoured."""
     spacing_mm: Annotated[float, Field(ge=MIN_SPACING_MM, le=MAX_SPACING_MM)] | None = None
     """Of the images that state none."""
+    special_images: bool = False
+    """Whether spot views, implants and the like are pooled with standard views."""
 
     def compiled_pattern(self, key: str) -> re.Pattern[str] | None:
         """`key` is the domain's name in the configuration, for the message."""

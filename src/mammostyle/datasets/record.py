@@ -45,7 +45,7 @@ class Record:
     extra: Mapping[str, str] = field(default_factory=dict, hash=False)
     """The label table's other columns, named in lower case with underscores."""
     acquisition: str = "standard"
-    """`standard`, `synthetic_2d` (computed from tomosynthesis) or `spot` (also magnified)."""
+    """One of `imaging.acquisition.ACQUISITIONS`."""
     twin: str | None = None
     """Another id under which the dataset is known to hold this patient's images."""
     stand_in: bool = False

@@ -60,7 +60,6 @@ class Image:
     def record(self, **known: Any) -> Record:
         """What the header says, but for the fields that are `known` better."""
         header = self.header
-        acquisition = "spot" if header.spot_or_magnified else "standard"
         stated: dict[str, Any] = {
             "person": header.patient_id,
             "side": header.side,
@@ -70,7 +69,7 @@ class Image:
             "shape": header.shape,
             "lossy": header.lossy,
             "phantom": header.phantom,
-            "acquisition": "synthetic_2d" if header.generated_2d else acquisition,
+            "acquisition": header.acquisition,
         }
         return Record(self.path, self.file, header.fingerprint, **stated | known)
 
@@ -132,7 +131,7 @@ def objection(header: Header, *, vouched: bool = False) -> str | None:
         return "FOR PROCESSING: raw detector data, not the image that is read"
     if header.modality not in (None, "MG", *(_X_RAY_MODALITIES if vouched else ())):
         return f"modality {header.modality}, not MG"
-    if header.secondary_capture and not vouched:
+    if header.screenshot and not vouched:
         return "Secondary Capture, perhaps a screenshot or a slice; list it in labels.csv to use it"
     return None
 

@@ -14,6 +14,7 @@ from pydicom import uid
 
 from mammostyle.errors import UserError
 from mammostyle.imaging import stored, syntaxes, tags
+from mammostyle.imaging.acquisition import STANDARD, acquisition
 from mammostyle.imaging.silence import silence
 
 PHANTOM_MARK = "mammostyle phantom"
@@ -56,9 +57,8 @@ class Header:
     scanner: str | None = None
     spacing_mm: float | None = None
     for_processing: bool = False
-    secondary_capture: bool = False
-    generated_2d: bool = False
-    spot_or_magnified: bool = False
+    screenshot: bool = False
+    acquisition: str = STANDARD
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -131,7 +131,10 @@ def _dicom_header(path: Path, file: BinaryIO) -> Header:
     if "BitsStored" not in dataset and not file.read(1):
         raise EOFError
     rows, columns = int(dataset.Rows), int(dataset.Columns)
-    _check_size(path, rows, columns, volume=tags.volume(dataset))
+    tags.lift_frame_attributes(dataset)
+    kind, frames = acquisition(dataset), max(tags.numbers(dataset, "NumberOfFrames"), default=1)
+    of_volume = kind == "slice" and tags.sop_class(dataset) == tags.TOMOSYNTHESIS_CLASS
+    _check_size(path, rows, columns, volume=frames > 1 or of_volume)
     photometric = tags.text(dataset, "PhotometricInterpretation") or ""
     if not photometric:
         raise UnusableImage(path, "DICOM without PhotometricInterpretation")
@@ -159,9 +162,8 @@ def _dicom_header(path: Path, file: BinaryIO) -> Header:
         scanner=tags.scanner(dataset),
         spacing_mm=tags.spacing_mm(dataset),
         for_processing=tags.for_processing(dataset),
-        secondary_capture=tags.secondary_capture(dataset),
-        generated_2d="GENERATED_2D" in tags.values(dataset, "ImageType"),
-        spot_or_magnified=tags.spot_or_magnified(dataset),
+        screenshot=tags.screenshot(dataset),
+        acquisition=kind,
     )
 
 

@@ -80,6 +80,7 @@ def _is_graded(pixels: NDArray[np.float32]) -> bool:
 
 def _read_dicom(path: Path, header: Header, window: str) -> Mammogram:
     dataset = pydicom.dcmread(path, force=True)
+    tags.lift_frame_attributes(dataset)
     window = choose_window(path, dataset, window)
     stored = _decode(path, dataset)
     if stored.shape != header.shape:

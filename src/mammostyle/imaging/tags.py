@@ -1,32 +1,68 @@
 """What a DICOM header says about a mammogram, in the dialects of different sources."""
 
 import math
+from typing import NamedTuple
 
-from pydicom import Dataset
+from pydicom import Dataset, Sequence
 from pydicom.multival import MultiValue
 
 _FOR_PROCESSING_CLASS = "1.2.840.10008.5.1.4.1.1.1.2.1"
 _SECONDARY_CAPTURE_CLASSES = "1.2.840.10008.5.1.4.1.1.7"
-_TOMOSYNTHESIS_CLASS = "1.2.840.10008.5.1.4.1.1.13.1.3"
+TOMOSYNTHESIS_CLASS = "1.2.840.10008.5.1.4.1.1.13.1.3"
 
-# PS3.16 CID 4014 and 4015, by their SNOMED CT and their older SNOMED RT codes.
-_VIEWS = {
-    "399162004": "CC",
-    "R-10242": "CC",
-    "399368009": "MLO",
-    "R-10226": "MLO",
-    "399260004": "ML",
-    "R-10224": "ML",
-    "399352003": "LM",
-    "R-10228": "LM",
-    "399192008": "XCCL",
-    "R-1024A": "XCCL",
-    "399101009": "XCCM",
-    "R-1024B": "XCCM",
+
+class Code(NamedTuple):
+    """A coded concept. Older files have its SNOMED RT code in place of the SNOMED CT one."""
+
+    sct: str
+    srt: str
+    meaning: str
+
+
+# PS3.16 CID 4014.
+VIEWS = {
+    "CC": Code("399162004", "R-10242", "cranio-caudal"),
+    "MLO": Code("399368009", "R-10226", "medio-lateral oblique"),
+    "ML": Code("399260004", "R-10224", "medio-lateral"),
+    "LM": Code("399352003", "R-10228", "latero-medial"),
+    "XCCL": Code("399192008", "R-1024A", "cranio-caudal exaggerated laterally"),
+    "XCCM": Code("399101009", "R-1024B", "cranio-caudal exaggerated medially"),
+    "LMO": Code("399099002", "R-10230", "latero-medial oblique"),
+    "FB": Code("399196006", "R-10244", "caudo-cranial"),
+    "SIO": Code("399188001", "R-102D0", "superolateral to inferomedial oblique"),
+    "ISO": Code("441555000", "R-40AAA", "inferomedial to superolateral oblique"),
+    "SPECIMEN": Code("127457009", "G-8310", "tissue specimen from breast"),
 }
-_SPOT_OR_MAGNIFIED = {"399055006", "R-102D7", "399163009", "R-102D6"}
-# Contact views report up to about 1.1, and magnification stands begin at 1.5.
-_MAGNIFIED_FROM = 1.3
+# Those of CID 4015 that make an image a special one.
+MODIFIERS = {
+    "SPOT": Code("399055006", "R-102D7", "Spot Compression"),
+    "MAG": Code("399163009", "R-102D6", "Magnification"),
+    "IMPLANT DISPLACED": Code("399209000", "R-102D5", "Implant Displaced"),
+}
+_NAMES = {value: name for name, code in (VIEWS | MODIFIERS).items() for value in code[:2]}
+_MOST_MAGNIFIED = 3.0  # Stands reach 2.
+_FULL_SIZE_PX, _FULL_SIZE_MM = 1000, 150
+_FRAME_GROUPS = (
+    "FrameAnatomySequence",
+    "PixelMeasuresSequence",
+    "PixelValueTransformationSequence",
+    "FrameVOILUTSequence",
+)
+
+
+def lift_frame_attributes(dataset: Dataset) -> None:
+    """Copy to the top level what the tomosynthesis class says of its first frame (PS3.3 A.55)."""
+    for keyword in ("PerFrameFunctionalGroupsSequence", "SharedFunctionalGroupsSequence"):
+        for groups in items(dataset, keyword)[:1]:
+            for group in (item for name in _FRAME_GROUPS for item in items(groups, name)[:1]):
+                for element in group:
+                    dataset.setdefault(element.tag, element)
+
+
+def items(dataset: Dataset, keyword: str) -> list[Dataset]:
+    """A sequence's items; none where it is absent or is no sequence."""
+    found = dataset.get(keyword)
+    return list(found) if isinstance(found, Sequence) else []
 
 
 def values(dataset: Dataset, keyword: str) -> list[str]:
@@ -35,8 +71,8 @@ def values(dataset: Dataset, keyword: str) -> list[str]:
         value = dataset.get(keyword)
     except (ValueError, TypeError):
         return []
-    items = value if isinstance(value, MultiValue | list) else [value]
-    return [str(item).strip() for item in items if item is not None and str(item).strip()]
+    listed = value if isinstance(value, MultiValue | list) else [value]
+    return [str(item).strip() for item in listed if item is not None and str(item).strip()]
 
 
 def text(dataset: Dataset, keyword: str) -> str | None:
@@ -55,7 +91,7 @@ def numbers(dataset: Dataset, keyword: str) -> list[float]:
 
 def side(dataset: Dataset) -> str | None:
     """The breast's side, `L` or `R`; None where the header names neither."""
-    for keyword in ("ImageLaterality", "Laterality"):
+    for keyword in ("ImageLaterality", "FrameLaterality", "Laterality"):
         value = (text(dataset, keyword) or "").upper()
         if value in ("L", "R", "LEFT", "RIGHT"):
             return value[0]
@@ -66,11 +102,21 @@ def view(dataset: Dataset) -> str | None:
     """The view, such as `CC` or `MLO`, from the first attribute that names one."""
     if position := text(dataset, "ViewPosition"):
         return position.upper()
-    for code in dataset.get("ViewCodeSequence") or []:
-        if name := _VIEWS.get(text(code, "CodeValue") or "") or text(code, "CodeMeaning"):
+    for code in items(dataset, "ViewCodeSequence"):
+        if name := _NAMES.get(text(code, "CodeValue") or "") or text(code, "CodeMeaning"):
             return name
     orientation = text(dataset, "PatientOrientation")  # Where CBIS-DDSM keeps the view.
     return orientation if orientation in ("CC", "MLO") else None
+
+
+def modifiers(dataset: Dataset) -> list[str]:
+    """The names in `MODIFIERS` of those that the view has."""
+    found = {
+        _NAMES.get(text(modifier, "CodeValue") or "")
+        for code in items(dataset, "ViewCodeSequence")
+        for modifier in items(code, "ViewModifierCodeSequence")
+    }
+    return [name for name in MODIFIERS if name in found]
 
 
 def scanner(dataset: Dataset) -> str | None:
@@ -79,42 +125,52 @@ def scanner(dataset: Dataset) -> str | None:
     return " ".join(parts) or None
 
 
+def magnification(dataset: Dataset) -> float:
+    """How much larger the breast is on the detector; 1 where the header gives nothing plausible."""
+    factors = numbers(dataset, "EstimatedRadiographicMagnificationFactor")
+    if not factors and (breast := numbers(dataset, "DistanceSourceToPatient")) and breast[0]:
+        factors = [each / breast[0] for each in numbers(dataset, "DistanceSourceToDetector")]
+    return next((factor for factor in factors if 1 <= factor <= _MOST_MAGNIFIED), 1.0)
+
+
 def spacing_mm(dataset: Dataset) -> float | None:
-    """The side of a pixel; None also where pixels are not square."""
-    for keyword in ("ImagerPixelSpacing", "PixelSpacing"):
-        found = numbers(dataset, keyword)
-        if found and min(found) > 0:
-            return found[0] if max(found) / min(found) < 1.01 else None
-    return None
+    """How much of the breast a pixel spans; None also where pixels are not square."""
+    detector, stated = (_side(dataset, each) for each in ("ImagerPixelSpacing", "PixelSpacing"))
+    if not detector:
+        return stated
+    # PS3.3 10.7.1.1: a PixelSpacing that differs from the detector's is corrected already.
+    if stated and (
+        1.001 < detector / stated <= _MOST_MAGNIFIED or text(dataset, "PixelSpacingCalibrationType")
+    ):
+        return stated
+    return detector / magnification(dataset)
 
 
-def _sop_class(dataset: Dataset) -> str:
+def _side(dataset: Dataset, keyword: str) -> float | None:
+    found = numbers(dataset, keyword)
+    return found[0] if found and 0 < max(found) < 1.01 * min(found) else None
+
+
+def sop_class(dataset: Dataset) -> str:
+    """The UID of the file's class; empty where an anonymiser has removed it."""
     return text(dataset, "SOPClassUID") or text(dataset.file_meta, "MediaStorageSOPClassUID") or ""
 
 
 def for_processing(dataset: Dataset) -> bool:
     """Whether the image is the detector's raw output, not yet processed for display."""
     intent = text(dataset, "PresentationIntentType")
-    return intent == "FOR PROCESSING" or _sop_class(dataset) == _FOR_PROCESSING_CLASS
+    return intent == "FOR PROCESSING" or sop_class(dataset) == _FOR_PROCESSING_CLASS
 
 
-def secondary_capture(dataset: Dataset) -> bool:
-    """Whether the file is of a Secondary Capture class, as screenshots and scanned films are."""
-    return f"{_sop_class(dataset)}.".startswith(f"{_SECONDARY_CAPTURE_CLASSES}.")
+def screenshot(dataset: Dataset) -> bool:
+    """Whether the file is a Secondary Capture that nothing shows to be a mammogram.
 
-
-def volume(dataset: Dataset) -> bool:
-    """Whether the file holds several frames or is of the tomosynthesis class."""
-    frames = max(numbers(dataset, "NumberOfFrames"), default=1)
-    return frames > 1 or _sop_class(dataset) == _TOMOSYNTHESIS_CLASS
-
-
-def spot_or_magnified(dataset: Dataset) -> bool:
-    """Whether the view is a spot compression or a magnification."""
-    modifiers = {
-        text(modifier, "CodeValue")
-        for code in dataset.get("ViewCodeSequence") or []
-        for modifier in code.get("ViewModifierCodeSequence") or []
-    }
-    factor = max(numbers(dataset, "EstimatedRadiographicMagnificationFactor"), default=1)
-    return bool(modifiers & _SPOT_OR_MAGNIFIED) or factor >= _MAGNIFIED_FROM
+    An archive may export a mammogram in that class. It is then deeper than a screen, and full-size.
+    """
+    if not f"{sop_class(dataset)}.".startswith(f"{_SECONDARY_CAPTURE_CLASSES}."):
+        return False
+    breast = "BREAST" in (text(dataset, "BodyPartExamined") or "").upper() or view(dataset) in VIEWS
+    length = max(dataset.Rows, dataset.Columns)
+    full_size = length >= _FULL_SIZE_PX or length * (spacing_mm(dataset) or 0) >= _FULL_SIZE_MM
+    whole = full_size or text(dataset, "SyntheticData") == "YES"  # Our patches are small.
+    return not (text(dataset, "Modality") == "MG" and breast and dataset.BitsStored > 8 and whole)

@@ -10,6 +10,7 @@ import torch
 
 from mammostyle.checkpoints.loading import Checkpoint, checkpoint_file, read_checkpoint
 from mammostyle.datasets.domains import read_domain
+from mammostyle.datasets.reading import Reading
 from mammostyle.datasets.record import Record
 from mammostyle.errors import UserError
 from mammostyle.imaging.header import UnusableImage
@@ -42,7 +43,8 @@ def output_range(checkpoint: Checkpoint) -> IntensityRange | None:
         return None
     side = checkpoint.sides[1]
     try:
-        domain = read_domain(run.config[side]["layout"], Path(run.config[side]["root"]))
+        layout, root = run.config[side]["layout"], Path(run.config[side]["root"])
+        domain = read_domain(layout, root, reading=Reading(special_images=True))
     except UserError:
         return None
     used = [record for record in domain.records if run.split.count_images([record], side)]

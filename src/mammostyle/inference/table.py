@@ -85,6 +85,7 @@ def _labels(record: Record, written: Written, recipe: Recipe) -> dict[str, objec
         "view": record.view,
         "label": record.label if labelled else None,
         "density": record.density,
+        "acquisition": record.acquisition,
         "spacing": written.spacing_mm,
         "mask": json.dumps(masks) if len(masks) > 1 else "".join(masks),
         "boxes": json.dumps(written.boxes) if written.boxes else "",

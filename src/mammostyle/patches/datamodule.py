@@ -1,7 +1,9 @@
 """Serves the patch store to Lightning."""
 
+import logging
 import math
 import signal
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -12,6 +14,7 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
 from mammostyle.datasets.domains import read_domain
+from mammostyle.datasets.reading import Reading
 from mammostyle.datasets.record import SPLITS
 from mammostyle.datasets.splits import require_people, split_domains
 from mammostyle.errors import UserError
@@ -19,6 +22,8 @@ from mammostyle.imaging.prepare import Preprocessing
 from mammostyle.patches.draw import Draw
 from mammostyle.patches.store import Patches, PatchStore
 from mammostyle.patches.stream import Augmentation, Pairing, PairStream, StepSampler
+
+log = logging.getLogger(__name__)
 
 _SIDES = ("source", "target")
 
@@ -76,6 +81,7 @@ class PatchDataModule(LightningDataModule):
         split_seed: int = 0,
         cache_dir: str | Path = "outputs/cache",
         workers: int = -1,
+        special_images: bool = False,
     ) -> Self:
         """Split two folders of mammograms by patient as `train` does, leaving its test set unread.
 
@@ -85,7 +91,11 @@ class PatchDataModule(LightningDataModule):
         for side, folder in zip(_SIDES, (source, target), strict=True):
             if cache.is_relative_to(Path(folder).expanduser().resolve()):
                 raise UserError(f"cache_dir={cache} lies inside {side}={folder}. Name another.")
-            records = read_domain("folder", Path(folder), key=side, cache=cache / "headers").records
+            reading, headers = Reading(special_images=special_images), cache / "headers"
+            domain = read_domain("folder", Path(folder), reading=reading, key=side, cache=headers)
+            for reason, count in Counter(each.reason for each in domain.skipped).items():
+                log.warning("%s: %d skipped: %s", side, count, reason)
+            records = domain.records
             if preprocessing.spacing_mm and not all(record.spacing_mm for record in records):
                 raise UserError(
                     f"Not every image in {side}={folder} has a pixel spacing. Give it in the "

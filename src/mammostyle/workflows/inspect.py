@@ -21,7 +21,8 @@ from mammostyle.workflows.inputs import Inputs, open_domain
 from mammostyle.workflows.results import Result, text_table
 from mammostyle.workflows.scale import check_scale, with_one_scale
 
-_COLUMNS = ("file", "status", "reason", "person", "side", "view", "scanner", "label", "patches")
+_TRAITS = ("person", "side", "view", "scanner", "label")
+_COLUMNS = ("file", "status", "reason", *_TRAITS, "patches", "acquisition", "spacing")
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Inventory(Result):
     @property
     def files(self) -> pd.DataFrame:
         """A row for each file, as used or as skipped with the reason."""
-        return text_table(self.folder / "inventory.csv", ["patches"])
+        return text_table(self.folder / "inventory.csv", ["patches", "spacing"])
 
     @property
     def contact_sheet(self) -> Path:
@@ -72,11 +73,11 @@ def inspect(keys: Inputs) -> Inventory:
         warnings = [*found.warnings, *(["no patch holds enough tissue"] * (not len(found.patches)))]
         remarks.update(warnings)
         patches += len(found.patches)
-        described = {name: getattr(record, name) for name in _COLUMNS[3:-1]}
+        described = {name: getattr(record, name) for name in (*_TRAITS, "acquisition")}
         rows.append(
             _row(record.file, "used", "; ".join(warnings))
             | described
-            | {"patches": len(found.patches)}
+            | {"patches": len(found.patches), "spacing": record.spacing_mm}
         )
         used.append(record)
         page.append((record.file, found))
