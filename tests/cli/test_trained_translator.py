@@ -70,8 +70,7 @@ def test_what_is_scored_is_what_is_written(sites, cache, tmp_path):
         window = np.s_[row.row : row.row + 32, row.column : row.column + 32]
         source = image.whole.pixels[window]
         patch = (image.geometry.apply(written) * image.mask)[window].clip(0, 1)
-        # Tissue beyond the percentiles is clipped for the network, and kept in the file.
-        assert row.mse == pytest.approx(np.square(patch - source).mean(), rel=0.02)
+        assert row.mse == pytest.approx(np.square(patch - source).mean(), rel=1e-3)
         assert row.ssim == pytest.approx(
             structural_similarity(source, patch, data_range=1), abs=0.02
         )

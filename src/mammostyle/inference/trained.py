@@ -145,7 +145,10 @@ class TrainedTranslator:
         wanted = np.zeros_like(whole.mask)
         for window in windows:
             wanted[window] = True
-        translated = whole.pixels + tiled_change(network, whole, self.tiling, seed, wanted)
+        # The network sees tissue clipped to the percentiles, but a file keeps what lay beyond.
+        unclipped = image.geometry.apply(image.intensity_range.normalise(image.as_read))
+        change = tiled_change(network, whole, self.tiling, seed, wanted)
+        translated = unclipped * whole.mask + change
         if levels := self.target_range:  # A file cannot hold what lies beyond white.
             translated = np.minimum(translated, (1 - levels.low) / (levels.high - levels.low))
         patches = np.zeros((len(windows), size, size), np.float32)
