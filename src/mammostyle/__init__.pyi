@@ -1,4 +1,4 @@
-from .api import compare, downstream, evaluate, inspect, train, translate
+from .api import compare, downstream, evaluate, inspect, profile, train, translate
 from .errors import UserError
 from .imaging.read import read_mammogram
 from .inference.image import translate_image
@@ -19,6 +19,7 @@ __all__ = [
     "inspect",
     "load_run",
     "load_translator",
+    "profile",
     "read_mammogram",
     "register_dataset",
     "register_encoder",

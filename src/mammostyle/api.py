@@ -20,6 +20,7 @@ from mammostyle.errors import UserError
 from mammostyle.workflows.compare import Comparison
 from mammostyle.workflows.downstream import DownstreamTrial
 from mammostyle.workflows.inspect import Inventory
+from mammostyle.workflows.profile import SiteProfile
 from mammostyle.workflows.run import Run
 from mammostyle.workflows.translate import Translation
 
@@ -53,6 +54,14 @@ def translate(*, overrides: Overrides = None, **keys: object) -> Translation:
 def inspect(*, overrides: Overrides = None, **keys: object) -> Inventory:
     """List what will be used or skipped in `source`, and draw each image's mask and patches."""
     return cast(Inventory, _call("inspect", keys, overrides))
+
+
+def profile(*, overrides: Overrides = None, **keys: object) -> SiteProfile:
+    """Write a site's profile, which `translate` takes as a checkpoint.
+
+    >>> translate(checkpoint=profile(source="B", output_dir="P"), source="A", output_dir="T")
+    """
+    return cast(SiteProfile, _call("profile", keys, overrides))
 
 
 def compare(*, overrides: Overrides = None, **keys: object) -> Comparison:

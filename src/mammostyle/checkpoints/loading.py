@@ -13,6 +13,7 @@ import yaml
 from mammostyle.checkpoints import release
 from mammostyle.checkpoints.format import KEY, Provenance
 from mammostyle.checkpoints.official import EXPECTED, official_translator
+from mammostyle.checkpoints.profile import FILE, StoredProfile, is_profile
 from mammostyle.checkpoints.release import ModelCard
 from mammostyle.datasets.splits import HashedSplit
 from mammostyle.errors import UserError
@@ -20,6 +21,7 @@ from mammostyle.imaging.prepare import Preprocessing
 from mammostyle.models import build_model, model_type
 from mammostyle.models.base import FAULTS, TranslationModel
 from mammostyle.models.network_translator import NetworkTranslator
+from mammostyle.models.physical import PhysicalTranslator
 from mammostyle.translator import Direction
 
 
@@ -36,6 +38,8 @@ class Checkpoint:
     """None for an official file."""
     directions: tuple[Direction, ...] = ("forward",)
     """All that the file has."""
+    profile: StoredProfile | None = None
+    """If the file is a site's profile. `translator` is then no change yet, for want of a source."""
 
     @property
     def sides(self) -> tuple[str, str]:
@@ -72,7 +76,7 @@ def checkpoint_file(path: str | os.PathLike[str]) -> Path:
         return folder
     with suppress(OSError, yaml.YAMLError, LookupError, TypeError):
         name = yaml.safe_load((folder / "config.yaml").read_bytes())["selection"]["checkpoint"]
-    for file in (f"checkpoints/{name}.ckpt", f"{name}.ckpt", "translator.pt"):
+    for file in (f"checkpoints/{name}.ckpt", f"{name}.ckpt", "translator.pt", FILE):
         if (folder / file).is_file():
             return folder / file
     raise UserError(
@@ -83,6 +87,8 @@ def checkpoint_file(path: str | os.PathLike[str]) -> Path:
 
 def describe_checkpoint(path: Path) -> tuple[Provenance | None, ModelCard | None]:
     """What a file says of its run and of its model, without reading its weights."""
+    if is_profile(path):
+        return None, StoredProfile.read(path).card
     return _described(read_tensors(path, "meta"), path)
 
 
@@ -95,9 +101,17 @@ def _described(content: object, path: Path) -> tuple[Provenance | None, ModelCar
 
 
 def read_checkpoint(path: Path, direction: Direction = "forward") -> Checkpoint:
-    """Open a checkpoint of ours, an exported translator or an official generator."""
+    """Open a checkpoint of ours, an exported translator, a profile or an official generator."""
     if direction not in get_args(Direction):
         raise UserError(f"direction={direction!r} is neither 'forward' nor 'backward'.")
+    if is_profile(path):
+        if direction != "forward":
+            raise UserError(
+                f"checkpoint={path} is a profile, which names the style to translate into. For "
+                "the other way, give the other site's profile instead of direction=backward."
+            )
+        stored = StoredProfile.read(path)
+        return Checkpoint(PhysicalTranslator(), direction, card=stored.card, profile=stored)
     content = read_tensors(path)
     provenance, card = _described(content, path)
     if card is None:

@@ -35,6 +35,12 @@ VERBS = {
           mammostyle inspect source.root=A
           mammostyle inspect domain@source=cbis data_dir=/data data=paper
           mammostyle inspect source.root=A source.where.view=CC output_dir=check""",
+    "profile": """\
+        Describe a site's tone, detail and grain in a small file that holds no image.
+
+          mammostyle profile source.root=B output_dir=P
+          mammostyle profile source.root=B source.spacing_mm=0.07 source.where.view=CC
+          mammostyle translate checkpoint=P/profile.json source.root=A  with no training""",
     "translate": """\
         Write a translated copy of a dataset, with its labels, masks and boxes.
 

@@ -52,7 +52,7 @@ def resolve(request: Request) -> tuple[Workflow, Any]:
     workflow: Workflow = resolve_name(f"mammostyle.workflows.{name}:{name}")
     (parameter,) = signature(workflow).parameters.values()
     settings = parse(parameter.annotation, config)
-    if name != "inspect":  # It takes the keys of `train`, and reads few of them.
+    if name not in ("inspect", "profile", "sites"):  # They read few of the keys of `train`.
         _check_known(config, plain(settings), request)
     return workflow, settings
 
@@ -105,6 +105,7 @@ def _train(request: Request, config: Config) -> Config:
 def _from_checkpoint(request: Request, config: Config) -> Config:
     """With the checkpoint's file in place of a run's folder, and what that file says."""
     from mammostyle.checkpoints.loading import checkpoint_file, describe_checkpoint
+    from mammostyle.checkpoints.profile import is_profile
     from mammostyle.config.inheritance import from_run, inherit, with_preprocessing
     from mammostyle.models import translates
 
@@ -115,6 +116,13 @@ def _from_checkpoint(request: Request, config: Config) -> Config:
     draws = card is not None and not translates(card.model["name"], path)
     if request.verb == "translate":
         return with_preprocessing(config, card, request.named)
+    if is_profile(path):
+        if request.verb != "downstream":
+            raise UserError(
+                f"checkpoint={path} is a site's profile, which `{request.verb}` does not take. "
+                "`translate` does; `train model=physical` scores the same method."
+            )
+        return config
     if run and draws:
         reason = "is fixed: a progressive GAN's images are those of its run. Omit it."
         _refuse(request.named, _SYNTHESISERS_OWN, reason)

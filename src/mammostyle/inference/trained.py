@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from mammostyle.checkpoints.loading import Checkpoint
+from mammostyle.checkpoints.profile import StoredProfile
 from mammostyle.digest import derive_seed
 from mammostyle.errors import UserError
 from mammostyle.imaging.header import UnusableImage
@@ -17,6 +18,10 @@ from mammostyle.imaging.intensity import IntensityRange
 from mammostyle.imaging.prepare import Located, Preprocessing
 from mammostyle.inference.alignment import faults_in
 from mammostyle.inference.tiling import Tiling, fitted, tiled_change
+from mammostyle.models.physical import PhysicalTranslator, Profile
+from mammostyle.models.physical.breast import Breast
+from mammostyle.models.physical.sampling import TOO_SMALL, Sample
+from mammostyle.models.physical.survey import by_length
 from mammostyle.translator import Origins, Seeds, Translator
 
 log = logging.getLogger(__name__)
@@ -36,6 +41,8 @@ class TrainedTranslator:
         target_range: The grey levels of the target's images, if the file says.
         faults: What validation found, such as "shifts tissue by 2.00 px"; None if the file
             does not say.
+        target, source: If the file is a site's profile: that, and the profile of the images to
+            translate. Without a `source`, each image is measured by itself.
     """
 
     network: Translator
@@ -43,6 +50,8 @@ class TrainedTranslator:
     target_range: IntensityRange | None = None
     faults: Sequence[str] | None = ()
     tiling: Tiling = field(default_factory=Tiling)
+    target: Profile | None = None
+    source: Profile | None = None
 
     @classmethod
     def of(cls, checkpoint: Checkpoint) -> "TrainedTranslator":
@@ -52,9 +61,24 @@ class TrainedTranslator:
             return cls(network, faults=None)
         direction = checkpoint.direction
         faults = card.faults.get(direction)
-        return cls(network, checkpoint.preprocessing, card.output_ranges.get(direction), faults)
+        levels = card.output_ranges.get(direction)
+        target = checkpoint.profile.profile if checkpoint.profile else None
+        return cls(network, checkpoint.preprocessing, levels, faults, target=target)
+
+    def from_site(self, source: StoredProfile) -> "TrainedTranslator":
+        """For a profile: the translator of the site that `source` describes."""
+        assert self.target
+        network = PhysicalTranslator.between(source.profile, self.target).for_patches(
+            source.levels, self.target_range or IntensityRange(), source.spacing_mm
+        )
+        return replace(self, network=network, source=source.profile)
 
     def __call__(self, images: Tensor, *, seeds: Seeds = None, origins: Origins = None) -> Tensor:
+        if self.target and not self.source:
+            raise UserError(
+                "A profile translates patches only if it knows their site. Give `load_translator` "
+                "source=, a folder of that site's mammograms or its profile."
+            )
         return self.network(images, seeds=seeds, origins=origins)
 
     def to(self, device: str | torch.device) -> "TrainedTranslator":
@@ -117,17 +141,30 @@ class TrainedTranslator:
         """The network with this image's normalisation statistics, which all its tiles share."""
         if min(image.geometry.shape) < _LEAST_SIDE or not image.mask.any():
             raise UnusableImage(image.name, "no breast found")
+        if isinstance(self.network, PhysicalTranslator):
+            breast = self._breast(image)
+            scale = max(image.geometry.original) / max(image.geometry.resampled)
+            levels = image.intensity_range, self.target_range or IntensityRange()
+            return self._change(breast, image.name).for_patches(*levels, scale * breast.spacing_mm)
         return fitted(self.network, image.whole, self.image_settings, seed)
 
     def translate(self, image: Located, seed: int = 0, strength: float = 1.0) -> Pixels:
         """`[H, W]` at the image's own size and orientation, in the target's range, unclipped.
 
-        `image` is located with `image_settings`. Only the change is resampled, so detail that is
-        finer than the network's scale, or that normalisation clipped, comes through.
+        `image` is located with `image_settings`. Only a network's change is resampled, so detail
+        that is finer than its scale, or that normalisation clipped, comes through.
         """
-        change = tiled_change(self.fitted(image, seed), image.whole, self.tiling, seed)
         ours, theirs = image.intensity_range, self.target_range or IntensityRange()
-        tissue = theirs.restore(ours.normalise(image.as_read) + image.geometry.undo(change))
+        if isinstance(self.network, PhysicalTranslator):
+            breast = self._breast(image)
+            physical = self._change(breast, image.name)
+            tissue = physical.restyle(breast, seed)
+            if strength == 1:
+                return tissue
+            theirs = replace(theirs, background=float(physical.background))
+        else:
+            change = tiled_change(self.fitted(image, seed), image.whole, self.tiling, seed)
+            tissue = theirs.restore(ours.normalise(image.as_read) + image.geometry.undo(change))
         # Flat at any strength, since labels and burned-in names lie in the background.
         background = ours.background + strength * (theirs.background - ours.background)
         blended = image.as_read + np.float32(strength) * (tissue - image.as_read)
@@ -140,22 +177,42 @@ class TrainedTranslator:
 
         `network` is `fitted(image, seed)`. Only the tiles under the patches are translated.
         """
-        whole, size = image.whole, self.patch_settings.patch_size
+        size = self.patch_settings.patch_size
         windows = [np.s_[row : row + size, column : column + size] for row, column in origins]
-        wanted = np.zeros_like(whole.mask)
-        for window in windows:
-            wanted[window] = True
-        # The network sees tissue clipped to the percentiles, but a file keeps what lay beyond.
-        unclipped = image.geometry.apply(image.intensity_range.normalise(image.as_read))
-        change = tiled_change(network, whole, self.tiling, seed, wanted)
-        translated = unclipped * whole.mask + change
-        if levels := self.target_range:  # A file cannot hold what lies beyond white.
-            translated = np.minimum(translated, (1 - levels.low) / (levels.high - levels.low))
+        if isinstance(network, PhysicalTranslator):
+            # It keeps each breast's own range, so the result is normalised as any real image is.
+            written = network.restyle(self._breast(image), seed)
+            own = IntensityRange.measure(written, image.breast, self.patch_settings.normalise)
+            network.returns(own)
+            translated = replace(image, as_read=written, intensity_range=own).whole.pixels
+        else:
+            whole, wanted = image.whole, np.zeros_like(image.mask)
+            for window in windows:
+                wanted[window] = True
+            # The network sees tissue clipped to the percentiles, but a file keeps what lay beyond.
+            unclipped = image.geometry.apply(image.intensity_range.normalise(image.as_read))
+            change = tiled_change(network, whole, self.tiling, seed, wanted)
+            translated = unclipped * whole.mask + change
+            if levels := self.target_range:  # A file cannot hold what lies beyond white.
+                translated = np.minimum(translated, (1 - levels.low) / (levels.high - levels.low))
         patches = np.zeros((len(windows), size, size), np.float32)
         for patch, window in zip(patches, windows, strict=True):
             part = translated[window]  # Smaller where the grid overhangs the image.
             patch[: part.shape[0], : part.shape[1]] = part.clip(0, 1)
         return patches
+
+    def _breast(self, image: Located) -> Breast:
+        return Breast.of(image, by_length=by_length(self.patch_settings))
+
+    def _change(self, breast: Breast, name: str) -> PhysicalTranslator:
+        assert isinstance(self.network, PhysicalTranslator)
+        if self.target is None:
+            return self.network
+        if not (source := self.source):
+            if (sample := Sample.of(breast)) is None:
+                raise UnusableImage(name, TOO_SMALL)
+            source = Profile.of([[sample]])
+        return PhysicalTranslator.between(source, self.target).to(self.network.tones.device)
 
 
 def image_seed(fingerprint: str, variant: int = 1, seed: int = 0) -> int:

@@ -14,6 +14,7 @@ from mammostyle.models.cyclegan.module import linear_decay
 from mammostyle.models.cyclegan.networks import PatchGAN, ResnetGenerator
 from mammostyle.models.network_translator import GeneratorTranslator, NetworkTranslator
 from mammostyle.models.noise import noise_at
+from mammostyle.models.physical import Physical
 from mammostyle.models.progan import ProGAN, ProGANSettings
 from mammostyle.models.residual import Residual, ResidualSettings
 from mammostyle.models.syndiff import SynDiff, SynDiffSettings
@@ -31,6 +32,7 @@ __all__ = [
     "ModelSettings",
     "NetworkTranslator",
     "PatchGAN",
+    "Physical",
     "ProGAN",
     "ProGANSettings",
     "Residual",
@@ -54,6 +56,7 @@ __all__ = [
 register_model("cyclegan", CycleGAN)
 register_model("syndiff", SynDiff)
 register_model("residual", Residual)
+register_model("physical", Physical)
 register_model("progan", ProGAN)
 
 

@@ -95,6 +95,8 @@ class TranslationModel(Model[SettingsT], ABC):
     """What to tell a user whose translator shifts or inverts."""
     directions: tuple[Direction, ...] = ("forward",)
     """Those in which it translates."""
+    fixed_steps: int | None = None
+    """For a method that `before_training` fits in closed form: it outranks `trainer.max_steps`."""
 
     def __init__(self, settings: SettingsT) -> None:
         super().__init__(settings)

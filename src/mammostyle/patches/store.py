@@ -39,6 +39,7 @@ class Patches:
     """By file, for those images that were decoded."""
     intensity_range: IntensityRange = field(default_factory=IntensityRange)
     """Typical of the images that gave patches, before they were normalised."""
+    preprocessing: Preprocessing = field(default_factory=Preprocessing)
 
     def __len__(self) -> int:
         return len(self.records)
@@ -87,6 +88,7 @@ class PatchStore:
             origins=[tuple(origin) for _, origin in index["patches"]],
             warnings={ordered[int(image)].file: each for image, each in index["warnings"].items()},
             intensity_range=IntensityRange(*index["intensity_range"]),
+            preprocessing=preprocessing,
         )
 
     def _build(

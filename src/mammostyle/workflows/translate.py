@@ -14,6 +14,7 @@ import torch
 from pydantic import Field
 
 from mammostyle.checkpoints.loading import Checkpoint, read_checkpoint
+from mammostyle.checkpoints.profile import StoredProfile
 from mammostyle.datasets.record import Domain, Record
 from mammostyle.datasets.spreadsheet import column_name, read_table, write_csv
 from mammostyle.digest import digest
@@ -29,8 +30,10 @@ from mammostyle.inference.trained import TrainedTranslator
 from mammostyle.models.network_translator import NetworkTranslator
 from mammostyle.settings import Fraction
 from mammostyle.training.hardware import Hardware
+from mammostyle.translator import Translator
 from mammostyle.workflows.claim import claiming
 from mammostyle.workflows.inputs import is_phantom, open_domain
+from mammostyle.workflows.profile import survey_of
 from mammostyle.workflows.results import Result, text_table
 from mammostyle.workflows.scale import check_scale
 from mammostyle.workflows.settings import CheckpointSettings
@@ -38,6 +41,7 @@ from mammostyle.workflows.settings import CheckpointSettings
 log = logging.getLogger(__name__)
 
 _MUCH_CLIPPED = 0.01
+_SOURCE_PROFILE = "source_profile.json"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,7 +95,6 @@ def translate(keys: TranslateSettings) -> Translation:
         raise UserError(
             "The images to translate are source.root, in either direction. Omit target."
         )
-    networks = _on_devices(checkpoint.translator, keys.trainer)
     domain = open_domain(keys, "source").without_lost_lesions()
     if not domain.records:
         raise UserError(
@@ -102,7 +105,10 @@ def translate(keys: TranslateSettings) -> Translation:
     columns = _kept_columns(keys.keep_columns, domain.records)
     private = _private_folder(keys, folder, domain) if keys.pseudonyms else None
     check_scale({"source": domain.records}, trained.patch_settings)
-    if not keys.force:
+    site = _source_profile(keys, folder, domain) if checkpoint.profile else None
+    trained = trained.from_site(site) if site else trained
+    networks = _on_devices(trained.network, keys.trainer)
+    if not (keys.force or site):
         _check_direction(checkpoint, domain.records)
         found = trained.faults or faults_on(networks[0], domain.records, trained.patch_settings)
         replace(trained, faults=found).check_sound("force=true")
@@ -116,6 +122,8 @@ def translate(keys: TranslateSettings) -> Translation:
         private.mkdir(mode=0o700, parents=True, exist_ok=True)
     names = open_pseudonyms(private, domain.records) if private else Names()
     recorded = {"checkpoint": sha256} | _recorded(keys, trained, names)
+    if site:  # It was measured at this scale.
+        recorded["source.spacing_mm"] = keys.source.spacing_mm
     recipe = Recipe(
         names,
         keys.format,
@@ -130,6 +138,8 @@ def translate(keys: TranslateSettings) -> Translation:
     # Outputs that share a private folder may have the same name.
     prefix = f"{folder.name}_{digest(str(folder))[:8]}" if keys.private_dir else folder.name
     with open_journal(folder, recorded) as journal:
+        if site:
+            site.write(folder / _SOURCE_PROFILE)
         outcome = translate_records(domain.records, translators, recipe, journal, keys.workers)
         skipped = private / f"{prefix}_skipped.csv" if private else folder / "skipped.csv"
         masks = {mask for record in domain.records for mask in record.masks}
@@ -147,7 +157,15 @@ def translate(keys: TranslateSettings) -> Translation:
     return Translation(folder, [*lines, *_summary(outcome, folder, len(rows), skipped)])
 
 
-def _on_devices(translator: NetworkTranslator, hardware: Hardware) -> list[NetworkTranslator]:
+def _source_profile(keys: TranslateSettings, folder: Path, domain: Domain) -> StoredProfile:
+    """Measured once, so that images which are added later get the same change."""
+    if (folder / _SOURCE_PROFILE).exists():
+        return StoredProfile.read(folder / _SOURCE_PROFILE)
+    return StoredProfile.of(survey_of(keys, domain.records), f"source.root={domain.root}")
+
+
+def _on_devices(translator: Translator, hardware: Hardware) -> list[NetworkTranslator]:
+    assert isinstance(translator, NetworkTranslator)
     count, kind = hardware.devices, hardware.device.type
     if count == "auto":
         count = torch.cuda.device_count() if kind == "cuda" else 1

@@ -88,7 +88,8 @@ class TranslatorTraining:
         model.prepare(source, target, encoder)
         data = PatchDataModule(source, target, settings.data, settings.seed, endless=True)
         trainer, held_out = settings.trainer, (held_source, held_target)
-        steps = trainer.max_steps or data.steps(model.settings.epochs, trainer.ranks)
+        steps = model.fixed_steps or trainer.max_steps
+        steps = steps or data.steps(model.settings.epochs, trainer.ranks)
         return cls(settings, model, domains, data, held_out, scorer, selection, steps, encoder)
 
     @property

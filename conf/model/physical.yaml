@@ -1,0 +1,2 @@
+name: physical
+epochs: 1 # it is measured, not trained

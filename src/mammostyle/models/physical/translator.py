@@ -1,0 +1,135 @@
+"""Applying a fitted change: to a whole breast at its own resolution, or to prepared patches."""
+
+from collections.abc import Sequence
+from copy import deepcopy
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mammostyle.imaging.geometry import extent, resize
+from mammostyle.imaging.intensity import IntensityRange
+from mammostyle.models.network_translator import NetworkTranslator
+from mammostyle.models.noise import noise_at
+from mammostyle.models.physical import filtering
+from mammostyle.models.physical.breast import Breast, Pixels
+from mammostyle.models.physical.change import KNOTS, Change
+from mammostyle.models.physical.profile import DEPTHS_MM, Profile, bit_depth_factor
+from mammostyle.models.physical.sampling import FREQUENCIES
+from mammostyle.translator import Origins
+
+
+class PhysicalTranslator(NetworkTranslator):
+    """A `Change`, held in buffers. It starts as no change.
+
+    `restyle` takes a whole breast. Called as a Translator, it takes prepared patches, whose depth
+    below the skin is unknown, so it leaves out the lift of the rim.
+
+    Attributes:
+        has_grain: Set it to False for the change without its random part.
+        patch_levels: `[2, 2]`, the grey levels that are 0 and 1 in patches: given, and returned.
+    """
+
+    is_random = True
+    white: Tensor
+    tones: Tensor
+    lift: Tensor
+    gains: Tensor
+    grain: Tensor
+    exposure: Tensor
+    background: Tensor
+    patch_levels: Tensor
+    patch_spacing_mm: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.has_grain = True
+        for name, value in {
+            "white": torch.tensor(1.0),
+            "tones": torch.linspace(0, 1, KNOTS),
+            "lift": torch.zeros(len(DEPTHS_MM)),
+            "gains": torch.ones(len(FREQUENCIES)),
+            "grain": torch.zeros(len(FREQUENCIES)),
+            "exposure": torch.tensor(0.5),
+            "background": torch.tensor(0.0),
+            "patch_levels": torch.tensor([[0.0, 1.0], [0.0, 1.0]]),
+            "patch_spacing_mm": torch.tensor(0.1),
+        }.items():
+            self.register_buffer(name, value)
+
+    @classmethod
+    def between(cls, source: Profile, target: Profile) -> "PhysicalTranslator":
+        """From the site of `source` to that of `target`."""
+        translator = cls()
+        translator._assign(**vars(Change.between(source, target)))
+        translator._assign(exposure=source.exposure, background=target.background)
+        return translator
+
+    def for_patches(
+        self, given: IntensityRange, returned: IntensityRange, spacing_mm: float
+    ) -> "PhysicalTranslator":
+        """A copy for patches of this spacing, which are normalised by these ranges."""
+        copy = deepcopy(self)
+        levels = [[each.low, each.high] for each in (given, returned)]
+        copy._assign(patch_levels=levels, patch_spacing_mm=spacing_mm)
+        return copy
+
+    def returns(self, levels: IntensityRange) -> None:
+        """From now on, normalise translated patches by these grey levels."""
+        self.patch_levels[1] = self.patch_levels.new_tensor([levels.low, levels.high])
+
+    def _assign(self, **values: object) -> None:
+        for name, value in values.items():
+            self.get_buffer(name).copy_(torch.from_numpy(np.array(value)))
+
+    @torch.no_grad()
+    def restyle(self, breast: Breast, seed: int = 0) -> Pixels:
+        """`[H, W]` in the target's grey levels, on its background."""
+        box, device = extent(breast.mask), self.tones.device
+        exposure = float(np.median(breast.tones[breast.cover > breast.cover.max() / 2]))
+        factor = np.float32(bit_depth_factor(exposure, float(self.exposure)))
+        by_cell = np.interp(breast.depth_mm, DEPTHS_MM, self.lift.cpu()).astype(np.float32)
+        lift = resize(by_cell, (breast.pixels.shape[0], breast.pixels.shape[1]))
+        pixels, mask, lifts = (
+            torch.from_numpy(np.ascontiguousarray(each))[None, None].to(device)
+            for each in (factor * breast.pixels[box], breast.mask[box], lift[box])
+        )
+        changed = self._changed(pixels, mask, lifts, breast.spacing_mm, [(seed, (0, 0))])
+        result = np.full(breast.pixels.shape, float(self.background), np.float32)
+        np.copyto(result[box], changed[0, 0].cpu().numpy(), where=breast.mask[box])
+        return result
+
+    def translate(self, images: Tensor, seeds: Sequence[int], origins: Origins) -> Tensor:
+        (low, high), (new_low, new_high) = self.patch_levels
+        pixels, masks = low + (high - low) * (images + 1) / 2, images > -1
+        places = list(zip(seeds, origins or [(0, 0)] * len(images), strict=True))
+        with torch.autocast(images.device.type, enabled=False):
+            changed = self._changed(pixels.float(), masks, 0, float(self.patch_spacing_mm), places)
+        return torch.where(masks, 2 * (changed - new_low) / (new_high - new_low) - 1, -1)
+
+    def _changed(
+        self,
+        pixels: Tensor,
+        masks: Tensor,
+        lift: Tensor | float,
+        spacing_mm: float,
+        places: Sequence[tuple[int, tuple[int, int]]],
+    ) -> Tensor:
+        height, width = pixels.shape[2:]
+        toned = filtering.follow(self.tones, pixels * ((KNOTS - 1) / self.white)) + lift
+        shape = filtering.padded_shape(pixels.shape, spacing_mm)
+        bands = filtering.band_places(shape, spacing_mm, pixels.device)
+        spectrum = torch.fft.rfft2(filtering.periodic(filtering.filled(toned, masks), shape))
+        spectrum = spectrum * filtering.response(self.gains - 1, bands)
+        if self.has_grain and self.grain.any():
+            # The margin wraps round, so it starts with the noise that lies before the origin.
+            before = (shape[0] - height) // 2, (shape[1] - width) // 2
+            noise = [noise_at(s, (y - before[0], x - before[1]), shape) for s, (y, x) in places]
+            white = torch.stack(noise).to(pixels).roll([-each for each in before], (2, 3))
+            spectrum += torch.fft.rfft2(white) * filtering.response(self.grain / spacing_mm, bands)
+        detail = torch.fft.irfft2(spectrum, shape)[..., :height, :width]
+        # Detail eases into white and into the background, so that no speck is cut off flat.
+        toned = toned.clamp(0, 1)
+        room = torch.where(detail > 0, 1 - toned, toned - self.background).clamp(min=1e-6)
+        eased: Tensor = toned + room * (detail / room).tanh()
+        return eased
