@@ -78,7 +78,7 @@ def test_a_failure_to_read_is_not_remembered(root):
     [
         ("_source_hash", lambda: "edited"),
         ("pydicom.__version__", "9"),
-        ("why_undecodable", lambda syntax, bits: "no decoder"),
+        ("why_undecodable", lambda syntax: "no decoder"),
     ],
 )
 def test_another_reader_starts_afresh(root, monkeypatch, name, value):

@@ -30,9 +30,9 @@ def png(path, values):
     return path
 
 
-def jpeg(values):
+def jpeg(values, **options):
     stream = io.BytesIO()
-    Image.fromarray(values).save(stream, format="JPEG", quality=95)
+    Image.fromarray(values).save(stream, format="JPEG", quality=95, **options)
     return stream.getvalue()
 
 

@@ -110,7 +110,7 @@ def test_overlapping_reads_are_silent_until_the_last_one_ends(tmp_path, caplog, 
         ({"Rows": 20_000, "Columns": 20_000}, "100 megapixels"),
         ({"Rows": 49}, "truncated"),
         ({"DirectoryRecordSequence": []}, "DICOMDIR"),
-        ({"syntax": uid.JPEGExtended12Bit, "stream": b"\xff\xd9"}, "12-bit JPEG Extended"),
+        ({"syntax": uid.MPEG2MPML, "stream": b"\xff\xd9"}, "no decoder for transfer syntax"),
         ({"syntax": uid.JPEGLosslessSV1, "stream": lossless_jpeg(noise(), 12)[:900]}, "ends early"),
     ],
 )

@@ -42,7 +42,7 @@ register_dataset(
 )
 register_dataset("cmmd", Layout(cmmd.read, f"CMMD, {_TCIA}/cmmd/"))
 register_dataset("cbis", Layout(cbis.read, f"CBIS-DDSM, {_TCIA}/cbis-ddsm/"))
-register_dataset("folder", Layout(folder.read, "mammograms as DICOM, PNG, TIFF or JPEG files"))
+register_dataset("folder", Layout(folder.read, "mammograms as DICOM, PNG, TIFF, JPEG or PGM files"))
 
 
 def read_domain(

@@ -75,7 +75,7 @@ def read_headers(root: Path, files: Sequence[str], cache: Path | None = None) ->
 
 def _reader() -> list[object]:
     """All that decides a header besides its file, so that no version need be raised by hand."""
-    undecodable = [why_undecodable(syntax, bits=8) for syntax in DECODERS]
+    undecodable = [why_undecodable(syntax) for syntax in DECODERS]
     return [_source_hash(), pydicom.__version__, PIL.__version__, undecodable]
 
 

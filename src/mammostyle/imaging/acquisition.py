@@ -46,10 +46,15 @@ _SIGNS = {
     "slice": _signs("TOMOSYNTHESIS|VOLUME", "TOMO(SYNTHESIS)? RECONSTRUCTION"),
 }
 ACQUISITIONS = (STANDARD, *_SIGNS)
+# A kind that only a label table or a vendor's text gave has no attribute to be written in.
+_WRITTEN = re.compile(f"Synthetic: mammostyle .*, acquisition ({'|'.join(ACQUISITIONS)})")
 
 
 def acquisition(dataset: Dataset) -> str:
     """One of `ACQUISITIONS`."""
+    written = _WRITTEN.fullmatch(tags.text(dataset, "DerivationDescription") or "")
+    if written:
+        return written[1]
     image_type = [value.upper() for value in tags.values(dataset, "ImageType")]
     said = [tags.text(dataset, "SeriesDescription"), tags.view(dataset), *tags.modifiers(dataset)]
     words = "|".join(re.sub("[^A-Z0-9]+", " ", each.upper()) for each in said if each)

@@ -13,14 +13,14 @@ from PIL import Image, JpegImagePlugin, PngImagePlugin, TiffImagePlugin
 from pydicom import uid
 
 from mammostyle.errors import UserError
-from mammostyle.imaging import stored, syntaxes, tags
+from mammostyle.imaging import jpeg, pgm, stored, syntaxes, tags
 from mammostyle.imaging.acquisition import STANDARD, acquisition
 from mammostyle.imaging.silence import silence
 
 PHANTOM_MARK = "mammostyle phantom"
 MAX_PIXELS = 100_000_000  # The largest scanned films have 39 million.
 
-Format = Literal["dicom", "png", "tiff", "jpeg"]
+Format = Literal["dicom", "png", "tiff", "jpeg", "pgm"]
 
 
 class UnusableImage(UserError):
@@ -87,7 +87,11 @@ def read_header(path: str | Path) -> Header:
                 return _jpeg_header(path, file)
             if start.startswith((b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")):
                 return _tiff_header(path, file)
-    raise UnusableImage(path, "not a DICOM, PNG, TIFF or JPEG image" if start else "empty file")
+            if pgm.MAGIC.match(start):
+                return _pgm_header(path, file)
+    raise UnusableImage(
+        path, "not a DICOM, PNG, TIFF, JPEG or PGM image" if start else "empty file"
+    )
 
 
 def same_proportions(shape_a: tuple[int, ...], shape_b: tuple[int, ...]) -> bool:
@@ -128,29 +132,31 @@ def _dicom_header(path: Path, file: BinaryIO) -> Header:
         raise UnusableImage(path, "DICOMDIR index, not an image")
     if "Rows" not in dataset:
         raise UnusableImage(path, "DICOM without an image, such as a report or a truncated file")
-    if "BitsStored" not in dataset and not file.read(1):
+    if "BitsAllocated" not in dataset and not file.read(1):
         raise EOFError
     rows, columns = int(dataset.Rows), int(dataset.Columns)
-    tags.lift_frame_attributes(dataset)
+    tags.complete(dataset)
     kind, frames = acquisition(dataset), max(tags.numbers(dataset, "NumberOfFrames"), default=1)
     of_volume = kind == "slice" and tags.sop_class(dataset) == tags.TOMOSYNTHESIS_CLASS
     _check_size(path, rows, columns, volume=frames > 1 or of_volume)
     photometric = tags.text(dataset, "PhotometricInterpretation") or ""
     if not photometric:
         raise UnusableImage(path, "DICOM without PhotometricInterpretation")
-    if dataset.get("SamplesPerPixel", 1) != 1 or photometric not in ("MONOCHROME1", "MONOCHROME2"):
+    if dataset.SamplesPerPixel != 1 or photometric not in ("MONOCHROME1", "MONOCHROME2"):
         raise UnusableImage(path, "colour image; only grey images are read", photometric)
     bits = int(dataset.BitsStored)
     syntax = syntaxes.transfer_syntax(dataset)
-    if reason := syntaxes.why_undecodable(syntax, bits):
+    if reason := syntaxes.why_undecodable(syntax):
         raise UnusableImage(path, reason)
+    pixels, extents = _dicom_pixels(path, file, dataset)
+    start = stored.read_span(pixels, extents, 0, 4096) if syntax.is_encapsulated else b""
     return Header(
         format="dicom",
         rows=rows,
         columns=columns,
         bits=bits,
-        fingerprint=_dicom_fingerprint(path, file, dataset),
-        lossy=syntax in syntaxes.LOSSY or tags.text(dataset, "LossyImageCompression") == "01",
+        fingerprint=stored.fingerprint(pixels, extents, (rows, columns)),
+        lossy=syntaxes.is_lossy(syntax, start) or tags.once_lossy(dataset),
         phantom=tags.text(dataset, "ImageComments") == PHANTOM_MARK,
         patient_id=tags.text(dataset, "PatientID"),
         study_uid=tags.text(dataset, "StudyInstanceUID"),
@@ -167,14 +173,15 @@ def _dicom_header(path: Path, file: BinaryIO) -> Header:
     )
 
 
-def _dicom_fingerprint(path: Path, file: BinaryIO, dataset: pydicom.Dataset) -> str:
-    """`file` stands at the Pixel Data element, where pydicom stopped."""
-    shape = int(dataset.Rows), int(dataset.Columns)
-    needed = shape[0] * shape[1] * int(dataset.BitsAllocated) // 8
+def _dicom_pixels(
+    path: Path, file: BinaryIO, dataset: pydicom.Dataset
+) -> tuple[BinaryIO, list[stored.Extent]]:
+    """Where the pixels lie. `file` stands at the Pixel Data element, where pydicom stopped."""
+    needed = int(dataset.Rows) * int(dataset.Columns) * int(dataset.BitsAllocated) // 8
     syntax = syntaxes.transfer_syntax(dataset)
     if syntax == uid.DeflatedExplicitVRLittleEndian:  # No seeking in a deflated stream.
         inflated = io.BytesIO(pydicom.dcmread(path, force=True).PixelData)
-        return stored.fingerprint(inflated, [stored.Extent(0, needed)], shape)
+        return inflated, [stored.Extent(0, needed)]
 
     element = stored.read_exactly(file, file.tell(), 8)
     order = "<" if syntax.is_little_endian else ">"
@@ -188,14 +195,14 @@ def _dicom_fingerprint(path: Path, file: BinaryIO, dataset: pydicom.Dataset) -> 
             raise EOFError
         if length > needed + 1 and length >= 2 * needed:
             raise UnusableImage(path, "more pixel data than the header describes")
-        return stored.fingerprint(file, [stored.Extent(file.tell(), needed)], shape)
+        return file, [stored.Extent(file.tell(), needed)]
 
-    fragments = stored.dicom_fragments(file, file.tell())
+    fragments = stored.dicom_fragments(file, stored.Extent(file.tell(), length))
     total = sum(fragment.length for fragment in fragments)
-    tail = stored.read_span(file, fragments, max(0, total - 4096), 4096).rstrip(b"\0")
-    if syntax != uid.RLELossless and stored.END_OF_IMAGE not in tail[-16:]:
+    tail = stored.read_span(file, fragments, max(0, total - 4096), 4096)
+    if syntax != uid.RLELossless and jpeg.END_OF_IMAGE not in tail:
         raise UnusableImage(path, "JPEG stream ends early; export or download it again")
-    return stored.fingerprint(file, fragments, shape)
+    return file, fragments
 
 
 def _png_header(path: Path, file: BinaryIO) -> Header:
@@ -246,6 +253,13 @@ def _tiff_header(path: Path, file: BinaryIO) -> Header:
         fingerprint=stored.fingerprint(file, extents, _shape(image)),
         lossy="jpeg" in image.info["compression"],
     )
+
+
+def _pgm_header(path: Path, file: BinaryIO) -> Header:
+    layout = pgm.read_layout(file)
+    _check_size(path, *layout.shape, volume=False)
+    fingerprint = stored.fingerprint(file, [layout.pixels], layout.shape)
+    return Header("pgm", *layout.shape, bits=layout.white.bit_length(), fingerprint=fingerprint)
 
 
 def _shape(image: Image.Image) -> tuple[int, int]:

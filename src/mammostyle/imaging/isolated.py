@@ -1,4 +1,4 @@
-"""Decode JPEG-compressed DICOM with GDCM, in a worker process that is kept for the next file.
+"""Decode lossless and 12-bit JPEG with GDCM, in a worker process that is kept for the next file.
 
 On a damaged stream GDCM may abort, or return wrong pixels with only a line on stderr. From
 outside, both can be seen. A library's pool would not do: a DataLoader's workers may not start one.
@@ -9,25 +9,30 @@ import os
 import pickle
 import sys
 from collections import defaultdict
+from collections.abc import Mapping
 from contextlib import suppress
-from pathlib import Path
 from subprocess import PIPE, Popen
 from tempfile import TemporaryFile
 from typing import Any
 
 from numpy.typing import NDArray
 
+from mammostyle.imaging.jpeg import is_harmless
+
 _SERVE = """
-import faulthandler, io, os, pickle, sys, pydicom
+import faulthandler, os, pickle, sys, pydicom
+# GDCM goes by the stream's own header. Under its own syntax, pydicom would refuse 12-bit JPEG.
+decoder = pydicom.pixels.get_decoder(pydicom.uid.JPEGLossless)
 while True:
-    file = io.BytesIO(pickle.load(sys.stdin.buffer))
+    stream, options = pickle.load(sys.stdin.buffer)
     os.ftruncate(2, os.lseek(2, 0, 0))  # What was said at start-up is no verdict on the stream.
     faulthandler.dump_traceback_later(300, exit=True)
-    pixels = pydicom.pixels.pixel_array(pydicom.dcmread(file, force=True), decoding_plugin="gdcm")
+    stream = pydicom.encaps.encapsulate([stream])
+    pixels, _ = decoder.as_array(stream, decoding_plugin="gdcm", **options)
     faulthandler.cancel_dump_traceback_later()
     pickle.dump(pixels, sys.stdout.buffer)
     sys.stdout.buffer.flush()
-    del file, pixels
+    del stream, pixels
 """
 
 
@@ -37,17 +42,18 @@ class _Worker:
         command = [sys.executable, "-P", "-W", "ignore", "-c", _SERVE]
         self.process = Popen(command, stdin=PIPE, stdout=PIPE, stderr=self.stderr)
 
-    def decode(self, file: bytes) -> NDArray[Any]:
+    def decode(self, stream: bytes, options: Mapping[str, Any]) -> NDArray[Any]:
         assert self.process.stdin and self.process.stdout  # noqa: PT018
         try:
-            pickle.dump(file, self.process.stdin)
+            pickle.dump((stream, options), self.process.stdin)
             self.process.stdin.flush()
             stored: NDArray[Any] = pickle.load(self.process.stdout)
             failure = ""
         except (BrokenPipeError, EOFError):
             failure = f"exit status {self.process.wait()}"
         self.stderr.seek(0)
-        if complaint := self.stderr.read().decode(errors="replace").strip() or failure:
+        remarks = self.stderr.read().decode(errors="replace").strip().splitlines()
+        if complaint := " ".join(x for x in remarks if not is_harmless(x, stream)) or failure:
             raise ValueError(f"JPEG decoder: {complaint}")
         return stored
 
@@ -67,11 +73,11 @@ def _close_idle() -> None:
         worker.close()
 
 
-def decode_with_gdcm(path: Path) -> NDArray[Any]:
-    """The stored values, `[H, W]`. Any complaint of the decoder's is a ValueError."""
-    file, worker = path.read_bytes(), _take_worker()
+def decode_with_gdcm(stream: bytes, options: Mapping[str, Any]) -> NDArray[Any]:
+    """The stored values, `[H, W]`, given pydicom's pixel options. A complaint is a ValueError."""
+    worker = _take_worker()
     try:
-        stored = worker.decode(file)
+        stored = worker.decode(stream, options)
     except BaseException:  # Its memory may be corrupt, or its reply half read.
         worker.close()
         raise

@@ -1,15 +1,16 @@
-"""Decode PNG, TIFF and JPEG to grey values."""
+"""Decode PNG, TIFF, JPEG and PGM to grey values."""
 
 from pathlib import Path
 from typing import Any
 
 import imagecodecs
 import numpy as np
-import simplejpeg
 from numpy.typing import NDArray
 from PIL import Image, TiffImagePlugin
 
+from mammostyle.imaging import jpeg
 from mammostyle.imaging.header import Header, UnusableImage
+from mammostyle.imaging.pgm import decode_pgm
 
 _JPEG_CHROMA_NOISE = 2  # Grey levels by which rounding may part the channels of a grey JPEG.
 _WHITE_IS_ZERO = 0
@@ -19,18 +20,20 @@ _SIGNED = 2
 def decode_raster(path: Path, header: Header) -> NDArray[np.float32]:
     """`[H, W]` in [0, 1], integer types over their full range."""
     if header.format == "jpeg":
-        check_jpeg(path, path.read_bytes())
+        return _scaled(decode_jpeg(path, path.read_bytes()), 8)
+    if header.format == "pgm":
+        return decode_pgm(path)
     with Image.open(path, formats=[header.format.upper()]) as image:
         fields = dict(image.tag_v2) if isinstance(image, TiffImagePlugin.TiffImageFile) else {}
         signed = fields.get(TiffImagePlugin.SAMPLEFORMAT) == (_SIGNED,)
         if signed and image.mode == "L":  # Pillow reads signed bytes as unsigned.
             return _scaled(np.asarray(image) ^ 0x80, 8)
         if len(image.getbands()) > 1 and header.bits > 8:
-            return _scaled(_grey(path, _deep_png(path, image), header), 16)
+            return _scaled(_grey(path, _deep_png(path, image)), 16)
         if image.mode in ("1", "L"):
             return _scaled(np.asarray(image.convert("L")), 8)
         if image.mode != "F" and not image.mode.startswith("I"):
-            return _scaled(_grey(path, np.asarray(image.convert("RGBA")), header), 8)
+            return _scaled(_grey(path, np.asarray(image.convert("RGBA")), header.lossy), 8)
         values = np.asarray(image)
     if values.dtype.kind == "f":
         if not (values.min() >= 0 and values.max() <= 1):
@@ -45,27 +48,24 @@ def decode_raster(path: Path, header: Header) -> NDArray[np.float32]:
     return 1 - pixels if inverted else pixels
 
 
-def check_jpeg(path: Path, stream: bytes) -> None:
-    """Refuse an 8-bit JPEG stream with missing or damaged data, which Pillow fills with grey."""
+def decode_jpeg(path: Path, stream: bytes) -> NDArray[np.uint8]:
+    """`[H, W]` from an 8-bit lossy stream. One with missing or damaged data is refused."""
     try:
-        # The smallest output is the quickest, and every coefficient is still parsed.
-        four_channels = simplejpeg.decode_jpeg_header(stream)[2] in ("CMYK", "YCCK")
-        simplejpeg.decode_jpeg(
-            stream, "CMYK" if four_channels else "GRAY", min_height=1, min_width=1, strict=True
-        )
+        channels = jpeg.decode_8_bit(stream)
     except ValueError as error:
         reason = "JPEG stream is damaged or ends early; export or download it again"
         raise UnusableImage(path, reason, str(error)) from error
+    return channels[..., 0] if channels.shape[2] == 1 else _grey(path, channels, lossy=True)
 
 
 def _scaled(values: NDArray[Any], bits: int) -> NDArray[np.float32]:
     return np.asarray(np.divide(values, 2**bits - 1, dtype=np.float32))
 
 
-def _grey(path: Path, channels: NDArray[Any], header: Header) -> NDArray[Any]:
+def _grey(path: Path, channels: NDArray[Any], lossy: bool = False) -> NDArray[Any]:
     red, green, blue = (channels[..., index] for index in range(3))
     spread = np.maximum(np.maximum(red, green), blue) - np.minimum(np.minimum(red, green), blue)
-    if spread.max() > (_JPEG_CHROMA_NOISE if header.lossy else 0):
+    if spread.max() > (_JPEG_CHROMA_NOISE if lossy else 0):
         raise UnusableImage(path, "colour image; only grey images are read")
     return green
 

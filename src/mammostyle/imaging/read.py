@@ -8,18 +8,16 @@ from typing import Any
 import numpy as np
 import pydicom
 from numpy.typing import NDArray
-from pydicom import uid
 from pydicom.encaps import get_frame
-from pydicom.pixels.processing import apply_modality_lut
-from pydicom.pixels.utils import pixel_array
+from pydicom.pixels.utils import as_pixel_options, pixel_array
 
-from mammostyle.imaging import syntaxes, tags
+from mammostyle.imaging import jpeg, syntaxes, tags
 from mammostyle.imaging.geometry import resize_mask
 from mammostyle.imaging.header import Header, UnusableImage, read_header, reading, same_proportions
 from mammostyle.imaging.isolated import decode_with_gdcm
-from mammostyle.imaging.raster import check_jpeg, decode_raster
+from mammostyle.imaging.raster import decode_jpeg, decode_raster
 from mammostyle.imaging.shutter import hidden_by_shutter
-from mammostyle.imaging.voi import apply_window, choose_window, parse_window
+from mammostyle.imaging.voi import apply_table, apply_window, choose_window, parse_window
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +41,7 @@ class Mammogram:
 
 
 def read_mammogram(path: str | Path, *, window: str | int = "none") -> Mammogram:
-    """Read a DICOM, PNG, TIFF or JPEG file, or raise UnusableImage.
+    """Read a DICOM, PNG, TIFF, JPEG or PGM file, or raise UnusableImage.
 
     Args:
         window: "none" maps the full stored range to [0, 1]. "window:N" (or just N) and "lut:N"
@@ -80,7 +78,7 @@ def _is_graded(pixels: NDArray[np.float32]) -> bool:
 
 def _read_dicom(path: Path, header: Header, window: str) -> Mammogram:
     dataset = pydicom.dcmread(path, force=True)
-    tags.lift_frame_attributes(dataset)
+    tags.complete(dataset)
     window = choose_window(path, dataset, window)
     stored = _decode(path, dataset)
     if stored.shape != header.shape:
@@ -123,11 +121,24 @@ def _read_dicom(path: Path, header: Header, window: str) -> Mammogram:
 def _decode(path: Path, dataset: pydicom.Dataset) -> NDArray[Any]:
     syntax = dataset.file_meta.TransferSyntaxUID = syntaxes.transfer_syntax(dataset)
     decoder = syntaxes.DECODERS.get(syntax)
-    if syntax in (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit):  # Only 8 bits get this far.
-        check_jpeg(path, get_frame(dataset.PixelData, 0, number_of_frames=1))
-    if decoder == syntaxes.GDCM:
-        return decode_with_gdcm(path)
-    return pixel_array(dataset, decoding_plugin=decoder.plugin if decoder else "")
+    if decoder is None:
+        return _uncompressed(dataset)
+    if decoder != syntaxes.GDCM:
+        return pixel_array(dataset, decoding_plugin=decoder.plugin)
+    stream = get_frame(dataset.PixelData, 0, number_of_frames=1)
+    if jpeg.is_8_bit_dct(stream):
+        return decode_jpeg(path, stream).view(np.int8 if dataset.PixelRepresentation else np.uint8)
+    return decode_with_gdcm(jpeg.mended(stream), as_pixel_options(dataset, extended_offsets=None))
+
+
+def _uncompressed(dataset: pydicom.Dataset) -> NDArray[Any]:
+    """Older files may keep their values in a word's high bits, which pydicom would drop."""
+    bits, top = dataset.BitsStored, (dataset.get("HighBit") or 0) + 1
+    if bits < top <= dataset.BitsAllocated:
+        words = pixel_array(dataset, bits_stored=top)
+        if words.max() >= 2**bits:  # Or else HighBit is wrong.
+            return np.asarray(words >> (top - bits))
+    return pixel_array(dataset)
 
 
 def _padding(stored: NDArray[Any], dataset: pydicom.Dataset) -> NDArray[np.bool_]:
@@ -145,9 +156,10 @@ def _modality_values(
     stored: NDArray[Any], dataset: pydicom.Dataset
 ) -> tuple[NDArray[np.float32], np.float32, np.float32]:
     """The values after the modality LUT, and the least and the greatest that could occur."""
-    if tables := dataset.get("ModalityLUTSequence"):
-        values = apply_modality_lut(stored.astype(np.int32), dataset).astype(np.float32)
-        return values, np.float32(0), np.float32(2 ** tables[0].LUTDescriptor[2] - 1)
+    for table in tags.items(dataset, "ModalityLUTSequence"):
+        if "LUTData" in table:
+            values, white = apply_table(stored, table)
+            return values, np.float32(0), np.float32(white)
     levels = 2 ** int(dataset.BitsStored)
     least = -levels // 2 if dataset.PixelRepresentation else 0
     slope = next(iter(tags.numbers(dataset, "RescaleSlope")), 1) or 1

@@ -9,7 +9,8 @@ import struct
 from collections.abc import Sequence
 from typing import BinaryIO, NamedTuple
 
-END_OF_IMAGE = b"\xff\xd9"  # Closes JPEG, JPEG-LS and JPEG 2000 streams alike.
+from mammostyle.imaging import jpeg
+
 _SLICES = 24
 _SLICE_BYTES = 16384  # Longer than a row, so that a slice cannot pass beside the breast.
 _VARIED_BYTE_VALUES = 32
@@ -31,10 +32,11 @@ def read_exactly(file: BinaryIO, offset: int, length: int) -> bytes:
     return data
 
 
-def dicom_fragments(file: BinaryIO, offset: int) -> list[Extent]:
-    """The fragments of encapsulated Pixel Data whose value starts at `offset` (PS3.5 A.4)."""
+def dicom_fragments(file: BinaryIO, value: Extent) -> list[Extent]:
+    """The fragments of encapsulated Pixel Data (PS3.5 A.4), whose length may be a defined one."""
     items: list[Extent] = []
-    while True:
+    offset = value.offset
+    while offset < value.offset + value.length:
         tag, length = struct.unpack("<4sI", read_exactly(file, offset, 8))
         if tag != b"\xfe\xff\x00\xe0":
             break
@@ -60,15 +62,10 @@ def png_chunks(file: BinaryIO) -> list[Extent]:
 
 def jpeg_scans(file: BinaryIO) -> list[Extent]:
     """Where a JPEG's compressed pixels lie: from the first scan to the end marker."""
-    # Segments are skipped by their length, since a thumbnail holds markers of its own.
-    offset = 2
-    while True:
-        _, marker, length = struct.unpack(">BBH", read_exactly(file, offset, 4))
-        if marker == 0xDA:
-            break
-        offset += 1 if marker == 0xFF else 2 + length
-    file.seek(offset)
-    end = file.read().rfind(END_OF_IMAGE)
+    file.seek(0)
+    stream = file.read()
+    *_, (_, scan) = jpeg.segments(stream)
+    offset, end = scan.start, stream.rfind(jpeg.END_OF_IMAGE) - scan.start
     if end < 0:
         raise EOFError
     return [Extent(offset, end)]

@@ -50,8 +50,16 @@ _FRAME_GROUPS = (
 )
 
 
-def lift_frame_attributes(dataset: Dataset) -> None:
-    """Copy to the top level what the tomosynthesis class says of its first frame (PS3.3 A.55)."""
+def complete(dataset: Dataset) -> None:
+    """Add the pixel attributes that go without saying, and the first frame's (PS3.3 A.55)."""
+    usual = {
+        "SamplesPerPixel": 1,
+        "PixelRepresentation": 0,
+        "BitsStored": dataset.get("BitsAllocated"),
+    }
+    for keyword, value in usual.items():
+        if dataset.get(keyword) is None:
+            setattr(dataset, keyword, value)
     for keyword in ("PerFrameFunctionalGroupsSequence", "SharedFunctionalGroupsSequence"):
         for groups in items(dataset, keyword)[:1]:
             for group in (item for name in _FRAME_GROUPS for item in items(groups, name)[:1]):
@@ -154,6 +162,12 @@ def _side(dataset: Dataset, keyword: str) -> float | None:
 def sop_class(dataset: Dataset) -> str:
     """The UID of the file's class; empty where an anonymiser has removed it."""
     return text(dataset, "SOPClassUID") or text(dataset.file_meta, "MediaStorageSOPClassUID") or ""
+
+
+def once_lossy(dataset: Dataset) -> bool:
+    """Whether the header records lossy compression at some time, by its flag or else its ratio."""
+    flags = numbers(dataset, "LossyImageCompression")
+    return any(flags) if flags else max([1, *numbers(dataset, "LossyImageCompressionRatio")]) > 1
 
 
 def for_processing(dataset: Dataset) -> bool:

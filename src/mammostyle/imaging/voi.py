@@ -1,4 +1,4 @@
-"""Choose and apply a DICOM file's display window or VOI lookup table."""
+"""Choose and apply a DICOM file's display windows and lookup tables."""
 
 import re
 from pathlib import Path
@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from pydicom import Dataset
-from pydicom.pixels.processing import apply_voi
 from scipy.special import expit
 
 from mammostyle.errors import UserError
@@ -31,7 +30,7 @@ def choose_window(path: Path, dataset: Dataset, window: str) -> str:
     """Resolve "auto" as pydicom does (the first table, else the first window), or check."""
     if window == "none":
         return window
-    tables = range(len(dataset.get("VOILUTSequence") or []))
+    tables = range(len(tags.items(dataset, "VOILUTSequence")))
     offered = [f"lut:{index}" for index in tables]
     offered += [f"window:{i}" for i, (_, width) in enumerate(_windows(dataset)) if width > 0]
     if window == "auto":
@@ -47,9 +46,8 @@ def apply_window(values: NDArray[Any], dataset: Dataset, window: str) -> NDArray
     kind, number = window.split(":")
     index = int(number)
     if kind == "lut":
-        bits = int(dataset.VOILUTSequence[index].LUTDescriptor[2])
-        table: NDArray[Any] = apply_voi(np.rint(values).astype(np.int32), dataset, index)
-        return np.asarray(np.clip(table / np.float32(2**bits - 1), 0, 1))
+        shown, white = apply_table(np.rint(values), dataset.VOILUTSequence[index])
+        return shown / np.float32(white)
     # pydicom's `apply_windowing` agrees, but takes five times as long on a linear window.
     centre, width = _windows(dataset)[index]
     function = tags.text(dataset, "VOILUTFunction")
@@ -60,6 +58,25 @@ def apply_window(values: NDArray[Any], dataset: Dataset, window: str) -> NDArray
     if width <= 0:  # A linear window of width 1 is a threshold.
         return values > centre
     return np.asarray(np.clip((values - centre) / width + 0.5, 0, 1))
+
+
+def apply_table(values: NDArray[Any], table: Dataset) -> tuple[NDArray[np.float32], int]:
+    """Whole numbers looked up in a modality or VOI LUT (PS3.3 C.11.1), and the table's white."""
+    count, first, declared = table.LUTDescriptor
+    data = table.LUTData
+    if isinstance(data, bytes):
+        data = np.frombuffer(data, ">u2" if table.original_encoding[1] is False else "<u2")
+    entries = np.atleast_1d(data).astype("<u2")
+    count = count % 2**16 or 2**16
+    if count > 1 and len(entries) == (count + 1) // 2:  # Two 8-bit entries share a word.
+        entries = entries.view(np.uint8)[:count]
+    if first >= 2**15 and values.min() < 0:  # A negative value that was stored as unsigned.
+        first -= 2**16
+    # Vendors misstate the depth, so it counts only if the entries fill over a quarter of it.
+    needed = max(8, int(entries.max()).bit_length())
+    bits = declared if declared - 1 <= needed <= declared else needed
+    looked_up = entries.astype(np.float32).take(values.astype(np.int32) - first, mode="clip")
+    return looked_up, 2**bits - 1
 
 
 def _windows(dataset: Dataset) -> list[tuple[float, float]]:

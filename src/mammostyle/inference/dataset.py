@@ -185,7 +185,7 @@ class _Image:
                     region.spacing_mm,
                     variant,
                     list(region.origin or ()),
-                    round(clipped / max(region.tissue_pixels, 1), 6),
+                    round(clipped / max(int(np.count_nonzero(region.tissue)), 1), 6),
                 )
 
     def _name(self, region: Region) -> str:
@@ -214,10 +214,11 @@ class _Image:
             description=f"Synthetic: mammostyle {recipe.model}, strength {recipe.strength:g}",
             side=record.side,
             view=record.view,
+            acquisition=record.acquisition,
             spacing_mm=region.spacing_mm,
             whole=region.origin is None,
             cite_source=not recipe.names.secret,
             lossy=record.lossy,
             phantom=phantom,
         )
-        write_dicom(self.journal.folder / file, pixels, derivation)
+        write_dicom(self.journal.folder / file, pixels, derivation, region.tissue)

@@ -24,7 +24,7 @@ class Region:
     """Source pixels, `[H, W]` in [0, 1], with the lesion masks and boxes that lie on them."""
 
     pixels: Pixels
-    tissue_pixels: int
+    tissue: NDArray[np.bool_]
     lesions: Sequence[NDArray[np.bool_]]
     boxes: Sequence[Box]
     spacing_mm: float | None
@@ -86,8 +86,7 @@ def read_source(record: Record, trained: TrainedTranslator) -> Source:
         record.path, trained.image_settings, side=record.side, spacing_mm=record.spacing_mm
     )
     lesions = _lesions(record, image.geometry.original)
-    tissue = int(np.count_nonzero(image.tissue))
-    region = Region(image.as_read, tissue, lesions, record.boxes, record.spacing_mm)
+    region = Region(image.as_read, image.tissue, lesions, record.boxes, record.spacing_mm)
     return WholeImage(image.warnings, [region], image)
 
 
@@ -113,7 +112,7 @@ def _read_patches(record: Record, preprocessing: Preprocessing) -> EqualisedPatc
         moved = [(x - column, y - row, width, height) for x, y, width, height in boxes]
         return Region(
             pixels,
-            pixels.size,
+            np.ones(pixels.shape, dtype=bool),
             [part for part in parts if part.any()],
             clip_boxes(moved, (size, size)),
             prepared.spacing_mm,
