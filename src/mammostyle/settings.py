@@ -1,5 +1,6 @@
 """Between plain values, as configs and checkpoints hold them, and checked settings."""
 
+import os
 from collections.abc import Collection, Iterable, Iterator, Mapping, Set
 from copy import deepcopy
 from dataclasses import fields, is_dataclass
@@ -91,6 +92,11 @@ def overlaid(config: Config, stored: Mapping[str, Any], named: Set[str]) -> Conf
 def is_path(key: str) -> bool:
     """Whether the dotted `key` names a file or a folder."""
     return ".where." not in key and any(fnmatch(key, pattern) for pattern in _PATH_KEYS)
+
+
+def home_expanded(path: str | Path) -> Path:
+    """With `~` replaced as a shell does it: `~a` stays a folder's name if there is no such user."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (Path.expanduser raises then)
 
 
 def key_of(override: str) -> str:

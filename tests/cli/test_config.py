@@ -125,6 +125,27 @@ def test_the_home_folder_and_lists_of_filter_values():
     assert config["source"]["where"] == {"person": ["007", "GE Pristina"]}
 
 
+def test_filters_take_any_column_and_quoted_commas():
+    columns = ["größe", "age_(years)", "Site Name", "2nd", "no.", "name"]
+    listed = """["HOLOGIC, Inc. Selenia", 'a,b',O'Brien,null]"""
+    request = Request.parse("train", [f"source.where.{column}={listed}" for column in columns])
+    values = ["HOLOGIC, Inc. Selenia", "a,b", "O'Brien", None]
+    assert request.config["source"]["where"] == dict.fromkeys(columns, values)
+    assert request.named == {f"source.where.{column}" for column in columns}
+
+
+def test_a_tilde_before_no_users_name_is_a_folder():
+    message = refusal("inspect", "source.root=~no-such-user", "output_dir=~no-such-user-2")
+    assert f"{Path.cwd()}/~no-such-user does not exist" in message
+
+
+@pytest.mark.parametrize("name", ["${x}", "${seed}"])
+def test_a_folder_named_like_an_interpolation_is_answered_with_its_escape(tmp_path, name):
+    (tmp_path / "${seed}").mkdir()
+    advised = shlex.split(refusal("train", f"source.root={tmp_path / name}").rpartition(": ")[2])
+    assert compose(*advised)["source"]["root"] == str(tmp_path / name)
+
+
 def test_a_users_own_config_group_is_found(tmp_path):
     (tmp_path / "experiment").mkdir()
     (tmp_path / "experiment/ours.yaml").write_text("# @package _global_\nseed: 7\n")

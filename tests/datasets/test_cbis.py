@@ -8,6 +8,7 @@ from tiny import SECONDARY_CAPTURE, dicom, notes, picture, reasons, table
 from mammostyle.datasets.domains import read_domain
 from mammostyle.datasets.splits import split_domains
 from mammostyle.errors import UserError
+from mammostyle.imaging.header import same_proportions
 
 FILM = "Mass-Test_P_00016_LEFT_CC"
 TABLE = "mass_case_description_test_set.csv"
@@ -146,3 +147,45 @@ def test_the_real_tables_give_the_published_counts_and_nobody_crosses_a_split(sa
     people = [{record.person for record in part} for part in parts.values()]
     assert [len(part) for part in people] == [1034, 183, 349]
     assert len(set.union(*people)) == 1566
+
+
+@pytest.mark.parametrize("copy", [" - Copy.csv", " (1).csv", "_old.csv"])
+def test_a_copy_does_not_outrank_the_table(tmp_path, copy):
+    capture(tmp_path / FILM / "1-1.dcm", "1.1")
+    table(tmp_path / TABLE.replace(".csv", copy), HEADING, row())
+    assert read_domain("cbis", tmp_path).records[0].label == "benign"
+    table(tmp_path / "csv" / TABLE, HEADING, row(pathology="MALIGNANT"))
+    assert read_domain("cbis", tmp_path).records[0].label == "malignant"
+
+
+def test_two_tables_of_one_name_must_agree(tmp_path):
+    capture(tmp_path / FILM / "1-1.dcm", "1.1")
+    table(tmp_path / "backup" / TABLE, HEADING, row())
+    table(tmp_path / "csv" / TABLE, HEADING, row())
+    assert read_domain("cbis", tmp_path).records[0].label == "benign"
+    table(tmp_path / "csv" / TABLE, HEADING, row(pathology="MALIGNANT"))
+    with pytest.raises(UserError, match=r"backup.* and .*csv.* differ"):
+        read_domain("cbis", tmp_path)
+
+
+def test_a_repeated_row_is_no_second_lesion(tmp_path):
+    capture(tmp_path / FILM / "1-1.dcm", "1.1")
+    mask = capture(tmp_path / f"{FILM}_1/1-1.dcm", "1.2", bits=8)
+    table(tmp_path / TABLE, HEADING, row(), row())
+    (record,) = read_domain("cbis", tmp_path, where={"lesion_type": "mass"}).records
+    assert (record.lost_lesion, record.only_lesions().masks) == (None, (mask,))
+
+
+@pytest.mark.parametrize(
+    ("mask", "image", "rescaled"),
+    [
+        ((4688, 3088), (4624, 3056), False),  # Calc-Test_P_00353_LEFT_CC_2
+        ((4624, 3080), (4640, 3072), False),  # Calc-Test_P_00353_LEFT_MLO_2
+        ((4386, 1789), (5041, 2056), True),  # Mass-Test_P_00145_LEFT_CC_1
+        ((4373, 2155), (5026, 2476), True),  # Mass-Test_P_00145_LEFT_MLO_1
+        ((4686, 3186), (5386, 3661), True),  # Mass-Test_P_00381_LEFT_MLO_1
+        ((512, 208), (5041, 2056), True),
+    ],
+)
+def test_a_mask_is_a_rescaled_copy_only_if_one_scale_gives_both_sides(mask, image, rescaled):
+    assert same_proportions(mask, image) == same_proportions(image, mask) == rescaled

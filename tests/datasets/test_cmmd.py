@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import pandas as pd
 import pytest
-from tiny import dicom, notes
+from tiny import dicom, notes, table
 
 from mammostyle.datasets.domains import read_domain
 from mammostyle.datasets.splits import split_domains
@@ -88,3 +88,22 @@ def test_the_real_table_gives_the_published_counts(samples, tmp_path):
     assert labels["D1-0202"] == {None}
     assert "1,872 found and 0 missing" in notes(domain)
     assert "unlabelled rather than benign: 1,458 " in notes(domain)
+
+
+def test_a_repeated_row_counts_once_and_a_conflicting_one_is_refused(tmp_path):
+    exam(tmp_path, "D1-0001", "L")
+    clinical(tmp_path, ("d1-0001", "L", "Benign", 44), ("D1-0001", "Left", "BENIGN", "44.0"))
+    assert read_domain("cmmd", tmp_path).records[0].label == "benign"
+
+    clinical(tmp_path, ("D1-0001", "L", "Malignant", 44), ("D1-0001", "L", "Benign", 44))
+    with pytest.raises(UserError, match=r"row 3: classification is 'Benign'.*'Malignant'"):
+        read_domain("cmmd", tmp_path)
+
+
+def test_a_breast_with_both_abnormalities_is_found_under_each(tmp_path):
+    exam(tmp_path, "D1-0001", "LR")
+    rows = ["D1-0001,L,Benign,both", "D1-0001,R,Benign,mass"]
+    table(tmp_path / "CMMD_clinicaldata.csv", "ID1,LeftRight,classification,abnormality", *rows)
+    for kind, sides in (("mass", ["L", "R"]), ("calcification", ["L"])):
+        records = read_domain("cmmd", tmp_path, where={"lesion_type": kind}).records
+        assert [record.side for record in records] == sides

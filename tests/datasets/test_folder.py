@@ -6,6 +6,7 @@ from tiny import SECONDARY_CAPTURE, dicom, notes, picture, reasons, table
 
 from mammostyle.datasets.domains import read_domain
 from mammostyle.datasets.reading import Reading
+from mammostyle.datasets.spreadsheet import write_csv
 from mammostyle.errors import UserError
 
 CLEAN = """file,person,side,view,label,density,spacing,mask,boxes,site name
@@ -205,3 +206,18 @@ def test_the_settings_of_a_translation_are_passed_over(tmp_path):
     table(tmp_path / "labels.csv", "file", "a.png")
     (tmp_path / "translation.json").write_text("{}")
     assert read_domain("folder", tmp_path).skipped == ()
+
+
+def test_a_workbook_that_was_edited_after_its_csv_is_refused(root):
+    table(root / "labels.csv", CLEAN)
+    edited = pd.read_csv(root / "labels.csv").assign(label="malignant")
+    edited.to_excel(root / "labels.xlsx", index=False)
+    with pytest.raises(UserError, match=r"label is 'benign'. labels\.xlsx has 'malignant'"):
+        read_domain("folder", root)
+
+
+@pytest.mark.parametrize("name", ["M\udcfcller.png", " a.png", "a\\b.png", "a\rb.png"])
+def test_an_odd_name_is_found_as_a_table_spells_it(tmp_path, name):
+    picture(tmp_path / name, like="a")
+    write_csv(tmp_path / "labels.csv", [{"file": name}], ["file"])
+    assert [record.file for record in read_domain("folder", tmp_path).records] == [name]

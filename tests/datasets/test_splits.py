@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mammostyle.datasets.patients import canonical, identity
+from mammostyle.datasets.cells import canonical
+from mammostyle.datasets.patients import identity
 from mammostyle.datasets.record import SPLITS, Record
 from mammostyle.datasets.splits import HashedSplit, require_people, split_domains
 from mammostyle.errors import UserError

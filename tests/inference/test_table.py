@@ -1,11 +1,18 @@
 import csv
 import shutil
+from dataclasses import replace
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from tiny import picture, table
 
+from mammostyle.datasets.cells import canonical, plain
 from mammostyle.datasets.domains import read_domain
+from mammostyle.datasets.labels import findings
+from mammostyle.datasets.record import Record
 from mammostyle.datasets.splits import HashedSplit
+from mammostyle.datasets.spreadsheet import read_table
 from mammostyle.inference.dataset import Recipe
 from mammostyle.inference.journal import Written
 from mammostyle.inference.naming import Names, open_pseudonyms
@@ -96,3 +103,51 @@ def test_the_first_format_is_read_and_translated_rightly(tmp_path, heading, cell
     assert (record.split, record.identified) == (supplied, False)
     assert again.get("split") == supplied
     assert again["source_translator_split"] == cells.partition(",")[0]
+
+
+ODD = ["a", "A", " ", "\t", "\n", "\r", "\\", "'", '"', ",", ";", "=", "-", "[", "]", "%FC"]
+ODD += ["\udcfc", "\u00fc", "u\u0308", "\u00a0", "\u2028", "Nan", "007", "1E+5", "\u4e73" * 40]
+WORDS = st.lists(st.sampled_from(ODD), min_size=1, max_size=2).map("".join)
+KINDS = st.sampled_from(["", "mass", "lymph node", "calcification; mass"])
+IMAGES = st.tuples(
+    st.lists(WORDS, min_size=1, max_size=2).map("/".join), WORDS, st.lists(KINDS, max_size=3)
+)
+
+
+@settings(derandomize=True, deadline=None, max_examples=60, database=None)
+@given(st.lists(IMAGES, min_size=1, max_size=5, unique_by=lambda image: image[0]))
+def test_whatever_is_written_is_read_back(tmp_path_factory, images):
+    root, records, written = tmp_path_factory.mktemp("translated"), [], {}
+    for number, (name, person, kinds) in enumerate(images):
+        boxes = tuple((float(x), 0.0, 0.5, 0.5) for x in range(len(kinds)))
+        found = [each for pair in zip(kinds, boxes, strict=True) for each in findings(*pair)]
+        record = Record(root, f"{name}.png", str(number), person if plain(person) else "P")
+        records.append(replace(record, boxes=boxes, findings=tuple(found), spacing_mm=number * 3))
+    for record, stem in zip(records, Names().stems(records), strict=True):
+        file, masks = f"{stem}.png", [] if record.boxes else [f"lesion_masks/{stem}_1.png"]
+        written[record] = [Written(file, masks, [*record.boxes], record.spacing_mm, 1, [], 0)]
+        for each in (file, *masks):
+            picture(root / each)
+
+    write_labels(root / "labels.csv", written, Recipe(Names(), model="m"), None)
+
+    read = {record.file: record for record in read_domain("folder", root).records}
+    assert len(read) == len(records)
+    assert {row["file"] for row in read_table(root / "labels.csv")} == read.keys()
+    for record, (each,) in written.items():
+        again = read[each.file]
+        assert again.identified
+        assert canonical(again.person) == canonical(record.person)
+        assert again.masks == tuple(root / mask for mask in each.masks)
+        assert (again.boxes, again.findings) == (record.boxes, record.findings)
+
+
+def test_a_patch_has_the_categories_of_its_own_boxes(tmp_path):
+    cells = '"[[1,1,2,2],[3,3,2,2]]","[""mass"",""lymph node""]"'
+    (record,) = folder(tmp_path / "a", "file,boxes,lesion_type", f"a.png,{cells}")
+    patches = [
+        Written("0.png", [], [], None, 1, [0, 0], 0, []),
+        Written("1.png", [], [[0, 0, 2, 2]], None, 1, [3, 3], 0, [1]),
+    ]
+    write_labels(tmp_path / "labels.csv", {record: patches}, Recipe(Names()), None)
+    assert [row["lesion_type"] for row in read_table(tmp_path / "labels.csv")] == ["", "lymph node"]

@@ -6,8 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
+from mammostyle.datasets.labels import findings
 from mammostyle.datasets.record import Record
 from mammostyle.imaging.prepare import Preprocessing
+from mammostyle.patches.annotated import lesion_patches
 from mammostyle.patches.draw import WHITE
 from mammostyle.patches.labelled import Cutting, labelled_patches, matched_pairs
 
@@ -65,3 +67,13 @@ def test_patches_take_their_images_class_and_other_labels_are_passed_over(record
     others = [replace(record, fingerprint=str(label), label=label) for label in ("normal", None)]
     patches, _ = labelled_patches([record, *others], {"benign": False}, CUTTING)
     assert [(patch.record, patch.positive) for patch in patches] == [(record, False)] * 4
+
+
+def test_another_finding_is_neither_a_lesion_nor_normal(record):
+    (mass,), skin = record.boxes, (0, 0, 96, 40)
+    both = replace(record, boxes=(mass, skin), findings=findings("Skin Thickening", skin))
+    patches, _ = labelled_patches([both], None, replace(CUTTING, per_image=20))
+    assert {(patch.pixels == WHITE).any() for patch in patches if patch.positive} == {True}
+    assert min(patch.origin[0] for patch in patches if not patch.positive) >= 40
+    assert len(lesion_patches([both], CUTTING.preprocessing, workers=1)) == 1
+    assert labelled_patches([replace(both, boxes=(skin,))], None, CUTTING) == ([], {})

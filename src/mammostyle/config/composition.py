@@ -19,7 +19,15 @@ from hydra.version import VersionBase
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from mammostyle.config.overrides import DOMAINS, addable, check_choice, check_key
+from mammostyle.config.overrides import (
+    DOMAINS,
+    addable,
+    check_choice,
+    check_key,
+    escape_hint,
+    unescaped,
+    with_column_names,
+)
 from mammostyle.config.plugins import plugin_configs
 from mammostyle.errors import UserError
 from mammostyle.settings import Config, key_of
@@ -52,7 +60,8 @@ def compose_request(
         reason = f"{error}{cause}".splitlines()[0]
         if "hydra/sweeper/optuna" in reason or "submitit" in reason:
             reason += ". Sweep plugins are an extra: pip install '.[sweep]'."
-        raise UserError(f"Cannot apply {' '.join(overrides)}: {reason}") from None
+        reason = f"{reason.rstrip('.')}.{escape_hint(overrides)}"
+        raise UserError(f"Cannot apply {unescaped(' '.join(overrides))}: {reason}") from None
 
 
 @contextmanager
@@ -99,7 +108,7 @@ def _compose(name: str, overrides: Sequence[str], multirun: bool, conf: Path) ->
         composed = compose(name, [*search, *chosen], return_hydra_config=True)
         sweeper = OmegaConf.to_container(composed.hydra.sweeper) if multirun else {}
         job = OmegaConf.masked_copy(composed, [str(key) for key in composed if key != "hydra"])
-        config = cast(Config, OmegaConf.to_container(job, resolve=True))
+        config = with_column_names(cast(Config, OmegaConf.to_container(job, resolve=True)))
         _check_model(config, composed.hydra.runtime.choices.get("model"), conf)
         written = str(cast(Config, OmegaConf.to_container(job)).get("output_dir"))
         job.output_dir = re.sub(r"\$\{now:[^}]*\}", TIME, written)

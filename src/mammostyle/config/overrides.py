@@ -1,22 +1,46 @@
 """Protects users' words from Hydra's grammar, and answers likely slips."""
 
-from collections.abc import Collection
+import re
+import shlex
+from collections.abc import Collection, Iterable
 from fnmatch import fnmatch
-from pathlib import Path
 
 from hydra.core.override_parser.types import Quote, QuotedString
 
 from mammostyle.errors import UserError
-from mammostyle.settings import Config, flatten, is_path, is_within, key_of, suggest
+from mammostyle.settings import Config, flatten, home_expanded, is_path, is_within, key_of, suggest
 
 DOMAINS = ("source", "target", "translated", "real", "synthetic", "trained_on")
 # The user's own columns, the keys of plug-ins, and a key of scored folders alone.
 _OPEN_KEYS = ("*.where", "*.where.*", "encoder.*.weights", "encoder.*.size", "*.data_range")
+_NOT_IN_KEYS = re.compile(r"^[^A-Za-z_]|[^A-Za-z0-9_-]")
+_ITEM = re.compile(r"""\s*(?:("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')\s*|([^,]*)),""")
+_INTERPOLATION = re.compile(r"(?<!\\)\$\{")
 
 
 def addable(key: str) -> str:
-    """`key` as an override spells it, with the mark that adds it if no config can hold it."""
-    return f"++{key}" if any(fnmatch(key, pattern) for pattern in _OPEN_KEYS) else key
+    """`key` as an override spells it, with the mark that adds it if no config can hold it.
+
+    Hydra's keys are ASCII words, so any other character of a column's name is given by its code.
+    """
+    if not any(fnmatch(key, pattern) for pattern in _OPEN_KEYS):
+        return key
+    domain, where, column = key.partition(".where.")
+    return f"++{domain}{where}{_NOT_IN_KEYS.sub(lambda m: f'_x{ord(m[0]):06x}_', column)}"
+
+
+def unescaped(key: str) -> str:
+    """The key that `addable` was given."""
+    return re.sub(r"_x(0[0-9a-f]{5})_", lambda match: chr(int(match[1], 16)), key)
+
+
+def with_column_names(config: Config) -> Config:
+    """With each filter under its column's own name."""
+    return config | {
+        side: keys | {"where": {unescaped(str(name)): each for name, each in keys["where"].items()}}
+        for side in DOMAINS
+        if isinstance(keys := config.get(side), dict) and isinstance(keys.get("where"), dict)
+    }
 
 
 def protect(override: str, *, sweeping: bool = False) -> str:
@@ -27,27 +51,50 @@ def protect(override: str, *, sweeping: bool = False) -> str:
         raise UserError(f"{override}: keys cannot be removed. Give {key} another value.")
     if not separator:
         raise UserError(f"{override!r} is not key=value. Put a path with spaces in quotes.")
-    is_filter = fnmatch(key, "*.where") or fnmatch(key, "*.where.*")
     if key == "model.name":  # By itself, it would get the default model's values.
         return f"model={value}"
     if addable(key) != key:
         written_key = addable(key)
     if value == "null" or (len(value) > 1 and value[0] == value[-1] and value[0] in "'\""):
         return f"{written_key}={value}"
-    if sweeping and key.endswith(".root") and "," in value:
+    if fnmatch(key, "*.where.*"):
+        is_list = value.startswith("[") and value.endswith("]")
+        value = _protect_list(value[1:-1]) if is_list else quote(value)
+    elif sweeping and key.endswith(".root") and "," in value:
         value = ",".join(protect(f"{key}={each}").partition("=")[2] for each in value.split(","))
     elif is_path(key):
         if not value:
             raise UserError(f"{key} is empty. Give a path.")
-        value = quote(str(Path(value).expanduser()) if value.startswith("~/") else value)
-    elif key.endswith((".factory", ".name", ".person_pattern")):
-        value = quote(value)
-    elif is_filter and value.startswith("["):
-        items = (item.strip(" '\"") for item in value.strip("[]").split(","))
-        value = f"[{','.join(map(quote, items))}]"
-    elif is_filter and not value.startswith("{"):
+        if _INTERPOLATION.search(value) and home_expanded(value).exists():
+            raise UserError(f"{value} exists, but would not be read.{escape_hint([override])}")
+        value = quote(str(home_expanded(value)) if value.startswith("~") else value)
+    elif key.endswith((".factory", ".name", ".person_pattern")) or (
+        key.endswith(".where") and not value.startswith("{")
+    ):
         value = quote(value)
     return f"{written_key}={value}"
+
+
+def _protect_list(text: str) -> str:
+    """Quote each item. A comma within quotation marks parts nothing."""
+    items = [
+        quoted or ("null" if bare.strip() == "null" else quote(bare.strip()))
+        for quoted, bare in _ITEM.findall(f"{text},")
+        if quoted or bare.strip()
+    ]
+    return f"[{','.join(items)}]"
+
+
+def escape_hint(overrides: Iterable[str]) -> str:
+    """How to give a name that holds `${`, if one of `overrides` does."""
+    for override in filter(_INTERPOLATION.search, overrides):
+        key, _, value = override.partition("=")
+        literal = _INTERPOLATION.sub(r"\\${", value.strip("'"))
+        return (
+            " Hydra takes ${…} for another key's value. If it is part of a name, put a backslash "
+            f"before it: {shlex.quote(f'{unescaped(key_of(key))}={literal}')}"
+        )
+    return ""
 
 
 def quote(text: str) -> str:

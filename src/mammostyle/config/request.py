@@ -8,9 +8,9 @@ from pathlib import Path
 from omegaconf import OmegaConf
 
 from mammostyle.config.composition import CONF, compose_request
-from mammostyle.config.overrides import protect, quote
+from mammostyle.config.overrides import protect, quote, unescaped
 from mammostyle.errors import UserError
-from mammostyle.settings import Config, flatten, key_of
+from mammostyle.settings import Config, flatten, home_expanded, key_of
 from mammostyle.training.launcher import lasting_folder
 from mammostyle.workflows.outputs import command
 
@@ -66,7 +66,7 @@ class Request:
     @property
     def named(self) -> frozenset[str]:
         """The keys and groups among the overrides."""
-        return frozenset(map(key_of, self.overrides)) - {"hydra.searchpath"}
+        return frozenset(unescaped(key_of(each)) for each in self.overrides) - {"hydra.searchpath"}
 
     @property
     def stated(self) -> frozenset[str]:
@@ -76,7 +76,7 @@ class Request:
     def lasting_folder(self) -> Path:
         """`output_dir`, which a job that is requeued or restarted finds again."""
         folder = lasting_folder(self.folder_pattern, self.arguments) or self.config["output_dir"]
-        return Path(folder).expanduser().absolute()
+        return home_expanded(folder).absolute()
 
     def command(self, output_dir: Path) -> str:
         """This request again, with its folder named."""

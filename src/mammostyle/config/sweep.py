@@ -28,7 +28,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from mammostyle.config.composition import own_hydra
 from mammostyle.config.optuna_study import continue_study
-from mammostyle.config.overrides import quote
+from mammostyle.config.overrides import quote, with_column_names
 from mammostyle.config.request import Request
 from mammostyle.config.verbs import anchored
 from mammostyle.digest import digest
@@ -154,7 +154,7 @@ def _seeds(request: Request) -> list[object]:
 
 def run_job(composed: DictConfig) -> float:
     """Return the objective. That of a study's trial is the mean over its list of seeds."""
-    config = cast(Config, OmegaConf.to_container(composed, resolve=True))
+    config = with_column_names(cast(Config, OmegaConf.to_container(composed, resolve=True)))
     overrides = [each for each in HydraConfig.get().overrides.task if key_of(each) != "output_dir"]
     for override in overrides:  # A key that the user adds serves interpolations alone.
         key = key_of(override)

@@ -16,7 +16,17 @@ from mammostyle.config.overrides import unknown_key
 from mammostyle.config.request import Request
 from mammostyle.errors import UserError
 from mammostyle.registry import ENCODERS
-from mammostyle.settings import Config, assign, flatten, is_path, is_within, overlaid, parse, plain
+from mammostyle.settings import (
+    Config,
+    assign,
+    flatten,
+    home_expanded,
+    is_path,
+    is_within,
+    overlaid,
+    parse,
+    plain,
+)
 from mammostyle.workflows.differences import former_defaults
 
 log = logging.getLogger(__name__)
@@ -62,7 +72,7 @@ def anchored(config: Config) -> Config:
     copy = deepcopy(config)
     for key, value in flatten(config):
         if is_path(key) and value is not None:
-            assign(copy, key, str(Path(str(value)).expanduser().absolute()))
+            assign(copy, key, str(home_expanded(str(value)).absolute()))
     return copy
 
 

@@ -6,9 +6,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from mammostyle.datasets import labels
+from mammostyle.datasets.cells import comparable, plain
+from mammostyle.datasets.label_table import read_named_table
 from mammostyle.datasets.record import Domain, Record, Skipped
 from mammostyle.datasets.scan import Image, Tree, objection, read_images, sift
-from mammostyle.datasets.spreadsheet import Row, read_table
+from mammostyle.datasets.spreadsheet import Row, one_row_each
 from mammostyle.imaging.header import same_proportions
 
 _TABLES = tuple(
@@ -68,12 +70,8 @@ def find_subject(*texts: str | None) -> Subject | None:
 
 def read(tree: Tree) -> Domain:
     """The whole mammograms of a CBIS-DDSM tree, with their labels and lesion masks."""
-    tables = {name: tree.table(f"{name}*") for name in _TABLES}
-    rows = [
-        row
-        for table in filter(None, tables.values())
-        for row in read_table(table, (_IMAGE_PATH, "pathology"))
-    ]
+    tables = {name: read_named_table(tree, name, (_IMAGE_PATH, "pathology")) for name in _TABLES}
+    rows = [row for each in tables.values() for row in one_row_each(each, _key, "lesion").values()]
     lesion_rows: dict[Subject, list[Row]] = defaultdict(list)
     for row in rows:
         if (listed := find_subject(row[_IMAGE_PATH])) is None:
@@ -102,10 +100,13 @@ def read(tree: Tree) -> Domain:
         lesions, own = lesion_rows.get(subject, []), masks[film.file]
         # Every film has a lesion. A download without any crop or mask claims to mark none.
         lost = labels.MASK_MISSING if parts and len(own) < max(len(lesions), 1) else None
+        record, paths = _record(film, subject, lesions), tuple(mask.path for mask in own)
+        kind = record.extra.get("abnormality_type", "")
         records.append(
             replace(
-                _record(film, subject, lesions),
-                masks=tuple(mask.path for mask in own),
+                record,
+                masks=paths,
+                findings=tuple(f for mark in paths or [None] for f in labels.findings(kind, mark)),
                 lost_lesion=labels.MASK_MISFIT if film.file in misfits.values() else lost,
             )
         )
@@ -129,6 +130,12 @@ def read(tree: Tree) -> Domain:
     return Domain(tree.root, tuple(records), skipped, tuple(notes), tuple(absent))
 
 
+def _key(row: Row) -> tuple[str, ...]:
+    """What names a lesion, whichever of these columns the table has."""
+    paths = [plain(row[column]) for column in (_IMAGE_PATH, *_LESION_PATHS)]
+    return (*paths, comparable(row["abnormality_id"]))
+
+
 def _series(image: Image) -> str:
     return image.header.series_uid or image.path.parent.name
 
@@ -140,8 +147,7 @@ def _tail(path: str) -> tuple[str, ...]:
 
 def _original_headers(tree: Tree) -> dict[tuple[str, ...], Row]:
     """What Kaggle's copy keeps of the DICOM header of each JPEG."""
-    table = tree.table("dicom_info.csv")
-    rows = read_table(table, ("image_path",)) if table else []
+    rows = read_named_table(tree, "dicom_info", ("image_path",))
     return {_tail(row["image_path"]): row for row in rows}
 
 

@@ -8,7 +8,8 @@ from functools import partial
 from pathlib import Path
 
 from mammostyle.datasets import cbis, cmmd, folder, vdm
-from mammostyle.datasets.labels import note
+from mammostyle.datasets.cells import spellings
+from mammostyle.datasets.labels import note, spell_scanner
 from mammostyle.datasets.path_ids import match_id, named_by_pattern
 from mammostyle.datasets.patients import HOW_TO_SUPPLY_IDS, folder_issuer, identity, with_issuer
 from mammostyle.datasets.plugin import read_rows
@@ -22,6 +23,7 @@ from mammostyle.datasets.written import is_first_format
 from mammostyle.errors import UserError
 from mammostyle.imaging.acquisition import STANDARD
 from mammostyle.registry import DATASETS, register_dataset
+from mammostyle.settings import home_expanded
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,7 @@ def read_domain(
         reader = Layout(partial(read_rows, layout, reader), f"a dataset in the layout {layout}")
     reading = reading or Reading()
     pattern = reading.compiled_pattern(key)
-    root = root.expanduser().resolve()
+    root = home_expanded(root).resolve()
     advice = (
         f"Expected there: {reader.expected}. Put the files in that folder or set "
         f"{key}.root; experiment=demo needs no data."
@@ -103,6 +105,7 @@ def _completed(found: Domain, reading: Reading, pattern: re.Pattern[str] | None)
     records = [*map(with_listed_acquisition, found.records), *found.absent]
     if pattern:
         records = named_by_pattern(records, pattern)
+    records = _in_one_spelling(records)
     # A translation in the first format does not say whose numbers it has, so they may be anyone's.
     if not is_first_format(records[0].extra):
         records = with_issuer(records, folder_issuer(found.root))
@@ -111,6 +114,23 @@ def _completed(found: Domain, reading: Reading, pattern: re.Pattern[str] | None)
     if reading.spacing_mm:
         records = [replace(r, spacing_mm=r.spacing_mm or reading.spacing_mm) for r in records]
     return sorted(records[: len(found.records)], key=lambda record: record.file)
+
+
+def _in_one_spelling(records: Sequence[Record]) -> list[Record]:
+    """So that equal patients, and equal scanners, are equal as text wherever they are counted."""
+    people = spellings(record.person for record in records)
+    named = {name: spell_scanner(name) for name in {r.scanner for r in records} if name}
+    scanners = spellings(named.values())
+
+    def respelt(record: Record) -> Record:
+        if record.person and (names := people[record.person]) != (record.person,):
+            record = replace(record, person=names[0], spellings=names[1:])
+        if record.scanner and (name := named[record.scanner]):
+            name = scanners[name][0]
+            return record if name == record.scanner else replace(record, scanner=name)
+        return record
+
+    return list(map(respelt, records))
 
 
 def _check_matched(records: Sequence[Record], pattern: re.Pattern[str], key: str) -> None:
@@ -154,6 +174,11 @@ def _notes(records: Sequence[Record], key: str) -> list[str]:
     notes += note(
         "Images with a lesion whose place is lost, which are not translated or taken as normal",
         [record.file for record in records if record.lost_lesion],
+    )
+    notes += note(
+        "Images with findings that are no mass or calcification, and count neither as lesions nor "
+        f"as normal tissue ({key}.where.lesion_type chooses others)",
+        [record.file for record in records if record.only_lesions() is not record],
     )
     notes += note(
         "Images with lossy compression, whose artefacts become part of the style",

@@ -4,23 +4,25 @@ import json
 import math
 import posixpath
 import re
-import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from mammostyle.datasets import labels
 from mammostyle.datasets.cbis import Subject, find_subject
-from mammostyle.datasets.label_table import find_label_table, person_columns
+from mammostyle.datasets.cells import comparable, escaped, folded
+from mammostyle.datasets.headings import person_columns, with_synonyms
+from mammostyle.datasets.label_table import find_label_table
 from mammostyle.datasets.path_ids import named_by_folder
 from mammostyle.datasets.reading import MAX_SPACING_MM, MIN_SPACING_MM
-from mammostyle.datasets.record import Box, Domain, Record, Skipped
+from mammostyle.datasets.record import Box, Domain, Finding, Record, Skipped
 from mammostyle.datasets.scan import Image, Tree, objection, read_images, sift
-from mammostyle.datasets.spreadsheet import Row, read_table
+from mammostyle.datasets.spreadsheet import Row, one_row_each, read_table
 from mammostyle.datasets.supplied_split import split_column, with_split_of_folders
-from mammostyle.datasets.written import GROUP, ISSUER, is_translation, stand_ins
+from mammostyle.datasets.written import GROUP, ISSUER, ROUNDED, is_translation, stand_ins
 from mammostyle.errors import UserError
 from mammostyle.imaging.header import same_proportions
 
@@ -35,6 +37,7 @@ _COLUMNS = (
     "spacing",
     "mask",
     "boxes",
+    labels.LESION_TYPE,
     "phantom",
     GROUP,
     ISSUER,
@@ -104,16 +107,13 @@ def _record(image: Image, tree: Tree) -> Record:
     return image.record(person=image.header.study_uid, stand_in=True)
 
 
-def read_listed(tree: Tree, table: Path, listed: Iterable[Row]) -> Domain:
+def read_listed(tree: Tree, table: Path, listed: Sequence[Row]) -> Domain:
     """The images in the `listed` rows of `table`."""
     locate = _locator(tree)
-    rows: dict[str, Row] = {}
     for row in listed:
         if not row["file"]:
             raise row.error("file", "Name an image, or delete the row.")
-        first = rows.setdefault(locate(row["file"]), row)
-        if first.without(["file"]) != row.without(["file"]):
-            raise row.error("file", f"Row {first.number} differs on it. Keep one row per image.")
+    rows = one_row_each(with_synonyms(listed), lambda row: locate(row["file"]), "image", ["file"])
     if not rows:
         raise UserError(f"{table} lists no image. Add rows, or delete it to use every image.")
     mask_files = {file: [locate(name) for name in _mask_names(row)] for file, row in rows.items()}
@@ -158,9 +158,12 @@ def read_listed(tree: Tree, table: Path, listed: Iterable[Row]) -> Domain:
             dropped[cause] += files
         lost = "; ".join(cause for cause, files in losses.items() if files) or None
         record = _labelled(_record(image, tree), row)
-        records.append(
-            replace(record, masks=masks, boxes=boxes, lost_lesion=lost, **people[image.file])
-        )
+        marks: list[Path | Box | None] = [
+            *(path if (path := tree.root / file) in masks else None for file in named),
+            *(next(iter(labels.clip_boxes([box], shape)), None) for box in written),
+        ]
+        record = replace(record, masks=masks, boxes=boxes, findings=_findings(row, marks))
+        records.append(replace(record, lost_lesion=lost, **people[image.file]))
     absent = [
         Record(tree.root / file, file, file, extra=rows[file].without(_COLUMNS), **people[file])
         for file in sorted(rows.keys() - all_masks - {image.file for image in images})
@@ -177,28 +180,35 @@ def read_listed(tree: Tree, table: Path, listed: Iterable[Row]) -> Domain:
 def _locator(tree: Tree) -> Callable[[str], str]:
     """Find a file as Windows or macOS would, where the table may have been written."""
 
-    def loosely(file: str) -> str:
-        return unicodedata.normalize("NFC", file).casefold()
+    def tidy(name: str) -> str:
+        """What a name comes to in a table."""
+        path = posixpath.normpath(re.sub(r"\r\n?", "\n", escaped(name)).strip().replace("\\", "/"))
+        return path.removeprefix(f"{tree.root.as_posix()}/")
+
+    def loosely(name: str) -> str:
+        return normalize("NFC", tidy(name)).casefold()
 
     alike = defaultdict(list)
     for file in tree.files:
         alike[loosely(file)].append(file)
 
     def locate(name: str) -> str:
-        file = posixpath.normpath(name.replace("\\", "/"))
-        file = file.removeprefix(f"{tree.root.as_posix()}/")
-        matches = alike.get(loosely(file), [])
-        return matches[0] if len(matches) == 1 else file
+        matches = alike.get(loosely(name), [])
+        exact = [file for file in matches if name in (file, escaped(file))]
+        return (exact or matches)[0] if exact or len(matches) == 1 else tidy(name)
 
     return locate
 
 
 def _labelled(record: Record, row: Row) -> Record:
     """The table outranks the header, but an empty cell does not."""
-    extra = row.without(_COLUMNS)
+    extra, side = row.without(_COLUMNS), labels.side(row, "side")
+    if "side" in row.synonyms and len({side, record.side} - {None}) > 1:
+        fix = f"The header says {record.side}. Name the column side to overrule it, or otherwise."
+        raise row.error("side", fix)
     return replace(
         record,
-        side=labels.side(row, "side") or record.side,
+        side=side or record.side,
         view=labels.view(row, "view") or record.view,
         label=labels.label(row, "label"),
         density=labels.density(row, "density"),
@@ -220,11 +230,11 @@ def _people(rows: Mapping[str, Row], infer: bool) -> dict[str, dict[str, Any]]:
     column = next(filter(names_someone, columns), "person")
 
     def fields(row: Row) -> dict[str, Any]:
-        if re.fullmatch(r"\d([.,]\d+)?E\+\d+", row[column], re.IGNORECASE):
+        if ROUNDED.fullmatch(row[column]):
             raise row.error(
                 column, "A spreadsheet has rounded this id. Enter the ids again, formatted as text."
             )
-        issuer = labels.text(row, ISSUER)
+        issuer = folded(labels.text(row, ISSUER) or "") or None
         if person := labels.text(row, column):
             return {"person": person, "stand_in": person in hashes, "issuer": issuer}
         group = row[GROUP] or (row["person"] if row["person"] in hashes else None)
@@ -237,13 +247,16 @@ def _spacing(row: Row) -> float | None:
     if not labels.text(row, "spacing"):
         return None
     low, high = MIN_SPACING_MM, MAX_SPACING_MM
+    # A DICOM header gives it twice, for rows and for columns.
+    if pair := re.fullmatch(r"[\[(]?'?(\d*\.\d+)'?[\\, ]+'?\1'?[\])]?", row["spacing"]):
+        row = replace(row, cells={row.synonyms.get("spacing", "spacing"): pair[1]})
     if not low <= (spacing := labels.number(row, "spacing")) <= high:
         raise row.error("spacing", f"Give millimetres per pixel, from {low:g} to {high:g}.")
     return spacing
 
 
 def _phantom(row: Row) -> bool:
-    cell = (labels.text(row, "phantom") or "false").lower()
+    cell = comparable(labels.text(row, "phantom") or "false")
     if cell not in _TRUTH:
         raise row.error("phantom", "Write true or false.")
     return _TRUTH[cell]
@@ -268,7 +281,27 @@ def _boxes(row: Row) -> list[Box]:
     boxes = [listed] if _is_box(listed) else listed
     if not isinstance(boxes, list) or not all(map(_is_box, boxes)):
         raise row.error("boxes", fix)
+    # The edge of a patch can leave less than a pixel of a box.
+    if any(max(box) <= 1 for box in boxes) and not is_translation(row.cells):
+        raise row.error("boxes", f"These look like fractions of the image's size. {fix}")
     return [(x, y, width, height) for x, y, width, height in boxes]
+
+
+def _findings(row: Row, marks: Sequence[Path | Box | None]) -> tuple[Finding, ...]:
+    """A cell gives the category of all `marks`, or a JSON list gives one for each."""
+    cell, marks = row[labels.LESION_TYPE], marks or [None]
+    try:
+        listed = json.loads(cell) if cell.startswith("[") else None
+    except ValueError:
+        listed = None
+    if not listed or len(listed) == 1 or len(marks) == 1:
+        listed = [cell] * len(marks)
+    if len(listed) != len(marks):
+        fix = f"Give one category, or a JSON list of {len(marks)}: each mask's, then each box's."
+        raise row.error(labels.LESION_TYPE, fix)
+    pairs = zip(listed, marks, strict=True)
+    found = (each for text, mark in pairs for each in labels.findings(str(text), mark))
+    return tuple(dict.fromkeys(found))
 
 
 def _is_box(value: object) -> bool:

@@ -2,25 +2,26 @@
 
 import math
 import re
-import unicodedata
 from collections.abc import Iterable, Sequence
+from pathlib import Path
+from unicodedata import normalize
 
-from mammostyle.datasets.record import Box
+from mammostyle.datasets.cells import is_blank, plain, short_number
+from mammostyle.datasets.record import Box, Finding
 from mammostyle.datasets.spreadsheet import Row
 from mammostyle.errors import UserError
 
-_SIDES = {"l": "L", "left": "L", "r": "R", "right": "R"}
-_BLANKS = ("", "-", "?", "na", "n/a", "#n/a", "nan", "null", "none", "unknown")
-_BIRADS = re.compile(r"BI[-_ ]?RADS[-_ ]*(\d[ABC]?)")
+LESION_TYPE = "lesion_type"
 MASK_MISSING = "lesion mask missing or unreadable"
 MASK_MISFIT = "lesion mask differs from its image in proportions"
 BOX_OUTSIDE = "lesion box lies outside its image"
-_AROUND_DENSITY = re.compile(r"^DENSITY\s+|[.,]0+$")
-
-
-def is_blank(cell: str) -> bool:
-    """Whether a cell is empty or spells a missing value."""
-    return cell.lower() in _BLANKS
+_SIDES = {"l": "L", "left": "L", "r": "R", "right": "R"}
+_BIRADS = re.compile(r"bi[-_ ]?rads[-_ ]*(\d[abc]?)(\.0+)?")
+# VinDr-Mammo's categories besides masses and calcifications.
+_NO_LESIONS = re.compile(
+    r"(focal |global )?asymmetry|architectural distortion|lymph node"
+    r"|skin thickening|(skin|nipple) retraction"
+)
 
 
 def text(row: Row, column: str) -> str | None:
@@ -28,45 +29,76 @@ def text(row: Row, column: str) -> str | None:
     return None if is_blank(row[column]) else row[column]
 
 
-def _keyword(row: Row, column: str) -> str | None:
-    """Full-width letters, a final full stop or NUL padding must not make a class of their own."""
-    return unicodedata.normalize("NFKC", text(row, column) or "").rstrip(". \0") or None
+def _keyword(cell: str) -> str:
+    """Full-width letters, a final full stop or a decimal zero must not make a class of its own."""
+    word = short_number(plain(normalize("NFKC", cell)).rstrip(". ").lower())
+    return "" if is_blank(word) else word
+
+
+def spell_side(cell: str) -> str:
+    """`L` or `R`, or else the cell itself."""
+    word = _keyword(cell)
+    return _SIDES.get(word, word)
+
+
+def spell_label(cell: str) -> str:
+    """`BI-RADS n`, or else the cell in lower case."""
+    word = _keyword(cell)
+    if category := _BIRADS.fullmatch(word):
+        return f"BI-RADS {category[1].upper()}"
+    return "benign" if word == "benign_without_callback" else word
+
+
+def spell_density(cell: str) -> str:
+    """A bare density category in capitals."""
+    return _keyword(_keyword(cell).removeprefix("density ")).upper()
+
+
+def spell_scanner(name: str) -> str:
+    """Without a maker's name that the model repeats, as in Planmed Planmed Nuance."""
+    return re.sub(r"^(.+?) (?=\1 )", "", plain(name), flags=re.IGNORECASE)
+
+
+def spell_category(cell: str) -> str:
+    """A finding's category in lower case, such as `mass` or `calcification`."""
+    word = _keyword(cell.replace("_", " ")).removeprefix("suspicious ")
+    return "" if word == "no finding" else word
 
 
 def side(row: Row, column: str) -> str | None:
     """The cell as `L` or `R`; None if blank."""
-    cell = _keyword(row, column)
-    if cell and cell.lower() not in _SIDES:
+    if (cell := spell_side(row[column])) not in ("L", "R", ""):
         raise row.error(column, "Write L or R, or leave it empty.")
-    return cell and _SIDES[cell.lower()]
+    return cell or None
 
 
 def view(row: Row, column: str) -> str | None:
     """The cell as a view in capitals, such as `MLO`; None if blank."""
-    cell = _keyword(row, column)
-    return cell and cell.upper()
+    return _keyword(row[column]).upper() or None
 
 
 def label(row: Row, column: str) -> str | None:
-    """`BI-RADS n`, or else the cell in lower case."""
-    cell = _keyword(row, column)
-    if cell is None:
-        return None
-    if category := _BIRADS.fullmatch(cell.upper()):
-        return f"BI-RADS {category[1]}"
-    return "benign" if cell.lower() == "benign_without_callback" else cell.lower()
+    """The cell as a label; None if blank."""
+    return spell_label(row[column]) or None
 
 
 def density(row: Row, column: str) -> str | None:
-    """The cell as a bare density category in capitals; None if blank."""
-    cell = _keyword(row, column)
-    return cell and _AROUND_DENSITY.sub("", cell.upper())
+    """The cell as a density; None if blank."""
+    return spell_density(row[column]) or None
+
+
+def findings(cell: str, mark: Path | Box | None = None) -> tuple[Finding, ...]:
+    """The categories in a cell such as `mass; calcification` or `['Mass', 'Asymmetry']`."""
+    categories = {spell_category(part.strip("[]'\" ")) for part in re.split("[;,]", cell)}
+    return tuple(
+        Finding(name, mark, not _NO_LESIONS.fullmatch(name)) for name in sorted(categories) if name
+    )
 
 
 def number(row: Row, column: str) -> float:
     """The cell as a finite number, with a decimal point or comma."""
     try:
-        value = float(row[column].replace(",", "."))
+        value = float(plain(row[column]).replace(",", "."))
     except ValueError:
         value = math.nan
     if not math.isfinite(value):

@@ -4,12 +4,12 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
 
 from scipy.cluster.hierarchy import DisjointSet
 
+from mammostyle.datasets.cells import canonical
 from mammostyle.datasets.record import Record
 from mammostyle.digest import digest
 
@@ -30,12 +30,6 @@ BEFORE_ISSUER = "\0"
 def identity(record: Record) -> str:
     """The unit of splitting: the patient, or the image itself where none is known."""
     return record.person or record.fingerprint
-
-
-@lru_cache(maxsize=2**16)
-def canonical(person: str) -> str:
-    """One spelling for an id: a spreadsheet turns 007 into 7 or 7.0, perhaps in one table."""
-    return re.sub(r"^(\d+)[.,]0+$", r"\1", person).casefold().lstrip("0")
 
 
 def ids(record: Record) -> list[str]:

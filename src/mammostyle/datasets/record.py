@@ -69,6 +69,12 @@ class Record:
         """Whether the patient is known."""
         return bool(self.person) and not self.stand_in
 
+    @property
+    def has_lesion(self) -> bool:
+        """Whether a mask or box marks a lesion."""
+        marked = self.only_lesions()
+        return bool(marked.masks or marked.boxes)
+
     def only_lesions(self) -> "Record":
         """Without the masks and boxes of other findings, such as skin thickening."""
         others = {each.mark for each in self.findings}

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -30,13 +29,6 @@ class Tree:
     infer_person: bool = True
     use_split: bool = True
     """For both, see `Reading`."""
-
-    def table(self, *patterns: str) -> Path | None:
-        """The table nearest the root whose lower-case name matches one of `patterns`."""
-        for table in sorted(self.tables, key=lambda table: table.count("/")):
-            if any(fnmatchcase(Path(table).name.lower(), pattern) for pattern in patterns):
-                return self.root / table
-        return None
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from mammostyle.datasets.cells import folded, is_blank
 from mammostyle.datasets.record import Record, Skipped
 from mammostyle.datasets.spreadsheet import column_name
 from mammostyle.imaging.acquisition import ACQUISITIONS, STANDARD
@@ -13,10 +14,10 @@ COLUMN = "acquisition"
 def with_listed_acquisition(record: Record) -> Record:
     """A table's cell outranks the header, unless the user means something else by the column."""
     cell = record.extra.get(COLUMN)
-    if cell is None or cell.lower() not in ("", *ACQUISITIONS):
+    if cell is None or (kind := "" if is_blank(cell) else folded(cell)) not in ("", *ACQUISITIONS):
         return record
     extra = {name: each for name, each in record.extra.items() if name != COLUMN}
-    return replace(record, acquisition=cell.lower() or record.acquisition, extra=extra)
+    return replace(record, acquisition=kind or record.acquisition, extra=extra)
 
 
 def without_special_images(

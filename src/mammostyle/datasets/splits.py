@@ -6,10 +6,11 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from unicodedata import normalize
 
+from mammostyle.datasets.cells import plain, unpadded
 from mammostyle.datasets.patients import (
     BEFORE_ISSUER,
-    canonical,
     folder_issuer,
     group_images,
     identity,
@@ -65,7 +66,7 @@ class HashedSplit:
         A serial number counts only at the run's own site: the same folder, or one that has an
         image of the run under the same id. So give a domain's records together.
         """
-        keys = [[_hash(self.salt, name) for name in ids(record)] for record in records]
+        keys = [self._keys(record) for record in records]
         pixels = [_hash(self.salt, record.fingerprint) for record in records]
         sides: dict[str | None, set[str]] = {None: set(self.members)}
         for issuer in {record.issuer for record in records if record.issuer}:
@@ -84,20 +85,31 @@ class HashedSplit:
             for record, names, image in zip(records, keys, pixels, strict=True)
         ]
 
+    def _keys(self, record: Record) -> set[str]:
+        """The hashes under which her patient may stand. Format 1 hashed an id as it was spelt."""
+        spelt = {*filter(None, (record.person, record.twin)), *record.spellings}
+        spelt |= {form for name in spelt for form in (normalize("NFD", name), f"'{plain(name)}")}
+        return {_hash(self.salt, name) for name in {*spelt, *ids(record)}}
+
     def _sides_of(self, issuers: set[str]) -> set[str]:
         return {side for side, own in self.issuers.items() if issuers.intersection(own)}
 
     def fits(self, domains: Mapping[str, Mapping[Split, Sequence[Record]]]) -> bool:
-        """Whether the images that train and validate are the ones that did."""
-        return all(
-            {key for key, split in self.members[side].items() if split != "test"}
-            == {
-                _hash(self.salt, name)
-                for record in (*parts["train"], *parts["validation"])
-                for name in (*ids(record), record.fingerprint)
-            }
-            for side, parts in domains.items()
-        )
+        """Whether the images that train and validate are the ones that did, under the same ids.
+
+        An image that was tested under another spelling of a training patient's id may join them.
+        """
+        for side, parts in domains.items():
+            members, found = self.members[side], set()
+            for record in (*parts["train"], *parts["validation"]):
+                image, names = _hash(self.salt, record.fingerprint), self._keys(record)
+                tested = {members[key] == "test" for key in names or [image] if key in members}
+                if image not in members or not tested >= {False, members[image] == "test"}:
+                    return False
+                found |= {image, *names}
+            if any(key not in found for key, split in members.items() if split != "test"):
+                return False
+        return True
 
     def count_images(self, records: Iterable[Record], side: str) -> int:
         """How many of `records` were in the run's `source`, or its `target`."""
@@ -105,7 +117,7 @@ class HashedSplit:
 
 
 def _hash(salt: str, name: str) -> str:
-    return digest(salt, canonical(name))
+    return digest(salt, unpadded(name))
 
 
 def split_domains(
@@ -235,6 +247,7 @@ def _merged(copies: Sequence[Record]) -> Record:
         copies[0],
         label=labels.pop() if len(labels) == 1 else None,
         lost_lesion=next(filter(None, (copy.lost_lesion for copy in copies)), None),
+        findings=tuple(dict.fromkeys(each for copy in copies for each in copy.findings)),
         masks=tuple(dict.fromkeys(mask for copy in copies for mask in copy.masks)),
         boxes=tuple(dict.fromkeys(box for copy in copies for box in copy.boxes)),
     )

@@ -3,17 +3,20 @@
 import csv
 import io
 import re
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import zip_longest
 from pathlib import Path
+from typing import TypeVar
 from zipfile import BadZipFile
 
 import pandas as pd
 
 from mammostyle.atomic import atomic_path
+from mammostyle.datasets.cells import comparable, escaped, plain
 from mammostyle.errors import UserError
 
+Key = TypeVar("Key")
 MAX_TABLE_MB = 256
 _TITLE_ROWS = 20
 # Apostrophes count too, so that reading removes exactly the one that writing added.
@@ -28,13 +31,20 @@ class Row:
     table: Path
     number: int
     cells: Mapping[str, str]
+    synonyms: Mapping[str, str] = field(default_factory=dict)
+    """The table's own heading for a column that it names otherwise."""
 
     def __getitem__(self, column: str) -> str:
-        return self.cells.get(column, "")
+        return self.cells.get(self.synonyms.get(column, column), "")
 
     def error(self, column: str, fix: str) -> UserError:
         """An error that names the table, row, column and value, and ends with `fix`."""
-        return UserError(f"{self.table}, row {self.number}: {column} is {self[column]!r}. {fix}")
+        name = f"{self.synonyms[column]}, read as {column}," if column in self.synonyms else column
+        return UserError(f"{self.table}, row {self.number}: {name} is {self[column]!r}. {fix}")
+
+    def differences(self, other: "Row", columns: Iterable[str]) -> list[str]:
+        """Those `columns` in which the two rows have different values."""
+        return [name for name in columns if comparable(self[name]) != comparable(other[name])]
 
     def without(self, columns: Collection[str]) -> dict[str, str]:
         """The cells of all other columns."""
@@ -43,7 +53,23 @@ class Row:
 
 def column_name(heading: str) -> str:
     """A heading in one spelling, so that `Breast Density` and `breast_density` are one column."""
-    return "_".join(heading.lower().split())
+    return "_".join(plain(heading).lower().split())
+
+
+def one_row_each(
+    rows: Iterable[Row], key: Callable[[Row], Key], thing: str, ignore: Collection[str] = ()
+) -> dict[Key, Row]:
+    """The rows by `key`. A row may be repeated, but two that disagree on a `thing` are refused."""
+    found: dict[Key, Row] = {}
+    for row in rows:
+        first = found.setdefault(key(row), row)
+        if first is not row and (differing := row.differences(first, row.without(ignore))):
+            raise row.error(
+                differing[0],
+                f"Row {first.number} differs, with {first[differing[0]]!r} for the same {thing}. "
+                f"Keep one row per {thing}.",
+            )
+    return found
 
 
 def read_table(path: Path, required: Sequence[str] = ()) -> list[Row]:
@@ -119,18 +145,14 @@ def _row(path: Path, number: int, heading: Sequence[str], cells: Sequence[str]) 
 
 def write_csv(path: Path, rows: Sequence[Mapping[str, object]], columns: Sequence[str]) -> None:
     """Write `columns` of `rows`; text that a spreadsheet would run gets a leading apostrophe."""
-    with (
-        atomic_path(path) as draft,
-        # A file name need not be valid Unicode.
-        draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
-    ):
+    with atomic_path(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(map(_guard, columns))
         writer.writerows([_guard(row.get(column)) for column in columns] for row in rows)
 
 
 def _guard(value: object) -> str:
-    text = "" if value is None else str(value)
+    text = "" if value is None else escaped(str(value))
     harmless = isinstance(value, int | float) or _NUMBER.fullmatch(text)
     return f"'{text}" if _FORMULA.match(text) and not harmless else text
 

@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from mammostyle.datasets.labels import is_blank
+from mammostyle.datasets.cells import folded, is_blank
+from mammostyle.datasets.headings import letters
 from mammostyle.datasets.patients import group_images
 from mammostyle.datasets.record import SPLITS, Record, Split
 from mammostyle.datasets.written import current_columns, users_split_column
@@ -17,7 +18,9 @@ _SPELLINGS: dict[Split, str] = {
     "test": "test|testing|holdout|heldout",
 }
 # These may hold anything, so unlike `split` they count only where they name a split.
-_OTHER_COLUMNS = ("set", "subset", "partition", "data_split", "dataset_split")
+_OTHER_COLUMNS = re.compile(
+    r"(sub)?set|partition|(data(set)?)?splits?|(split)?train(val)?test(split)?"
+)
 _NNUNET = {"imagesTr": "train", "imagesVal": "val", "imagesTs": "test"}
 _VAGUE = re.compile(r"dev|tun|valid(?!ation)", re.IGNORECASE)
 _FILLER = re.compile(
@@ -28,7 +31,7 @@ _FILLER = re.compile(
 
 def parse_split(text: str | None) -> Split | None:
     """`Training`, `hold-out` and `test set` name a split; a fold's number names none."""
-    word = re.sub(r"[-_. ]", "", (text or "").casefold()).removesuffix("set")
+    word = re.sub(r"[-_. ]", "", folded(text or "")).removesuffix("set")
     return next((split for split, words in _SPELLINGS.items() if word in words.split("|")), None)
 
 
@@ -36,7 +39,8 @@ def split_column(cells: Mapping[str, str]) -> str | None:
     """The name of the column that gives this row's split, if any."""
     if "split" in cells:
         return "split"
-    return next((column for column in _OTHER_COLUMNS if parse_split(cells.get(column))), None)
+    others = (column for column in cells if _OTHER_COLUMNS.fullmatch(letters(column)))
+    return next((column for column in others if parse_split(cells[column])), None)
 
 
 def with_supplied_split(records: Sequence[Record]) -> list[Record]:

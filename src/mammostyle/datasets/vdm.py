@@ -2,34 +2,42 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 from mammostyle.datasets import labels
+from mammostyle.datasets.cells import folded
+from mammostyle.datasets.label_table import read_named_table
 from mammostyle.datasets.record import Box, Domain
 from mammostyle.datasets.scan import Image, Tree, objection, read_images, sift
-from mammostyle.datasets.spreadsheet import Row, read_table
+from mammostyle.datasets.spreadsheet import Row, one_row_each
 from mammostyle.imaging.header import Header
 
 _BREASTS = "breast-level_annotations"
 _FINDINGS = "finding_annotations"
 _REQUIRED = ("study_id", "image_id", "height", "width")
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
+_CATEGORIES = "finding_categories"
 _CARRIED = ("series_id", "split")
 _RESIZED = "lesion boxes no longer fit the resized image"
 
 
 def read(tree: Tree) -> Domain:
     """The mammograms of a VinDr-Mammo tree, with their labels and boxes."""
-    breasts, findings = tree.table(f"{_BREASTS}*"), tree.table(f"{_FINDINGS}*")
-    finding_rows = read_table(findings, _REQUIRED + _CORNERS) if findings else []
-    breast_rows = read_table(breasts, _REQUIRED) if breasts else []
+    breasts = read_named_table(tree, _BREASTS, _REQUIRED)
+    findings = read_named_table(tree, _FINDINGS, _REQUIRED + _CORNERS)
     # A finding's row repeats the columns of its breast.
-    rows = {row["image_id"]: row for row in finding_rows + breast_rows}
-    boxes: dict[str, list[Box]] = defaultdict(list)
-    for finding in finding_rows:
-        if labels.text(finding, "xmin"):
-            left, top, right, bottom = (labels.number(finding, corner) for corner in _CORNERS)
-            boxes[finding["image_id"]].append((left, top, right - left, bottom - top))
+    own = (*_CORNERS, _CATEGORIES, "finding_birads")
+    rows = one_row_each(breasts or findings, _image, "image", ignore=own)
+    marked: dict[str, list[Row]] = defaultdict(list)
+    for finding in findings:
+        breast = rows.setdefault(_image(finding), finding)
+        for column in finding.differences(breast, _REQUIRED):
+            fix = f"{breast.table.name} has {breast[column]!r} in row {breast.number}. Correct one."
+            raise finding.error(column, fix)
+        if any(labels.text(finding, c) for c in _CORNERS) or labels.findings(finding[_CATEGORIES]):
+            marked[_image(finding)].append(finding)
+    boxes = {name: [_box(row) for row in listed] for name, listed in marked.items()}
 
     images, unreadable = read_images(tree.root, tree.files, tree.cache)
     originals = {image.stem for image in images if image.is_dicom}
@@ -37,7 +45,7 @@ def read(tree: Tree) -> Domain:
     def reason(image: Image) -> str | None:
         if not image.is_dicom and image.stem in originals:
             return "a copy of a DICOM file that is also here"
-        if image.stem not in rows and not _study(image):
+        if folded(image.stem) not in rows and not _study(image):
             return "not in a VinDr-Mammo study folder"
         return objection(image.header)
 
@@ -45,26 +53,29 @@ def read(tree: Tree) -> Domain:
     scanners = {} if all(image.is_dicom for image in images) else _scanners(tree)
     records, resized, outside = [], [], []
     for image in images:
-        name, header = image.stem, image.header
+        name, header = folded(image.stem), image.header
         known: dict[str, Any] = {"scanner": header.scanner or scanners.get(name)}
         if row := rows.get(name):
             known |= _labels(row, header)
             if header.shape == (labels.number(row, "height"), labels.number(row, "width")):
-                known["boxes"] = labels.clip_boxes(boxes[name], header.shape)
-                if len(known["boxes"]) < len(boxes[name]):
+                placed = [labels.clip_boxes([box], header.shape) for box in boxes.get(name, ())]
+                if not all(placed):
                     known["lost_lesion"] = labels.BOX_OUTSIDE
                     outside.append(image.file)
             else:
                 known["spacing_mm"] = None
-                known["lost_lesion"] = _RESIZED if boxes[name] else None
+                known["lost_lesion"] = _RESIZED if name in boxes else None
+                placed = [()] * len(boxes.get(name, ()))
                 resized.append(image.file)
+            known |= _marks(marked.get(name, ()), placed)
         else:
             known["person"] = _study(image)
         records.append(image.record(**known))
 
     notes = []
-    if table := breasts or findings:
-        found = len(rows.keys() & {image.stem for image in images})
+    if rows:
+        found = len(rows.keys() & {folded(image.stem) for image in images})
+        table = (breasts or findings)[0].table
         notes.append(labels.count_found(table.name, "images", found, len(rows), len(images)))
     else:
         notes.append(f"No labels: they need {_BREASTS}.csv, anywhere below {tree.root}.")
@@ -77,6 +88,29 @@ def read(tree: Tree) -> Domain:
     return Domain(tree.root, tuple(records), (*unreadable, *refused), tuple(notes))
 
 
+def _image(row: Row) -> str:
+    return folded(row["image_id"])
+
+
+def _box(row: Row) -> Box:
+    for corner in _CORNERS:
+        if not labels.text(row, corner):
+            raise row.error(corner, "A finding needs all four corners. Download the table again.")
+    left, top, right, bottom = (labels.number(row, corner) for corner in _CORNERS)
+    return left, top, right - left, bottom - top
+
+
+def _marks(rows: Sequence[Row], placed: Sequence[tuple[Box, ...]]) -> dict[str, Any]:
+    """`placed` holds each row's box, or nothing if that is lost."""
+    findings = [
+        finding
+        for row, box in zip(rows, placed, strict=True)
+        for finding in labels.findings(row[_CATEGORIES], *box)
+    ]
+    boxes = dict.fromkeys(box for each in placed for box in each)
+    return {"boxes": tuple(boxes), "findings": tuple(dict.fromkeys(findings))}
+
+
 def _study(image: Image) -> str | None:
     """The files have no PatientID, so the exam stands for the patient."""
     folder = image.path.parent
@@ -87,7 +121,7 @@ def _study(image: Image) -> str | None:
 
 def _labels(row: Row, header: Header) -> dict[str, Any]:
     return {
-        "person": row["study_id"],
+        "person": labels.text(row, "study_id"),
         "side": labels.side(row, "laterality") or header.side,
         "view": labels.view(row, "view_position") or header.view,
         "label": labels.label(row, "breast_birads"),
@@ -98,11 +132,8 @@ def _labels(row: Row, header: Header) -> dict[str, Any]:
 
 def _scanners(tree: Tree) -> dict[str, str | None]:
     """The scanner of each image id, which a PNG file cannot tell."""
-    table = tree.table("metadata.csv")
+    names = ("manufacturer", "manufacturer's_model_name")
     return {
-        row["sop_instance_uid"]: " ".join(
-            filter(None, (row["manufacturer"], row["manufacturer's_model_name"]))
-        )
-        or None
-        for row in (read_table(table) if table else [])
+        folded(row["sop_instance_uid"]): " ".join(filter(None, map(row.__getitem__, names))) or None
+        for row in read_named_table(tree, "metadata", ())
     }

@@ -1,18 +1,39 @@
 """The columns of the label tables that `translate` and `export` write, and that are read again."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from urllib.parse import quote
 
+from mammostyle.datasets.cells import is_blank
 from mammostyle.datasets.record import Record
+from mammostyle.digest import digest
 
 GROUP, ISSUER = "image_group", "id_issuer"
 SETTINGS = "translation.json"
 """What `translate` writes beside its table."""
+ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d+", re.IGNORECASE)
+"""What a spreadsheet makes of a long number."""
+# Bytes that are no Unicode, control characters, Windows' separator, and spaces that a reader trims.
+_AWKWARD = re.compile(r"[\ud800-\udfff\x00-\x1f\\]|^\s")
+_LONGEST_NAME = 220
+"""In bytes. Filesystems allow 255, and a patch, a variant and an extension add to it."""
+
+
+def portable(stem: str) -> str:
+    """The path under which an image's translation is written, and which any table can hold."""
+    stem = _AWKWARD.sub(lambda match: quote(os.fsencode(match[0])), stem)
+    return "/".join(
+        name if len(name.encode()) <= _LONGEST_NAME else f"{name[:40]}_{digest(name)}"
+        for name in stem.split("/")
+    )
 
 
 def patient_cells(record: Record, name: str, *, secret: bool = False) -> dict[str, str | None]:
     """The cells that name an image's patient, or that only group its images if none is known."""
+    if is_blank(name) or ROUNDED.fullmatch(name.strip()):
+        name = f"'{name}"
     return {
         "person": name if record.identified else None,
         GROUP: None if record.identified else name,

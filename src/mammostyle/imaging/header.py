@@ -95,9 +95,10 @@ def read_header(path: str | Path) -> Header:
 
 
 def same_proportions(shape_a: tuple[int, ...], shape_b: tuple[int, ...]) -> bool:
-    """Whether one image can be a resized copy of the other: aspect ratios within 2%."""
+    """Whether one image can be a resized copy of the other: one scale, but for rounding."""
     a, b = shape_a[0] * shape_b[1], shape_b[0] * shape_a[1]
-    return min(a, b) > 0 and max(a, b) <= 1.02 * min(a, b)
+    rounding = max(sum(shape_a[:2]), sum(shape_b[:2]))  # Of each side by under a pixel.
+    return min(a, b) > 0 and abs(a - b) < min(rounding, 0.02 * min(a, b))
 
 
 @contextmanager

@@ -186,6 +186,7 @@ class _Image:
                     variant,
                     list(region.origin or ()),
                     round(clipped / max(int(np.count_nonzero(region.tissue)), 1), 6),
+                    list(region.marks),
                 )
 
     def _name(self, region: Region) -> str:

@@ -31,6 +31,8 @@ class Written:
     origin: list[int]
     """A patch's row and column; empty for a whole image."""
     clipped: float
+    marks: Sequence[int] = ()
+    """Which of the source's masks and boxes, counted in that order, lie in a patch."""
 
 
 @dataclass(frozen=True)

@@ -13,14 +13,16 @@ from unicodedata import normalize
 from filelock import FileLock
 
 from mammostyle.atomic import atomic_path, write_text
-from mammostyle.datasets.patients import canonical, identity, ids
+from mammostyle.datasets.cells import canonical
+from mammostyle.datasets.patients import identity, ids
 from mammostyle.datasets.record import Record
+from mammostyle.datasets.written import portable
 from mammostyle.digest import digest
 from mammostyle.errors import UserError
 
 _KEY_BYTES = 32
 # Only these are extensions: a DICOM file is often named by its UID, dots and all.
-_EXTENSION = re.compile(r"\.(dcm|dicom|png|tiff?|jpe?g)$", re.IGNORECASE)
+_EXTENSION = re.compile(r"\.(dcm|dicom|png|tiff?|jpe?g)\Z", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ class Names:
         """Paths without an extension, distinct also on a filesystem that ignores case."""
         if self.secret:
             return [f"{self.person(r)}/{self.token('file', r.file)[:16]}" for r in records]
-        stems = [_EXTENSION.sub("", record.file) for record in records]
+        stems = [portable(_EXTENSION.sub("", record.file)) for record in records]
         folded = [normalize("NFC", stem).casefold() for stem in stems]
         uses = Counter(folded)
         return [

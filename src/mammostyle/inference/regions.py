@@ -30,6 +30,8 @@ class Region:
     spacing_mm: float | None
     origin: tuple[int, int] | None = None
     """A patch's first row and column in the prepared image."""
+    marks: Sequence[int] = ()
+    """Which of the source's masks and boxes, counted in that order, lie in a patch."""
 
 
 class Source(Protocol):
@@ -110,6 +112,7 @@ def _read_patches(record: Record, preprocessing: Preprocessing) -> EqualisedPatc
     def region(pixels: NDArray[np.float32], row: int, column: int) -> Region:
         parts = [lesion[row : row + size, column : column + size] for lesion in lesions]
         moved = [(x - column, y - row, width, height) for x, y, width, height in boxes]
+        inside = [*map(np.any, parts), *(clip_boxes([box], (size, size)) for box in moved)]
         return Region(
             pixels,
             np.ones(pixels.shape, dtype=bool),
@@ -117,6 +120,7 @@ def _read_patches(record: Record, preprocessing: Preprocessing) -> EqualisedPatc
             clip_boxes(moved, (size, size)),
             prepared.spacing_mm,
             (row, column),
+            [index for index, found in enumerate(inside) if found],
         )
 
     patches = cut_patches(prepared, origins, preprocessing)

@@ -5,8 +5,10 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
+from mammostyle.datasets.labels import LESION_TYPE
 from mammostyle.datasets.patients import group_images
-from mammostyle.datasets.record import SPLITS, Record, Split
+from mammostyle.datasets.reading import MAX_SPACING_MM, MIN_SPACING_MM
+from mammostyle.datasets.record import SPLITS, Box, Record, Split
 from mammostyle.datasets.splits import HashedSplit
 from mammostyle.datasets.spreadsheet import write_csv
 from mammostyle.datasets.supplied_split import split_column
@@ -15,7 +17,10 @@ from mammostyle.inference.dataset import Recipe
 from mammostyle.inference.journal import Written
 
 # Those of our columns that a user's table may have too.
-_COMMON_WORDS = ("source_file", "strength", "variant", "clipped", "image_label", "row", "column")
+_COMMON_WORDS = (
+    *("source_file", "strength", "variant", "clipped"),
+    *("image_label", "row", "column", "acquisition"),
+)
 
 
 def write_labels(
@@ -36,7 +41,7 @@ def write_labels(
             carried = {column: cell for column, cell in carried.items() if column in kept}
         for each in files:
             ours = _provenance(record, each, recipe, splits[record])
-            rows.append(_labels(record, each, recipe) | _joined(ours, carried, again))
+            rows.append(_joined(_labels(record, each, recipe) | ours, carried, again))
     # In the source's order, pseudonyms could be matched to a sorted list of ids.
     rows.sort(key=lambda row: str(row["file"]))
     write_csv(path, rows, list(dict.fromkeys(column for row in rows for column in row)))
@@ -75,7 +80,7 @@ def _joined(
 
 def _labels(record: Record, written: Written, recipe: Recipe) -> dict[str, object]:
     """The columns of any folder domain."""
-    masks, names = written.masks, recipe.names
+    masks, names, spacing = written.masks, recipe.names, written.spacing_mm
     # Most patches of a malignant breast hold no lesion.
     labelled = not written.origin or masks or written.boxes
     return {
@@ -86,11 +91,23 @@ def _labels(record: Record, written: Written, recipe: Recipe) -> dict[str, objec
         "label": record.label if labelled else None,
         "density": record.density,
         "acquisition": record.acquisition,
-        "spacing": written.spacing_mm,
+        "spacing": spacing if spacing and MIN_SPACING_MM <= spacing <= MAX_SPACING_MM else None,
         "mask": json.dumps(masks) if len(masks) > 1 else "".join(masks),
         "boxes": json.dumps(written.boxes) if written.boxes else "",
+        **({LESION_TYPE: _categories(record, written)} if record.findings else {}),
         "phantom": str(record.phantom or recipe.phantom).lower(),
     }
+
+
+def _categories(record: Record, written: Written) -> str:
+    """One text if all of the file's masks and boxes share it, or else a JSON list."""
+    marks: list[Path | Box | None] = [*record.masks, *record.boxes]
+    shown = [marks[index] for index in written.marks] if written.origin else marks or [None]
+    texts = [
+        "; ".join(sorted({each.category for each in record.findings if each.mark == mark}))
+        for mark in shown
+    ]
+    return json.dumps(texts) if len(set(texts)) > 1 else "".join(texts[:1])
 
 
 def _provenance(record: Record, written: Written, recipe: Recipe, split: str) -> dict[str, object]:

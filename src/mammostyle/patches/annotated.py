@@ -56,7 +56,8 @@ def lesion_patches(
     """
     if limit < 0:
         raise UserError(f"limit={limit}: give the most lesions to cut, 0 or more.")
-    waiting = drawing_order([each for each in records if each.masks or each.boxes], seed)
+    marked = map(Record.only_lesions, records)
+    waiting = drawing_order([each for each in marked if each.masks or each.boxes], seed)
     patches: list[LesionPatch] = []
     while waiting and len(patches) < limit:
         offered = np.cumsum([len(each.masks) + len(each.boxes) for each in waiting])

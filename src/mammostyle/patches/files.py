@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from mammostyle.datasets.patients import identity
 from mammostyle.datasets.record import Domain, Record
+from mammostyle.datasets.written import portable
 from mammostyle.digest import digest
 from mammostyle.errors import UserError
 from mammostyle.imaging.geometry import Geometry
@@ -110,7 +111,7 @@ class ImageFiles:
 
 def whole_image_lesions(images: ImageSet) -> Iterator[tuple[int, LesionPatch]]:
     """Each mask and box of whole, unprepared images, with its image's index."""
-    for index, record in enumerate(images.records):
+    for index, record in enumerate(map(Record.only_lesions, images.records)):
         if record.masks or record.boxes:
             pixels = images.read([index])[0, 0]
             shape = pixels.shape
@@ -150,7 +151,7 @@ def pair_files(
 
 def _stem(file: str) -> str:
     path = PurePosixPath(file)
-    return str(path.with_suffix("")) if path.suffix.lower() in _SUFFIXES else file
+    return portable(str(path.with_suffix("")) if path.suffix.lower() in _SUFFIXES else file)
 
 
 def _by_stem(domain: Domain) -> dict[str, Record]:

@@ -58,7 +58,7 @@ def labelled_patches(
     listed are passed over. Without, patches come in pairs: a lesion, and normal tissue beside it.
     """
     if classes is None:
-        usable = [each for each in records if each.masks or each.boxes or each.lost_lesion]
+        usable = [each for each in records if each.has_lesion or each.lost_lesion]
     else:
         usable = [each for each in records if each.label in classes]
     chosen = drawing_order(usable, cutting.seed)[: cutting.max_patches // cutting.per_image]
@@ -83,7 +83,8 @@ def _cut(record: Record, positive: bool | None, cutting: Cutting) -> list[Labell
     random = np.random.default_rng(derive_seed(cutting.seed, "labelled", record.fingerprint))
     try:
         prepared = prepare(record.path, settings, side=record.side, spacing_mm=record.spacing_mm)
-        lesions = _lesions(record, prepared) if positive is None else []
+        lesions = _lesions(record.only_lesions(), prepared) if positive is None else []
+        marks = _lesions(record, prepared) if lesions and record.only_lesions() != record else []
     except UnusableImage as error:
         return error.reason
     if min(prepared.pixels.shape) < size:
@@ -92,7 +93,7 @@ def _cut(record: Record, positive: bool | None, cutting: Cutting) -> list[Labell
         origins = random.permutation(patch_origins(prepared, settings))[: cutting.per_image]
         classes, lack = [positive] * len(origins), "no patch holds enough tissue"
     elif any((lesion & prepared.mask).any() for lesion in lesions):
-        origins = matched_pairs(prepared.mask, lesions, size, cutting.per_image // 2, random)
+        origins = matched_pairs(prepared.mask, lesions, size, cutting.per_image // 2, random, marks)
         classes = [True, False] * (len(origins) // 2)
         lack = "no normal patch holds as much tissue as a lesion's"
     else:
@@ -128,15 +129,17 @@ def matched_pairs(
     size: int,
     count: int,
     random: np.random.Generator,
+    others: Sequence[NDArray[np.bool_]] = (),
 ) -> NDArray[np.int64]:
     """Up to `count` pairs of origins as `[2N, 2]`: a lesion's patch, then a normal one, and so on.
 
     Lesions lie deep in the breast, and most of what is left lies along the skin. Unless the two
-    patches hold as much tissue, a classifier wins by looking for air.
+    patches hold as much tissue, a classifier wins by looking for air. `others` are findings that
+    are neither lesions nor normal.
     """
     tissue = _window_sums(breast, size)
     step = max(1, size // 16)
-    near_lesion = ndimage.maximum_filter(np.logical_or.reduce(lesions), 2 * step + 1)
+    near_lesion = ndimage.maximum_filter(np.logical_or.reduce([*lesions, *others]), 2 * step + 1)
     clear = _window_sums(near_lesion, size) == 0
     normal = random.permutation(step * np.argwhere(clear[::step, ::step]))
     offered = tissue[tuple(normal.T)].astype(np.float64)

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage, stats
 
-from mammostyle.datasets.patients import BEFORE_ISSUER, canonical, group_images, ids
+from mammostyle.datasets.cells import canonical
+from mammostyle.datasets.patients import BEFORE_ISSUER, group_images, ids
 from mammostyle.datasets.record import Record
 from mammostyle.digest import digest
 from mammostyle.imaging.geometry import resize, resize_mask

@@ -11,6 +11,7 @@ from pathlib import Path
 from types import FrameType
 
 from mammostyle.digest import digest
+from mammostyle.settings import home_expanded
 
 TIME = "<time>"
 """Stands for the time of day in a folder's name."""
@@ -47,7 +48,7 @@ def lasting_folder(pattern: str, arguments: Sequence[str]) -> Path | None:
         return None
     ours = digest(list(arguments))
     for number in count(1):
-        folder = Path(pattern.replace(TIME, job if number == 1 else f"{job}_{number}")).expanduser()
+        folder = home_expanded(pattern.replace(TIME, job if number == 1 else f"{job}_{number}"))
         claim = folder.with_name(f".{folder.name}.command")
         folder.parent.mkdir(parents=True, exist_ok=True)
         with suppress(FileExistsError):

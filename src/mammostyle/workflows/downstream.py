@@ -10,7 +10,8 @@ import pandas as pd
 from rich.console import RenderableType
 
 from mammostyle.checkpoints.loading import Checkpoint, read_checkpoint
-from mammostyle.datasets.patients import canonical, count_unidentified, identity
+from mammostyle.datasets.cells import canonical
+from mammostyle.datasets.patients import count_unidentified, identity
 from mammostyle.datasets.record import Record
 from mammostyle.datasets.spreadsheet import write_csv
 from mammostyle.errors import UserError

@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
+from mammostyle.datasets.cells import comparable
+from mammostyle.datasets.labels import spell_label
 from mammostyle.datasets.record import Record
 from mammostyle.errors import UserError
 from mammostyle.evaluation.downstream.settings import DownstreamSettings
@@ -16,7 +18,7 @@ _LABELS_SHOWN = 20
 
 def choose_classes(groups: Groups, settings: DownstreamSettings) -> dict[str, bool] | None:
     """Whether each label in use is positive, or None for lesion against normal tissue."""
-    bare = [name for name, group in groups.items() if not any(r.masks or r.boxes for r in group)]
+    bare = [name for name, group in groups.items() if not any(r.has_lesion for r in group)]
     if settings.task == "label" or (settings.task == "auto" and bare):
         return _map_labels(groups, settings)
     if bare:
@@ -67,7 +69,7 @@ def _map_labels(groups: Groups, settings: DownstreamSettings) -> dict[str, bool]
 
 def _spelling(label: object) -> str:
     """Without spaces, so that BI-RADS4 needs no quotation marks in a shell."""
-    return "".join(str(label).casefold().split())
+    return comparable(spell_label(str(label))).replace(" ", "")
 
 
 def _count_labels(records: Sequence[Record]) -> str:

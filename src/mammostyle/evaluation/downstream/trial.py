@@ -11,7 +11,8 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import nn
 
-from mammostyle.datasets.patients import canonical, identity
+from mammostyle.datasets.cells import canonical
+from mammostyle.datasets.patients import identity
 from mammostyle.digest import derive_seed
 from mammostyle.errors import UserError
 from mammostyle.evaluation.downstream.arms import Arm, as_images
