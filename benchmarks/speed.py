@@ -19,7 +19,7 @@ import torch
 from timing import Row
 
 JOBS = sorted(file.stem for file in Path(__file__).with_name("jobs").glob("[a-z]*.py"))
-HOST_JOBS = {"reopening", "start_up", "store"}
+HOST_JOBS = {"inspection", "reopening", "start_up", "store"}
 """They never use a GPU, so a run on one leaves them out unless they are named."""
 
 

@@ -31,6 +31,7 @@ _INVERTED = (
     "save it with bright tissue, or correct a DICOM's PhotometricInterpretation"
 )
 _JPEG_RINGING = 0.2  # Of the contrast.
+_SAMPLED_SIDE = 1024
 _CHOICES = {
     "mask": ("breast", "otsu", "none"),
     "orient": ("pixels", "tag", "none"),
@@ -250,7 +251,10 @@ def _check_number(key: str, value: object, low: float, high: float, *, whole: bo
 def _looks_like_a_mask(image: Mammogram) -> bool:
     """Two grey levels, but for the ringing that lossy compression adds along the outline."""
     pixels = image.unwindowed
-    if not image.header.lossy and len(np.unique(pixels[len(pixels) // 2])) > 2:
+    if image.header.lossy:  # Only shares are judged, which a sample gives as well.
+        step = math.ceil(max(pixels.shape) / _SAMPLED_SIDE)
+        pixels = pixels[::step, ::step].copy()
+    elif len(np.unique(pixels[len(pixels) // 2])) > 2:
         return False
     low, high = pixels.min(), pixels.max()
     if low == high:

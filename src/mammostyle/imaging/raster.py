@@ -63,11 +63,12 @@ def _scaled(values: NDArray[Any], bits: int) -> NDArray[np.float32]:
 
 
 def _grey(path: Path, channels: NDArray[Any], lossy: bool = False) -> NDArray[Any]:
-    red, green, blue = (channels[..., index] for index in range(3))
+    step = 2 if lossy else 1  # JPEG spreads any colour over its neighbours.
+    red, green, blue = (channels[::step, ::step, index] for index in range(3))
     spread = np.maximum(np.maximum(red, green), blue) - np.minimum(np.minimum(red, green), blue)
     if spread.max() > (_JPEG_CHROMA_NOISE if lossy else 0):
         raise UnusableImage(path, "colour image; only grey images are read")
-    return green
+    return channels[..., 1]
 
 
 def _deep_png(path: Path, image: Image.Image) -> NDArray[np.uint16]:

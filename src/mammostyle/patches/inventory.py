@@ -10,8 +10,7 @@ from mammostyle.datasets.record import Record
 from mammostyle.imaging.geometry import resize, resize_mask
 from mammostyle.imaging.grid import patch_origins
 from mammostyle.imaging.header import UnusableImage
-from mammostyle.imaging.prepare import Preprocessing, prepare
-from mammostyle.imaging.read import read_mammogram
+from mammostyle.imaging.prepare import Preprocessing, locate
 
 THUMBNAIL_SIDE = 320
 
@@ -30,19 +29,17 @@ class InventoryEntry:
 def inventory_entry(record: Record, preprocessing: Preprocessing) -> InventoryEntry | UnusableImage:
     """Preprocess one image. An error is returned, since raising it would end the other jobs."""
     try:
-        image = read_mammogram(record.path, window=preprocessing.window)
-        prepared = prepare(
-            record.path, preprocessing, side=record.side, spacing_mm=record.spacing_mm
-        )
+        image = locate(record.path, preprocessing, side=record.side, spacing_mm=record.spacing_mm)
     except UnusableImage as error:
         return error
-    scale = THUMBNAIL_SIDE / max(image.pixels.shape)
-    rows, columns = (max(1, round(length * scale)) for length in image.pixels.shape)
+    scale = THUMBNAIL_SIDE / max(image.as_read.shape)
+    rows, columns = (max(1, round(length * scale)) for length in image.as_read.shape)
+    step = max(1, int(1 / (3 * scale)))  # Three samples a side average the grain well enough.
     size = preprocessing.patch_size
-    boxes = [(x, y, size, size) for y, x in patch_origins(prepared, preprocessing)]
+    boxes = [(x, y, size, size) for y, x in patch_origins(image, preprocessing)]
     return InventoryEntry(
-        resize(image.pixels, (rows, columns)),
-        resize_mask(prepared.geometry.undo_mask(prepared.mask), (rows, columns)),
-        prepared.geometry.undo_boxes(boxes) * scale,
-        prepared.warnings,
+        resize(image.as_read[::step, ::step], (rows, columns)),
+        resize_mask(image.geometry.undo_mask(image.mask), (rows, columns)),
+        image.geometry.undo_boxes(boxes) * scale,
+        image.warnings,
     )

@@ -21,6 +21,8 @@ from mammostyle.workflows.inputs import Inputs, open_domain
 from mammostyle.workflows.results import Result, text_table
 from mammostyle.workflows.scale import check_scale, with_one_scale
 
+# Fewer images than this do not repay the start of worker processes.
+_MANY_IMAGES = 50
 _TRAITS = ("person", "side", "view", "scanner", "label")
 _COLUMNS = ("file", "status", "reason", *_TRAITS, "patches", "acquisition", "spacing")
 
@@ -61,7 +63,8 @@ def inspect(keys: Inputs) -> Inventory:
     page: list[tuple[str, InventoryEntry]] = []
     remarks: Counter[str] = Counter()
     patches = 0
-    parallel = Parallel(keys.jobs, return_as="generator")
+    prefer = "threads" if len(domain.records) < _MANY_IMAGES else "processes"
+    parallel = Parallel(keys.jobs, prefer=prefer, return_as="generator")
     entries = parallel(delayed(inventory_entry)(record, settings) for record in domain.records)
     for record, found in zip(
         domain.records, progress(entries, "Inspecting", len(domain.records)), strict=True
