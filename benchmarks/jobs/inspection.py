@@ -9,10 +9,9 @@ from pathlib import Path
 
 import pydicom
 import torch
+from jobs.store import IMAGES, write_images
 from PIL import Image
 from timing import Row, race, within
-
-from jobs.store import IMAGES, write_images
 
 
 def run(device: torch.device) -> Iterator[Row]:

@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 from pydicom import Dataset, Sequence
+from pydicom.datadict import keyword_dict
 from pydicom.multival import MultiValue
 
 _FOR_PROCESSING_CLASS = "1.2.840.10008.5.1.4.1.1.1.2.1"
@@ -67,17 +68,25 @@ def complete(dataset: Dataset) -> None:
                     dataset.setdefault(element.tag, element)
 
 
+def _get(dataset: Dataset, keyword: str) -> object:
+    """`Dataset.get`, which is several times slower to find that an attribute is absent."""
+    tag = keyword_dict[keyword]
+    return dataset[tag].value if tag in dataset.keys() else None  # noqa: SIM118
+
+
 def items(dataset: Dataset, keyword: str) -> list[Dataset]:
     """A sequence's items; none where it is absent or is no sequence."""
-    found = dataset.get(keyword)
+    found = _get(dataset, keyword)
     return list(found) if isinstance(found, Sequence) else []
 
 
 def values(dataset: Dataset, keyword: str) -> list[str]:
     """An attribute's values as text; none where it is absent, empty or malformed."""
     try:
-        value = dataset.get(keyword)
+        value = _get(dataset, keyword)
     except (ValueError, TypeError):
+        return []
+    if value is None:
         return []
     listed = value if isinstance(value, MultiValue | list) else [value]
     return [str(item).strip() for item in listed if item is not None and str(item).strip()]
