@@ -122,7 +122,7 @@ def test_each_arms_distance_is_that_of_its_own_equally_many_images(results):
     assert closed == pytest.approx((before - after) / (before - floor), rel=1e-4)
     difference = results.analysis.differences["untranslated"]["fd_texture"]
     assert difference.value == pytest.approx(after - before, rel=1e-4)
-    assert set(results.scorecard.arms) == {*arms, "histogram_matched"}
+    assert set(results.scorecard.arms) == {*arms, "histogram_matched", "physical"}
 
 
 def test_the_batch_size_changes_nothing(judge, results):
@@ -153,3 +153,10 @@ def test_results_of_a_newer_format_are_refused(results, tmp_path):
     (tmp_path / "analysis.json").write_text('{"format": 2}')
     with pytest.raises(UserError, match="Upgrade"):
         Results.load(tmp_path)
+
+
+def test_a_translator_that_loses_to_the_physical_baseline_is_told_so(judge):
+    idle = judge(lambda images, **_: images)
+    distances = {arm: values(idle, arm)["fd_texture"] for arm in ("physical", "translated")}
+    assert distances["physical"] < distances["translated"]
+    assert "does not beat the physical baseline" in " ".join(idle.analysis.warnings)

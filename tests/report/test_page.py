@@ -110,10 +110,10 @@ def test_each_score_is_explained_and_stands_under_its_arm(results, render):
     settings, arms = results.scorecard.settings, results.scorecard.arms
     assert arms["translated"].keys() <= all_terms(settings["encoders"]).keys()
     settings["phantom"] = False
-    for arm, value in zip(arms, (11, 22, 33, 44), strict=True):
+    for arm, value in zip(arms, (11, 22, 33, 44, 55), strict=True):
         arms[arm]["fd_texture"] = Score(value, value - 1, value + 1)
     text = render(results).text
-    assert "Better Translated Untranslated Histogram matched Real" in text
+    assert "Better Translated Untranslated Histogram matched Physical Real" in text
     assert "lower 11.00 10.00 to 12.00 22.00 21.00 to 23.00 33.00 32.00 to 34.00 44.00" in text
     assert f"n/a: {settings['undefined']['cw_ssim']}" in text
     assert settings["encoders"]["texture"]["checksum"] in text

@@ -1,8 +1,9 @@
-"""The whole evaluation of one translator: four arms, their intervals, the lesions and a verdict."""
+"""The whole evaluation of one translator: its arms, their intervals, the lesions and a verdict."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
@@ -10,6 +11,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from mammostyle.errors import UserError
 from mammostyle.evaluation import breakdown, content, side_studies
 from mammostyle.evaluation.annotated_lesions import measure_annotated
 from mammostyle.evaluation.examples import examples
@@ -23,6 +25,7 @@ from mammostyle.evaluation.sets.scores import REASONS
 from mammostyle.evaluation.style import comparable, distance_names
 from mammostyle.evaluation.verdict import Thresholds, judge, without_passes
 from mammostyle.models.histogram import HistogramMatching
+from mammostyle.models.physical.survey import fit_to_pixels
 from mammostyle.patches.annotated import LesionPatch
 from mammostyle.patches.files import whole_image_lesions
 from mammostyle.patches.image_set import ImageSet
@@ -69,6 +72,8 @@ class Trial:
     warnings: Sequence[str] = ()
     set_scores: bool = False
     """Also score each arm as a set, for which the source is translated once more."""
+    physical: Callable[[], Translator] | None = None
+    """Fits the closed-form baseline. By default it is fitted to the same images as the curve."""
 
 
 def assess(translator: Translator, trial: Trial, scorer: Scorer, limits: Thresholds) -> Results:
@@ -82,6 +87,13 @@ def assess(translator: Translator, trial: Trial, scorer: Scorer, limits: Thresho
     translators = {"translated": translator, "untranslated": identity}
     if target:
         translators["histogram_matched"] = HistogramMatching.fit(source, trial.real or target)
+    notes = []
+    if target and trial.settings.get("model", {}).get("name") != "physical":
+        try:
+            fit = trial.physical or partial(fit_to_pixels, source, trial.real or target)
+            translators["physical"] = fit()
+        except UserError as error:
+            notes.append(f"There is no physical baseline. {' '.join(str(error).split())}")
     # Every arm alike, or a translator would be credited with what the stretching does.
     translators = {arm: scorer.as_scored(each) for arm, each in translators.items()}
     measured = {
@@ -120,6 +132,8 @@ def assess(translator: Translator, trial: Trial, scorer: Scorer, limits: Thresho
         reasons["dists"] = "It needs VGG16's weights: set metrics.dists=true."
     arms = {arm: {k: interval(v) for k, v in scores.items()} for arm, scores in estimates.items()}
 
+    notes += _unbeaten(estimates, frechets)
+
     lesions = enumerate(trial.lesions, len(source)) if live else whole_image_lesions(source)
     annotated, worst = measure_annotated(translators["translated"], lesions, scorer.batches.device)
     for group in annotated:
@@ -139,7 +153,7 @@ def assess(translator: Translator, trial: Trial, scorer: Scorer, limits: Thresho
         cohorts=list(trial.cohorts),
         examples=[example for example, _ in shown],
         side_studies=_side_studies(samples) if scorer.settings.side_studies else {},
-        warnings=[*trial.warnings, *_warnings(ours, scorer), *doubts],
+        warnings=[*trial.warnings, *_warnings(ours, scorer), *notes, *doubts],
     )
     scorecard = Scorecard(_settings(trial, scorer, undefined) | described, arms)
     return Results(scorecard, analysis, _identified(ours.table, source), [p for _, p in shown])
@@ -156,12 +170,23 @@ def _add_gaps(estimates: Estimates, frechets: Sequence[str]) -> dict[str, str]:
     undefined = {}
     for name in frechets:
         before, baseline = estimates["untranslated"][name], estimates.get("real", {}).get(name)
-        for arm in ("translated", "histogram_matched"):
+        for arm in estimates.keys() - {"untranslated", "real"}:
             share = gap_closed(estimates[arm][name], before, baseline or before)
             estimates[arm][f"gap_closed_{name}"] = share
         if not baseline or baseline.value >= before.value:
             undefined[f"gap_closed_{name}"] = _NO_GAP if baseline else _NO_BASELINE
     return undefined
+
+
+def _unbeaten(estimates: Estimates, frechets: Sequence[str]) -> list[str]:
+    ours, plain = estimates["translated"], estimates.get("physical")
+    return [
+        f"This translator does not beat the physical baseline on style: {name} is "
+        f"{ours[name].value:.4g} against {plain[name].value:.4g}. Unless it keeps content better, "
+        "it was not worth training: model=physical needs no training."
+        for name in frechets
+        if plain and ours[name].value >= plain[name].value
+    ]
 
 
 def _samples(ours: Measured, trial: Trial, scorer: Scorer) -> dict[str, tuple[Sample, Sample]]:
@@ -205,14 +230,14 @@ def _warnings(ours: Measured, scorer: Scorer) -> list[str]:
     table, crop = ours.table, scorer.settings.registration.crop
     beyond = int((table[["shift_rows", "shift_columns"]].abs() > crop).any(axis=1).sum())
     flat = 0 if "polarity" in ours.undefined else int(table.polarity.isna().sum())
-    partial = [name for name in ours.undefined if name in table and table[name].notna().any()]
+    partly = [name for name in ours.undefined if name in table and table[name].notna().any()]
     same = int((table.mse == 0).sum())
     found = {
         f"{same} images came back unchanged, and are left out of the mean PSNR.": same,
         f"{beyond} images are shifted by more than the {crop} px crop, so their registered "
         "scores include a mirrored strip.": beyond,
         f"{flat} images or their translations are constant, and have no shift or polarity.": flat,
-        f"Some images are too small for {', '.join(partial)}, and are left out there.": partial,
+        f"Some images are too small for {', '.join(partly)}, and are left out there.": partly,
         "Each arm's images were stretched to [0, 1] before scoring, which hides errors of "
         "brightness.": scorer.settings.normalise_outputs,
     }

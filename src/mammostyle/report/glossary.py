@@ -9,6 +9,7 @@ ARMS = {
     "translated": "Translated",
     "untranslated": "Untranslated",
     "histogram_matched": "Histogram matched",
+    "physical": "Physical",
     "real": "Real",
 }
 SET_ARMS = {"translated": "Scored", "real": "Real", "target": "Target"}

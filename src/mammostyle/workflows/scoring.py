@@ -13,6 +13,7 @@ from mammostyle.evaluation.breakdown import cohort
 from mammostyle.evaluation.results import Results
 from mammostyle.evaluation.scoring import Scorer
 from mammostyle.inference.trained import TrainedTranslator
+from mammostyle.models.physical.survey import Survey, fit
 from mammostyle.networks.encoders import Encoder, load_custom_encoder, load_encoder
 from mammostyle.networks.encoders.weights import weights_checksum
 from mammostyle.patches.annotated import lesion_patches
@@ -95,8 +96,18 @@ def score_checkpoint(
     )
     places = [*zip(source.records, source.origins, strict=True)]
     places += [(each.record, each.origin) for each in lesions]
-    translator = trained if trained.patch_settings.equalise else AsWritten(trained, places)
-    return assess(translator, trial, scorer, settings.verdict)
+    if trained.patch_settings.equalise:
+        return assess(trained, trial, scorer, settings.verdict)
+
+    def physical() -> AsWritten:
+        surveys = (
+            Survey.of_files(domains[side]["train"], settings.preprocessing(side), settings.jobs)
+            for side in (start, end)
+        )
+        return AsWritten(replace(trained, network=fit(*surveys)), places)
+
+    trial = replace(trial, physical=physical)
+    return assess(AsWritten(trained, places), trial, scorer, settings.verdict)
 
 
 def publish(results: Results, settings: RunSettings) -> None:
