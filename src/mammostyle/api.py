@@ -16,7 +16,7 @@ from mammostyle.config.keywords import as_overrides
 from mammostyle.config.request import Request
 from mammostyle.config.verbs import resolve
 from mammostyle.console import messages
-from mammostyle.errors import UserError
+from mammostyle.errors import explained
 from mammostyle.workflows.compare import Comparison
 from mammostyle.workflows.downstream import DownstreamTrial
 from mammostyle.workflows.inspect import Inventory
@@ -80,11 +80,9 @@ def _call(verb: str, keys: Mapping[str, object], overrides: Overrides) -> Any:
     environment, tuning = dict(os.environ), torch.backends.cudnn.benchmark
     gpus = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
     try:
-        with messages(shown=shown), torch.random.fork_rng(gpus):
+        with explained(), messages(shown=shown), torch.random.fork_rng(gpus):
             workflow, settings = resolve(Request.of(verb, as_overrides(keys, overrides)))
             return workflow(settings)
-    except OSError as error:
-        raise UserError(str(error)) from error
     finally:  # Lightning sets these.
         torch.backends.cudnn.benchmark = tuning
         for name in os.environ.keys() - environment.keys():

@@ -12,14 +12,15 @@ DRAFT = ".draft-"
 
 
 @contextmanager
-def atomic_path(destination: Path) -> Iterator[Path]:
+def atomic_path(destination: Path, name: str = "") -> Iterator[Path]:
     """Yield a path at which to write a file or a new folder, and rename it on success.
 
     The draft lies beside `destination`, since a rename is atomic only within one filesystem. It
-    keeps the suffix, from which libraries choose a format.
+    keeps the suffix, from which libraries choose a format. A caller that holds a lock may
+    `name` it.
     """
     destination.parent.mkdir(parents=True, exist_ok=True)
-    draft = destination.with_name(f"{DRAFT}{uuid.uuid4().hex}{destination.suffix}")
+    draft = destination.with_name(DRAFT + (name or uuid.uuid4().hex + destination.suffix))
     try:
         yield draft
         for file in [draft, *draft.rglob("*")]:
@@ -27,6 +28,10 @@ def atomic_path(destination: Path) -> Iterator[Path]:
                 with file.open("rb+") as written:
                     os.fsync(written.fileno())
         draft.replace(destination)
+    except OSError as error:
+        if error.filename is None and error.strerror:  # A failed write names no file.
+            error.filename = str(destination)
+        raise
     finally:
         remove(draft)
 

@@ -16,7 +16,6 @@ _CHATTY = (
 _HARMLESS = (
     "`broadcast_buffers` is deprecated",  # torch 2.9 has no other name for it.
     ".*does not have many workers",  # Patches are read from a memory map.
-    "Experiment logs directory .* exists",  # It is output_dir, with the config in it.
     ".*GPU available but not used",
     "You're resuming from a checkpoint that ended before",  # Our stream starts at any step.
     "The `srun` command is available",  # One task starts its own ranks.

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from pathlib import Path
 
 _JSON = json.JSONEncoder(sort_keys=True)
 
@@ -9,6 +10,12 @@ _JSON = json.JSONEncoder(sort_keys=True)
 def digest(*values: object) -> str:
     """32 hexadecimal digits that depend on the JSON form of `values`."""
     return hashlib.sha256(_JSON.encode(values).encode()).hexdigest()[:32]
+
+
+def checksum(path: Path) -> str:
+    """The SHA-256 of a whole file."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def derive_seed(*values: object) -> int:

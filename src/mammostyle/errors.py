@@ -1,4 +1,20 @@
-"""The error that a user can mend."""
+"""The error that a user can mend, and the machine's failures told as one."""
+
+import errno
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+FULL_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+# These say something of the file. Any other, such as EIO or ESTALE, may be gone at the next try.
+_LASTING = (
+    *(errno.ENOENT, errno.EACCES, errno.EPERM, errno.EISDIR, errno.ENOTDIR, errno.ELOOP),
+    *(errno.ENAMETOOLONG, errno.EINVAL, errno.EOVERFLOW),
+)
+# As torch words it on a CPU and on a GPU, and as joblib and a DataLoader report a killed worker.
+_NO_MEMORY = re.compile(
+    r"can't allocate memory|not enough memory|out of memory|bad_alloc|SIGKILL|by signal: Killed"
+)
 
 
 class UserError(Exception):
@@ -6,3 +22,40 @@ class UserError(Exception):
 
     The message names the file or key, the value and the fix.
     """
+
+
+def stop_if_passing(error: BaseException, path: object) -> None:
+    """Raise if reading `path` failed through the machine's fault, and not the file's.
+
+    To leave such a file out would give a result that the same command does not give again.
+    """
+    if isinstance(error, OSError) and error.strerror and error.errno not in _LASTING:
+        raise UserError(
+            f"{path} could not be read: {error.strerror.lower()}. Repeat the command. If that "
+            "fails too, restore the file or move it away."
+        ) from error
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """Turn a full disk, a lack of memory, a loop of links and any OSError into a UserError."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in FULL_DISK:
+            raise UserError(str(error)) from error
+        raise UserError(
+            f"{error.filename or 'A file'} could not be written: the disk is full, or a quota is "
+            f"reached ({error.strerror}). Free space in output_dir, cache_dir and TMPDIR, and "
+            "repeat the command."
+        ) from error
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, MemoryError) or _NO_MEMORY.search(str(error)):
+            detail = str(error).partition("\n")[0][:300]
+            raise UserError(
+                f"Out of memory. {detail}\nLower data.batch_size, metrics.batch_size, tiles.size "
+                "or workers, or give the job more memory."
+            ) from error
+        if str(error).startswith("Symlink loop"):  # From Path.resolve.
+            raise UserError(f"{error}: that link leads back to itself. Mend it.") from error
+        raise

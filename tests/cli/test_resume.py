@@ -46,6 +46,9 @@ def test_data_may_move_but_not_change(copy, cache, tmp_path, capsys):
     moved = shutil.copytree(OmegaConf.load(copy / "config.yaml").data_dir, tmp_path / "moved")
     train(copy, cache, f"data_dir={moved}")
     assert "is finished" in capsys.readouterr().err
+    table = moved / "vdm/breast-level_annotations.csv"
+    table.write_text(table.read_text().replace("DENSITY C", "DENSITY A"))
+    assert "labels have changed" in refusal(*tiny_arguments(copy, cache, f"data_dir={moved}"))
     for study in sorted(moved.glob("vdm/images/*"))[:3]:
         shutil.rmtree(study)
     assert "have changed" in refusal(*tiny_arguments(copy, cache, f"data_dir={moved}"))
@@ -64,6 +67,12 @@ def test_a_run_that_died_while_scoring_only_scores(run, copy, cache):
     train(copy, cache)
     assert same_weights(copy, run)
     assert scores(copy)["arms"] == scores(run)["arms"]
+    assert (copy / "metrics.csv").read_text() == (run / "metrics.csv").read_text()
+
+
+def test_a_finished_run_gets_its_missing_report(copy, cache):
+    (copy / "report.html").unlink()
+    assert (train(copy, cache) / "report.html").stat().st_size
 
 
 def test_a_full_disk_leaves_the_previous_checkpoint(run, cache, tmp_path, monkeypatch):
@@ -96,8 +105,8 @@ def test_checkpoints_are_also_saved_by_time(cache, tmp_path, monkeypatch):
         return learn(self, source, target)
 
     monkeypatch.setattr(CycleGAN, "learn", crash)
-    with pytest.raises(MemoryError):
-        train(tmp_path, cache, "trainer.checkpoint_minutes=1e-6")
+    message = refusal(*tiny_arguments(tmp_path, cache, "trainer.checkpoint_minutes=1e-6"))
+    assert "Out of memory" in message
     assert checkpoint(tmp_path)["global_step"] == 3
 
 
@@ -122,7 +131,7 @@ def test_the_saved_config_keeps_epochs_as_epochs(cache, tmp_path):
 def test_a_file_of_the_users_own_is_never_overwritten(cache, tmp_path, name):
     (tmp_path / name).parent.mkdir(exist_ok=True)
     (tmp_path / name).write_text("lr: 0.1")
-    assert f"already holds {name}" in refusal(*tiny_arguments(tmp_path, cache))
+    assert f"already holds {name.split('/')[0]}" in refusal(*tiny_arguments(tmp_path, cache))
     assert (tmp_path / name).read_text() == "lr: 0.1"
 
 

@@ -1,3 +1,4 @@
+import os
 import shutil
 import subprocess
 import threading
@@ -7,6 +8,7 @@ import numpy as np
 import pydicom
 import pytest
 from breasts import BOX, LESION, SHAPE, breast, disc, halved, save_clinic, save_png
+from PIL import Image
 from scipy.ndimage import binary_erosion
 
 from mammostyle.datasets.domains import read_domain
@@ -177,6 +179,34 @@ def test_it_carries_on_and_redoes_only_what_is_missing_or_changed(records, tmp_p
         translate(read_domain("folder", tmp_path / "clinic").records, folder, halved)[0].resumed
         == 1
     )
+
+
+def test_a_change_that_the_fingerprint_misses_replaces_the_output(tmp_path):
+    path, folder = tmp_path / "in/large.tif", tmp_path / "t"
+    path.parent.mkdir()
+    levels = np.random.default_rng(0).integers(20_000, 60_000, (800, 800), np.uint16)
+    Image.fromarray(levels).save(path)
+    options = {"preprocessing": replace(WHOLE, mask="none", long_side=32)}
+    (before,), status = read_domain("folder", path.parent).records, path.stat()
+    named = pixels(translate([before], folder, halved, **options)[1][0])
+
+    levels[20:24, 100:200] = 0
+    Image.fromarray(levels).save(path)
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+    (after,) = read_domain("folder", path.parent).records
+    assert (after, path.stat().st_size) == (before, status.st_size)
+    painted = pixels(translate([after], folder, halved, **options)[1][0])
+    assert painted[20:24, 100:200].max() == 0 < named[20:24, 100:200].mean()
+
+
+@pytest.mark.parametrize("format", ["png", "dicom"])
+def test_an_output_that_is_empty_or_cut_short_is_written_again(records, tmp_path, format):
+    _, written = translate(records, tmp_path / "t", halved, format=format)
+    whole = [each.path.read_bytes() for each in written]
+    written[0].path.write_bytes(b"")
+    written[1].path.write_bytes(whole[1][:-100])
+    assert translate(records, tmp_path / "t", halved, format=format)[0].resumed == 1
+    assert [each.path.read_bytes() for each in written] == whole
 
 
 def test_the_files_of_an_interrupted_image_are_withdrawn_too(records, tmp_path):

@@ -1,5 +1,5 @@
+import errno
 import os
-import time
 from collections import Counter
 from dataclasses import replace
 
@@ -8,11 +8,14 @@ import pytest
 from tiny import picture
 
 from mammostyle.datasets.domains import read_domain
+from mammostyle.datasets.state import file_state
+from mammostyle.errors import UserError
+from mammostyle.imaging import read
 from mammostyle.imaging.prepare import Preprocessing, locate, prepare
 from mammostyle.imaging.write import write_png
 from mammostyle.patches import draw as drawing
 from mammostyle.patches.draw import Draw
-from mammostyle.patches.store import PatchStore, file_state
+from mammostyle.patches.store import PatchStore
 
 # Each 32 × 32 image holds 16 patches.
 PLAIN = Preprocessing(
@@ -112,6 +115,28 @@ def test_an_image_that_fails_to_decode_is_reported_and_replaced(store, records):
     assert patches.warnings[broken.file][0].startswith("skipped: ")
 
 
+def test_a_read_error_that_passes_stops_the_draw_and_is_not_kept(store, records, monkeypatch):
+    def fail(*_):
+        raise OSError(errno.EIO, "Input/output error")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(read, "decode_raster", fail)
+        with pytest.raises(UserError, match=r"\d\.png could not be read: input/output error"):
+            store.open(records, PLAIN, Draw(6, 3, 0))
+    patches = store.open(records, PLAIN, Draw(6, 3, 0))
+    assert set(patches.records) == set(drawing.drawing_order(records, 0)[:6])
+
+
+def test_a_draw_is_cut_again_when_its_images_prove_to_be_of_fewer_people(store, records):
+    one = drawing.drawing_order([replace(record, person="a") for record in records[:2]], 0)
+    pairs = (
+        [replace(r, person=name) for r, name in zip(one, ids, strict=True)] for ids in ("ab", "ba")
+    )
+    two = next(pair for pair in pairs if drawing.drawing_order(pair, 0) == pair)
+    assert len(set(store.open(two, PLAIN, Draw(4, 4, 0)).records)) == 2
+    assert len(set(store.open(one, PLAIN, Draw(4, 4, 0)).records)) == 1
+
+
 def test_a_short_draw_holds_what_there_is(store, records):
     assert len(store.open(records, PLAIN, Draw(1000, None, 0))) == 12 * 16
 
@@ -130,7 +155,6 @@ def test_a_file_changed_under_its_old_time_is_noticed(tmp_path):
     path = picture(tmp_path / "a.png")
     (record,) = read_domain("folder", tmp_path).records
     before, status = file_state(record), path.stat()
-    time.sleep(0.02)  # File times are coarser than the clock.
     path.write_bytes(path.read_bytes())
     os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
     assert file_state(record) != before

@@ -43,6 +43,7 @@ def test_a_stopped_run_ends_where_the_release_took_it(name, root, expected, caps
 
 @pytest.mark.parametrize("name", ["finished", "sweep/0"])
 def test_a_finished_run_is_left_as_it_is_by_its_saved_config(name, root, capsys):
+    (root / name / "report.html").write_text("The stored runs leave their pages out.")
     before = contents(root / name)
     saved = root / name / ("config.yaml" if name == "finished" else "job.yaml")
     moved = [f"output_dir={root / name}", *places(root, "source", "target")]

@@ -85,9 +85,7 @@ def test_a_run_stopped_and_then_killed_ends_as_an_undisturbed_one(
     reference = undisturbed(model, ranks)
     assert same_weights(run, reference)
     assert scores(run)["arms"] == scores(reference)["arms"]
-    ours, theirs = (pd.read_csv(each / "metrics.csv") for each in (run, reference))
-    assert list(ours.step) == list(theirs.step)
-    assert ours["validation/objective"].equals(theirs["validation/objective"])
+    assert (run / "metrics.csv").read_text() == (reference / "metrics.csv").read_text()
 
 
 def test_torchrun_and_the_installed_command_give_the_same_run(undisturbed, cache, tmp_path):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mammostyle.cli.usage import VERBS, overview, usage
 from mammostyle.console import messages
-from mammostyle.errors import UserError
+from mammostyle.errors import UserError, explained
 
 _HELP = {"-h", "--help"}
 
@@ -26,7 +26,7 @@ def main(arguments: Sequence[str] | None = None, *, conf: Path | None = None) ->
         # Imported late, since `--help` needs no Hydra.
         from mammostyle.cli.verbs import run
 
-        with messages():
+        with explained(), messages():
             run(verb, rest, conf)
     except (UserError, OSError) as error:
         sys.exit(f"Error: {error}")

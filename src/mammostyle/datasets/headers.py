@@ -16,6 +16,7 @@ from joblib import Parallel, cpu_count, delayed
 
 from mammostyle import imaging
 from mammostyle.atomic import write_text
+from mammostyle.cache import read_sealed, sealed
 from mammostyle.digest import digest
 from mammostyle.imaging.header import Header, UnusableImage, read_header
 from mammostyle.imaging.syntaxes import DECODERS, why_undecodable
@@ -98,15 +99,16 @@ def _load(path: Path) -> dict[str, tuple[_Stamp, Header | str]]:
     try:
         return {
             file: (_Stamp(*stamp), header if isinstance(header, str) else Header(*header))
-            for file, stamp, header in json.loads(path.read_bytes())
+            for file, stamp, header in read_sealed(path)
         }
     except (OSError, ValueError, TypeError):
         return {}
 
 
 def _save(path: Path, entries: Iterable[tuple[str, _Stamp, Header | str]]) -> None:
+    text = json.dumps(list(entries), default=lambda header: [*vars(header).values()])
     try:
-        write_text(path, json.dumps(list(entries), default=lambda header: [*vars(header).values()]))
+        write_text(path, sealed(text))
     except OSError as error:  # A cache that somebody else built is still of use.
         log.warning("The headers will be read again: cannot write to %s (%s).", path.parent, error)
 

@@ -10,6 +10,7 @@ from typing import Any
 from mammostyle.datasets.headers import read_headers
 from mammostyle.datasets.record import Record, Skipped
 from mammostyle.datasets.written import SETTINGS
+from mammostyle.errors import stop_if_passing
 from mammostyle.imaging.header import Header
 
 _TABLE_SUFFIXES = (".csv", ".xlsx")
@@ -76,6 +77,7 @@ def list_tree(root: Path, cache: Path | None = None) -> tuple[Tree, list[Skipped
         return Path(path).relative_to(root).as_posix()
 
     def refuse(error: OSError) -> None:
+        stop_if_passing(error, error.filename)
         skipped.append(Skipped(relative(error.filename), f"unreadable folder: {error.strerror}"))
 
     for folder, children, names in os.walk(root, onerror=refuse, followlinks=True):

@@ -5,9 +5,12 @@ a patch alone than to the same tissue within its image.
 """
 
 import tempfile
+import weakref
 from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import BinaryIO
 
 import numpy as np
 import torch
@@ -16,6 +19,7 @@ from torch import Tensor
 from mammostyle.datasets.record import Record
 from mammostyle.imaging.prepare import Located, locate
 from mammostyle.inference.trained import TrainedTranslator, image_seed
+from mammostyle.patches.array_file import ArrayFile
 from mammostyle.translator import Origins, Seeds, Translator
 
 Place = tuple[Record, tuple[int, int]]
@@ -44,15 +48,17 @@ class AsWritten:
         self.networks: dict[Record, Translator] = {}
         self.origins: dict[int, tuple[int, int]] = {}
         size = trained.patch_settings.patch_size
-        # On disk, since the paper's 3,500 patches take gigabytes. A map outlives its file.
-        with tempfile.TemporaryFile() as file:
-            self.pairs = np.memmap(file, np.float32, "w+", shape=(len(places), 2, 1, size, size))
+        # On disk, since the paper's 3,500 patches take gigabytes.
+        file = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, _discard, file)
+        self.pairs = ArrayFile(file, (len(places), 2, 1, size, size), np.float32)
 
     def __call__(self, images: Tensor, *, seeds: Seeds = None, origins: Origins = None) -> Tensor:
         assert seeds is not None
         records = [self.places[index][0] for index in seeds]
         self._translate([each for each in dict.fromkeys(records) if each not in self.networks])
-        before, after = torch.from_numpy(self.pairs[list(seeds)]).to(images).unbind(1)
+        pairs = np.stack([self.pairs[index] for index in seeds])
+        before, after = torch.from_numpy(pairs).to(images).unbind(1)
         for row, (index, record) in enumerate(zip(seeds, records, strict=True)):
             if (images[row] - before[row]).abs().max() > _ROUNDING:
                 altered, plain = self.networks[record](
@@ -80,11 +86,18 @@ class AsWritten:
         for index in indices:
             row, column = self.places[index][1]
             self.origins[index] = (top + row, left + column)
-            self.pairs[index, 0, 0] = framed.patch(row, column, size)
         image, seed = (
             framed.framed(self.trained.image_settings),
             image_seed(record.fingerprint, self.variant),
         )
         network = self.networks[record] = self.trained.fitted(image, seed)
         origins = [self.origins[index] for index in indices]
-        self.pairs[indices, 1, 0] = self.trained.cut(image, network, origins, seed)
+        for index, after in zip(
+            indices, self.trained.cut(image, network, origins, seed), strict=True
+        ):
+            self.pairs[index] = np.stack([framed.patch(*self.places[index][1], size), after])
+
+
+def _discard(file: BinaryIO) -> None:
+    with suppress(OSError):  # On a full disk, closing fails as the last write did.
+        file.close()

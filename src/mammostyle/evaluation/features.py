@@ -7,10 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor, distributed
 
-from mammostyle.atomic import atomic_path
+from mammostyle.cache import Index, find_entry, provide_entry
 from mammostyle.digest import digest
 from mammostyle.evaluation.batches import Batches
 from mammostyle.networks.encoders import Encoder
+from mammostyle.patches.array_file import ArrayFile
 from mammostyle.patches.image_set import ImageSet
 
 
@@ -24,17 +25,25 @@ class FeatureCache:
     def features(self, encoder: Encoder, images: ImageSet) -> Tensor:
         """`[N, D]` on the CPU, from disk if there. In a process group, every rank must call."""
         key = digest(images.key, encoder.name, encoder.size, encoder.checksum)
-        file = self.folder / f"{key}.npy"
-        if _on_every_rank(file.exists()):
-            return torch.from_numpy(np.load(file))
+        entry = self.folder / key
+        if _on_every_rank(find_entry(entry) is not None):
+            return torch.from_numpy(np.load(entry / "features.npy"))
         parts = self.batches.map(
             lambda _, pixels: encoder(pixels).cpu().numpy().copy(),
             images,
             f"{encoder.name} features",
         )
         features = np.concatenate(parts, dtype=np.float32)
-        with atomic_path(file) as draft:
-            np.save(draft, features)
+
+        def save(draft: Path) -> Index:
+            with (draft / "features.npy").open("wb") as file:
+                # np.save reports a full disk without its cause.
+                stored = ArrayFile(file, features.shape, np.float32)
+                for index, row in enumerate(features):
+                    stored[index] = row
+            return {}
+
+        provide_entry(entry, save)
         return torch.from_numpy(features)
 
 

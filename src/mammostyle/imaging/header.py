@@ -12,7 +12,7 @@ import pydicom
 from PIL import Image, JpegImagePlugin, PngImagePlugin, TiffImagePlugin
 from pydicom import uid
 
-from mammostyle.errors import UserError
+from mammostyle.errors import UserError, stop_if_passing
 from mammostyle.imaging import jpeg, pgm, stored, syntaxes, tags
 from mammostyle.imaging.acquisition import STANDARD, acquisition
 from mammostyle.imaging.silence import silence
@@ -112,6 +112,7 @@ def reading(path: Path) -> Iterator[None]:
     except EOFError as error:
         raise UnusableImage(path, "truncated; copy or download it again") from error
     except Exception as error:  # On damaged bytes, parsers raise errors of every type.
+        stop_if_passing(error, path)
         if isinstance(error, OSError) and error.strerror:
             raise UnusableImage(path, f"unreadable: {error.strerror.lower()}") from error
         detail = " ".join(str(error).split())[:200]

@@ -5,6 +5,7 @@ outside, both can be seen. A library's pool would not do: a DataLoader's workers
 """
 
 import atexit
+import errno
 import os
 import pickle
 import sys
@@ -51,6 +52,8 @@ class _Worker:
             failure = ""
         except (BrokenPipeError, EOFError):
             failure = f"exit status {self.process.wait()}"
+        if self.process.returncode in (-2, -9, -15):  # Ctrl-C, a lack of memory or a scheduler.
+            raise OSError(errno.EINTR, "its decoder was killed")
         self.stderr.seek(0)
         remarks = self.stderr.read().decode(errors="replace").strip().splitlines()
         if complaint := " ".join(x for x in remarks if not is_harmless(x, stream)) or failure:

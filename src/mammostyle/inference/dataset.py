@@ -16,9 +16,10 @@ import numpy as np
 from torch import nn
 
 from mammostyle.datasets.record import Record, Skipped
+from mammostyle.datasets.state import content, traits
 from mammostyle.errors import UserError
 from mammostyle.imaging.dicom_writer import Derivation, write_dicom
-from mammostyle.imaging.header import UnusableImage, read_header
+from mammostyle.imaging.header import UnusableImage, read_header, reading
 from mammostyle.imaging.write import write_png
 from mammostyle.inference.journal import VERSION, Journal, Written
 from mammostyle.inference.naming import Names
@@ -138,10 +139,12 @@ def _pool(threads: int, stopping: Event) -> Iterator[ThreadPoolExecutor]:
 
 
 def _signature(record: Record, names: Names) -> str:
-    """Changes with whatever of the record reaches a file; other labels reach only the table."""
-    masks = [read_header(path).fingerprint for path in record.masks]
-    traits = (record.person, record.side, record.view, record.spacing_mm, record.phantom)
-    return names.token(VERSION, record.file, record.fingerprint, masks, record.boxes, traits)
+    """Changes with any byte of the image or its masks, and with its traits.
+
+    The source's further columns reach only the table, which every run writes afresh.
+    """
+    with reading(record.path):
+        return names.token(VERSION, content(record), traits(record))
 
 
 @dataclass(frozen=True)

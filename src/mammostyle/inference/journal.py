@@ -13,6 +13,7 @@ from mammostyle.atomic import write_text
 from mammostyle.datasets.written import SETTINGS
 from mammostyle.digest import digest
 from mammostyle.errors import UserError
+from mammostyle.imaging.header import UnusableImage, read_header
 
 VERSION = 2
 """Images of version 1 kept their source's range and background, so they are translated again."""
@@ -44,11 +45,16 @@ class Journal:
     """Where files go that leave the dataset. They are never deleted: their source may be gone."""
 
     def find(self, stem: str, signature: str) -> list[Written] | None:
-        """What was written under `stem`, if it came from the same input and is all still there."""
+        """What was written under `stem`, if it came from the same input and is all still whole."""
         entry = _read_entry(self._path(stem))
-        written = [Written(**each) for each in entry["written"]]
-        files = (self.folder / file for each in written for file in (each.file, *each.masks))
-        return written if entry["signature"] == signature and all(map(Path.exists, files)) else None
+        if entry["signature"] != signature:
+            return None
+        try:
+            for file in _files(entry):
+                read_header(self.folder / file)
+        except UnusableImage:
+            return None
+        return [Written(**each) for each in entry["written"]]
 
     def claim(self, stem: str, signature: str, files: Iterable[str]) -> None:
         """Note files before writing them, and move aside what another input left in their place."""

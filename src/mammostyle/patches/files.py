@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from mammostyle.datasets.patients import identity
 from mammostyle.datasets.record import Domain, Record
+from mammostyle.datasets.state import file_state
 from mammostyle.datasets.written import portable
 from mammostyle.digest import digest
 from mammostyle.errors import UserError
@@ -19,7 +20,7 @@ from mammostyle.imaging.header import UnusableImage, read_header
 from mammostyle.imaging.read import read_mammogram
 from mammostyle.patches.annotated import LesionPatch, outlines
 from mammostyle.patches.image_set import ImageSet
-from mammostyle.patches.store import file_state
+from mammostyle.patches.store import STORE_VERSION
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +55,7 @@ class ImageFiles:
     @property
     def key(self) -> str:
         states = [file_state(record) for record in self.records]
-        return digest(states, self.data_range)
+        return digest(STORE_VERSION, states, self.data_range)
 
     @property
     def origins(self) -> list[tuple[int, int]]:

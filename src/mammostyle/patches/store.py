@@ -1,31 +1,29 @@
 """The patch store: each draw is cut once, kept on disk and memory-mapped."""
 
 import heapq
-import json
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, astuple, dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from filelock import FileLock
 from joblib import Parallel, delayed
 from numpy.typing import NDArray
 
-from mammostyle.atomic import atomic_path
+from mammostyle.cache import Index, provide_entry
 from mammostyle.datasets.patients import identity
 from mammostyle.datasets.record import Record
-from mammostyle.digest import digest
+from mammostyle.datasets.state import file_state
+from mammostyle.digest import checksum, digest
 from mammostyle.imaging.intensity import IntensityRange
 from mammostyle.imaging.prepare import Preprocessing
+from mammostyle.patches.array_file import ArrayFile
 from mammostyle.patches.draw import WHITE, Draw, Offer, drawing_order, fair_share, offer_patches
 from mammostyle.progress import progress
 
 # Part of every key. Raise it whenever the same settings come to give other pixels.
 STORE_VERSION = 5
-Index = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -40,6 +38,8 @@ class Patches:
     intensity_range: IntensityRange = field(default_factory=IntensityRange)
     """Typical of the images that gave patches, before they were normalised."""
     preprocessing: Preprocessing = field(default_factory=Preprocessing)
+    content: str = ""
+    """A hash of every byte of the files that were decoded."""
 
     def __len__(self) -> int:
         return len(self.records)
@@ -80,8 +80,15 @@ class PatchStore:
         """Draw from `records`, or reopen that draw. It is short if the images hold too few."""
         ordered = drawing_order(records, draw.seed)
         files = [file_state(record) for record in ordered]
-        folder = self.folder / digest(STORE_VERSION, files, asdict(preprocessing), asdict(draw))
-        index = build_once(folder, lambda draft: self._build(draft, ordered, preprocessing, draw))
+        settings = asdict(preprocessing), asdict(draw), fair_share(ordered, draw)
+        folder = self.folder / digest(STORE_VERSION, files, *settings)
+
+        def build(draft: Path) -> Index:
+            with (draft / "pixels.npy").open("wb") as file:
+                shape = (draw.count, preprocessing.patch_size, preprocessing.patch_size)
+                return self._fill(ArrayFile(file, shape, np.uint16), ordered, preprocessing, draw)
+
+        index = provide_entry(folder, build)
         return Patches(
             folder,
             records=[ordered[image] for image, _ in index["patches"]],
@@ -89,20 +96,20 @@ class PatchStore:
             warnings={ordered[int(image)].file: each for image, each in index["warnings"].items()},
             intensity_range=IntensityRange(*index["intensity_range"]),
             preprocessing=preprocessing,
+            content=index["content"],
         )
 
-    def _build(
-        self, folder: Path, records: Sequence[Record], preprocessing: Preprocessing, draw: Draw
+    def _fill(
+        self, pixels: ArrayFile, records: Sequence[Record], preprocessing: Preprocessing, draw: Draw
     ) -> Index:
-        shape = (draw.count, preprocessing.patch_size, preprocessing.patch_size)
-        pixels = np.lib.format.open_memmap(folder / "pixels.npy", "w+", np.uint16, shape)
         patches: dict[int, tuple[int, tuple[int, int]]] = {}
-        warnings, ranges = {}, []
+        warnings, ranges, contents = {}, [], []
         # A reservoir of the lowest lots so far, the highest on top, so memory stays flat.
         kept: list[tuple[float, int]] = []
         offers = self._offers(records, preprocessing, draw)
         expected = _images_needed(draw.count, fair_share(records, draw), draw) or len(records)
-        for image, offer in enumerate(progress(offers, "Cutting patches", expected)):
+        for image, (content, offer) in enumerate(progress(offers, "Cutting patches", expected)):
+            contents.append(content)
             if offer.warnings:
                 warnings[image] = offer.warnings
             if offer.candidates and offer.intensity_range:
@@ -117,47 +124,32 @@ class PatchStore:
                 heapq.heappush(kept, (-candidate.lot, slot))
                 pixels[slot] = candidate.pixels
                 patches[slot] = (image, candidate.origin)
-        pixels.flush()
         return {
             "patches": list(patches.values()),
             "warnings": warnings,
+            "content": digest(contents),
             "intensity_range": astuple(IntensityRange.typical(ranges or [IntensityRange()])),
         }
 
     def _offers(
         self, records: Sequence[Record], preprocessing: Preprocessing, draw: Draw
-    ) -> Iterator[Offer]:
+    ) -> Iterator[tuple[str, Offer]]:
         """Decode in waves, each of the fewest images that could complete the draw."""
         missing, share = draw.count, fair_share(records, draw)
-        cut = partial(offer_patches, preprocessing=preprocessing, draw=draw, share=share)
+        cut = partial(_cut, preprocessing=preprocessing, draw=draw, share=share)
         with Parallel(self.workers, return_as="generator") as parallel:
             while records and missing > 0:
                 size = _images_needed(missing, share, draw) or len(records)
                 wave, records = records[:size], records[size:]
-                for offer in parallel(map(delayed(cut), wave)):
+                for content, offer in parallel(map(delayed(cut), wave)):
                     missing -= min(share, len(offer.candidates))
-                    yield offer
+                    yield content, offer
+
+
+def _cut(record: Record, preprocessing: Preprocessing, draw: Draw, share: int) -> tuple[str, Offer]:
+    # The checksum also stops the build at a file that cannot be opened, which may open tomorrow.
+    return checksum(record.path), offer_patches(record, preprocessing, draw, share)
 
 
 def _images_needed(patches: int, share: int, draw: Draw) -> int | None:
     return math.ceil(patches / share) if draw.per_image else None
-
-
-def build_once(folder: Path, build: Callable[[Path], Index]) -> Index:
-    """The index of `folder`, which `build` fills and describes unless some process has done so."""
-    if not folder.exists():
-        with FileLock(folder.with_suffix(".lock")):
-            if not folder.exists():
-                with atomic_path(folder) as draft:
-                    draft.mkdir()
-                    (draft / "index.json").write_text(json.dumps(build(draft)), encoding="utf-8")
-    return dict(json.loads((folder / "index.json").read_text(encoding="utf-8")))
-
-
-def file_state(record: Record) -> tuple[object, ...]:
-    """What goes into a cache's key, so that the key changes with the file."""
-    # A fingerprint covers neither every pixel nor the header, so the time of writing counts too.
-    # `cp -p` can put back the time of writing, but not that of the last change.
-    status = record.path.stat()
-    times = status.st_mtime_ns, status.st_ctime_ns
-    return record.fingerprint, status.st_size, *times, record.side, record.spacing_mm

@@ -1,6 +1,7 @@
 """Whole images in one frame, kept on disk at every size that a GAN grows through."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -9,14 +10,17 @@ from joblib import Parallel, delayed
 from numpy.typing import NDArray
 from skimage.transform import downscale_local_mean
 
+from mammostyle.cache import Index, provide_entry
 from mammostyle.datasets.patients import identity
 from mammostyle.datasets.record import Record
-from mammostyle.digest import digest
+from mammostyle.datasets.state import file_state
+from mammostyle.digest import checksum, digest
 from mammostyle.imaging.geometry import Geometry, Shape
 from mammostyle.imaging.header import UnusableImage
 from mammostyle.imaging.prepare import Preprocessing, prepare
+from mammostyle.patches.array_file import ArrayFile
 from mammostyle.patches.draw import WHITE, drawing_order
-from mammostyle.patches.store import STORE_VERSION, Index, build_once, file_state
+from mammostyle.patches.store import STORE_VERSION
 from mammostyle.progress import progress
 
 
@@ -53,6 +57,8 @@ class WholeImages:
     mask_sizes: Sequence[float]
     """The share of the frame that the breast covers."""
     warnings: Mapping[str, Sequence[str]]
+    content: str = ""
+    """A hash of every byte of the files that were decoded."""
 
     def __len__(self) -> int:
         return len(self.records)
@@ -108,28 +114,38 @@ class WholeImageStore:
         )
         files = [file_state(record) for record in ordered]
         folder = self.folder / digest(STORE_VERSION, files, asdict(settings), asdict(self.frame))
-        index = build_once(folder, lambda draft: self._build(draft, ordered, settings))
+        index = provide_entry(folder, lambda draft: self._build(draft, ordered, settings))
         return WholeImages(
             folder,
             self.frame,
             records=[ordered[image] for image, _ in index["images"]],
             mask_sizes=[size for _, size in index["images"]],
             warnings={ordered[int(image)].file: each for image, each in index["warnings"].items()},
+            content=index["content"],
         )
 
     def _build(self, folder: Path, records: Sequence[Record], settings: Preprocessing) -> Index:
-        stages = [
-            np.lib.format.open_memmap(
-                folder / f"stage_{n}.npy", "w+", np.uint16, (len(records), *self.frame.shape(n))
-            )
-            for n in range(self.frame.doublings + 1)
-        ]
+        with ExitStack() as files:
+            stages = [
+                ArrayFile(
+                    files.enter_context((folder / f"stage_{n}.npy").open("wb")),
+                    (len(records), *self.frame.shape(n)),
+                    np.uint16,
+                )
+                for n in range(self.frame.doublings + 1)
+            ]
+            return self._fill(stages, records, settings)
+
+    def _fill(
+        self, stages: Sequence[ArrayFile], records: Sequence[Record], settings: Preprocessing
+    ) -> Index:
         kept: list[tuple[int, float]] = []
-        warnings = {}
+        warnings, contents = {}, []
         jobs = (delayed(_framed)(record, settings, self.frame) for record in records)
         framed = Parallel(self.workers, return_as="generator")(jobs)
         for image, each in enumerate(progress(framed, "Preparing images", len(records))):
             pixels, mask_size, notes = each
+            contents.append(checksum(records[image].path))
             if notes:
                 warnings[image] = notes
             if pixels is not None:
@@ -137,9 +153,7 @@ class WholeImageStore:
                     stored[len(kept)] = np.rint(pixels * WHITE)
                     pixels = downscale_local_mean(pixels, 2)
                 kept.append((image, mask_size))
-        for stored in stages:
-            stored.flush()
-        return {"images": kept, "warnings": warnings}
+        return {"images": kept, "warnings": warnings, "content": digest(contents)}
 
 
 def _framed(

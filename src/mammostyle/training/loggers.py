@@ -1,6 +1,5 @@
 """Where a run is logged: always to `metrics.csv`, and to a dashboard on request."""
 
-import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,12 +8,12 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-from lightning.pytorch.loggers import CSVLogger, Logger, TensorBoardLogger
+from lightning.pytorch.loggers import Logger, TensorBoardLogger
 from PIL import Image
 
-from mammostyle.datasets.spreadsheet import read_table
 from mammostyle.errors import UserError
 from mammostyle.evaluation.results import Results
+from mammostyle.training.metrics_table import MetricsTable
 from mammostyle.training.wandb_run import ReportWriter, WandbRun, WandbSettings
 
 
@@ -57,7 +56,7 @@ def open_logs(
     dashboard: Dashboard, folder: Path, config: Mapping[str, Any], first_step: int
 ) -> Iterator[Logs]:
     """`config` is flat, and has nothing in it that `dashboard` may not see."""
-    loggers: list[Logger] = [_table(folder, first_step)]
+    loggers: list[Logger] = [MetricsTable(folder / "metrics.csv", first_step)]
     wandb = WandbRun(dashboard, folder, config) if dashboard.name == "wandb" else None
     if wandb:
         loggers.append(wandb.logger)
@@ -76,19 +75,3 @@ def open_logs(
             logger.finalize("success" if finished else "failed")
         if wandb:
             wandb.close(finished)
-
-
-def _table(folder: Path, first_step: int) -> CSVLogger:
-    """Lightning deletes an earlier table, so its rows up to the resumed step are logged again."""
-    file, spare = folder / "metrics.csv", folder / "metrics.before_resuming.csv"
-    if first_step and file.exists() and not spare.exists():
-        file.replace(spare)
-    rows = read_table(spare) if spare.exists() and spare.stat().st_size else []
-    table = CSVLogger(folder, name="", version="", flush_logs_every_n_steps=10**9)
-    for row in rows:
-        values: dict[str, Any] = {name: float(cell) for name, cell in row.cells.items() if cell}
-        if values.get("step", math.inf) <= first_step:
-            table.log_metrics(values, int(values["step"]))
-    table.save()
-    spare.unlink(missing_ok=True)
-    return table

@@ -18,8 +18,17 @@ class LossLog(Periodic):
         super().__init__(interval)
         self.recent: dict[str, list[torch.Tensor]] = defaultdict(list)
 
+    def state_dict(self) -> dict[str, Any]:
+        """The losses that are not yet logged, so that a resumed run logs the same means."""
+        return dict(self.recent)
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self.recent.update(state_dict)
+
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self.progress = Progress("Training", trainer.max_steps, trainer.global_step)
+        for losses in self.recent.values():
+            losses[:] = [loss.to(pl_module.device) for loss in losses]
 
     def on_train_batch_end(
         self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: Any, batch_idx: int

@@ -109,7 +109,7 @@ def check_folder(verb: str, settings: object, guest_of: Collection[str] = ()) ->
     """Return `output_dir` if `verb` may write there. This neither locks nor writes."""
     paths = _paths(settings)
     folder = paths["output_dir"]
-    nearest = nearest_existing(folder)
+    nearest = nearest_existing(folder.resolve())
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         raise UserError(f"output_dir={folder}: {nearest} is not a folder that you can write to.")
     for key, root in paths.items():

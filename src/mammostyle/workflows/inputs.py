@@ -8,10 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-from filelock import FileLock
 from pydantic import Field, PositiveInt
 
-from mammostyle.atomic import atomic_path
+from mammostyle.cache import Index, provide_entry
 from mammostyle.datasets.domains import read_domain
 from mammostyle.datasets.patients import identity
 from mammostyle.datasets.phantoms import write_phantoms
@@ -95,7 +94,7 @@ def open_domain(inputs: Inputs, side: str) -> Domain:
     if not (nearest := nearest_existing(cache)).is_dir():
         raise UserError(f"cache_dir={cache}: {nearest} is not a folder. Name another.")
     if keys.root == inputs.phantoms.dir / keys.layout:
-        _provide_phantoms(keys.layout, keys.root, inputs.phantoms)
+        _provide_phantoms(keys.layout, keys.root, inputs.phantoms, cache)
     domain = read_and_report(keys, keys.root, side, cache / "headers")
     # Links may lead from the root to folders elsewhere, which are input too.
     output = inputs.output_dir.resolve()
@@ -118,13 +117,15 @@ def read_and_report(keys: DomainSettings, root: Path, side: str, cache: Path | N
     return domain
 
 
-def _provide_phantoms(layout: str, root: Path, keys: PhantomSettings) -> None:
-    with FileLock(root.with_suffix(".lock")):
-        if not root.exists():
-            with atomic_path(root) as draft:
-                write_phantoms(
-                    layout, draft, people=keys.people, long_side=keys.long_side, seed=keys.seed
-                )
+def _provide_phantoms(layout: str, root: Path, keys: PhantomSettings, cache: Path) -> None:
+    def write(draft: Path) -> Index:
+        draft.rmdir()
+        write_phantoms(layout, draft, people=keys.people, long_side=keys.long_side, seed=keys.seed)
+        return {}
+
+    # Outside the cache, a folder that is there may be the user's own, and is never replaced.
+    if root.is_relative_to(cache / "phantoms") or not root.exists():
+        provide_entry(root, write)
 
 
 def is_phantom(records: Iterable[Record]) -> bool:

@@ -1,6 +1,5 @@
 """Where a command may write, its saved settings, and the line that repeats it."""
 
-import os
 import shlex
 import shutil
 import sys
@@ -16,7 +15,7 @@ from mammostyle.settings import Config, plain
 
 def nearest_existing(folder: Path) -> Path:
     """`folder`, or the nearest of its parents that exists."""
-    return next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
+    return next(path for path in (folder, *folder.absolute().parents) if path.exists())
 
 
 def check_outside(key: str, folder: Path, side: str, root: Path | None) -> None:

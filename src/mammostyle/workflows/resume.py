@@ -1,5 +1,6 @@
 """Whether a command may carry on with what is already in its `output_dir`."""
 
+import json
 import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -61,6 +62,16 @@ class FormerRun:
             raise UserError(
                 f"The images, or the encoders' weights, have changed since the run in "
                 f"output_dir={self.folder} began. Restore them, or name another output_dir."
+            )
+
+    def check_scored(self, scored: str) -> None:
+        """Refuse to present the scores of other test images or labels as those of today's."""
+        file = self.folder / "validation.json"
+        if file.exists() and json.loads(file.read_bytes()).get("scored", scored) != scored:
+            raise UserError(
+                f"The images or their labels have changed since the run in output_dir="
+                f"{self.folder} was scored. Score it again with `evaluate`, or name another "
+                "output_dir."
             )
 
     def is_finished(self, *, tested: bool) -> bool:

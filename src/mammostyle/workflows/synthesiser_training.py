@@ -12,6 +12,7 @@ from mammostyle.checkpoints.format import Provenance
 from mammostyle.checkpoints.synthesis import read_synthesiser
 from mammostyle.datasets.record import SPLITS, Split
 from mammostyle.datasets.splits import require_people, split_domains
+from mammostyle.datasets.state import traits
 from mammostyle.digest import digest
 from mammostyle.evaluation.results import Results
 from mammostyle.evaluation.scoring import Scorer
@@ -80,8 +81,13 @@ class SynthesiserTraining:
 
     @property
     def samples(self) -> str:
-        records = (self.images[split].records for split in SPLITS[:2])
-        return digest([[(record.fingerprint, record.view) for record in each] for each in records])
+        sets = [self.images[split] for split in SPLITS[:2]]
+        return digest([(each.content, [record.view for record in each.records]) for each in sets])
+
+    @property
+    def scored(self) -> str:
+        labels = [list(map(traits, part)) for part in self.domains["target"].values()]
+        return digest(self.images["test"].content, labels)
 
     def validation(self, interval: int, folder: Path) -> BestCheckpoint:
         real, chosen = self.images["validation"], self.settings.selection

@@ -71,6 +71,10 @@ def _train(settings: RunSettings) -> None:
         former.check(settings)
         former.check_samples(training.samples, training.domains)
         if former.step == training.steps and former.is_finished(tested=settings.test):
+            if settings.test:
+                former.check_scored(training.scored)
+                if not (run := Run(folder)).report.exists() and hardware.is_first:
+                    write_report(run.results, run.report, shareable=settings.report.shareable)
             log.info("The run in %s is finished, and is left as it is.", folder)
             return
         log.info("Carrying on from step %d", former.step)
@@ -101,14 +105,15 @@ def _train(settings: RunSettings) -> None:
         last = folder / "checkpoints" / "last.ckpt"
         _fit(trainer, training, last if former else None)
         if hardware.is_first:
-            write_text(folder / "validation.json", json.dumps(validation.outcome(), indent=1))
+            outcome = validation.outcome() | ({"scored": training.scored} if settings.test else {})
+            write_text(folder / "validation.json", json.dumps(outcome, indent=1))
         if settings.test:
             # Ranks that started in different seconds have different default folders.
             chosen = trainer.strategy.broadcast(last).with_stem(validation.checkpoint)
             results = training.test(chosen)
             if hardware.is_first:
-                publish(results, settings)
                 logs.results(results, training.steps, write_report)
+                publish(results, settings)
 
 
 def _fit(trainer: Trainer, training: Training, resumed: Path | None) -> None:

@@ -1,6 +1,5 @@
 """`translate`"""
 
-import hashlib
 import logging
 from collections.abc import Sequence
 from copy import deepcopy
@@ -17,7 +16,7 @@ from mammostyle.checkpoints.loading import Checkpoint, read_checkpoint
 from mammostyle.checkpoints.profile import StoredProfile
 from mammostyle.datasets.record import Domain, Record
 from mammostyle.datasets.spreadsheet import column_name, read_table, write_csv
-from mammostyle.digest import digest
+from mammostyle.digest import checksum, digest
 from mammostyle.errors import UserError
 from mammostyle.inference.alignment import faults_on
 from mammostyle.inference.dataset import Format, Outcome, Recipe, translate_records
@@ -116,8 +115,7 @@ def translate(keys: TranslateSettings) -> Translation:
     if checkpoint.phantom and not is_phantom(domain.records):
         log.warning("This model learned from phantoms, so its output is marked as phantom.")
 
-    with keys.checkpoint.open("rb") as file:
-        sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+    sha256 = checksum(keys.checkpoint)
     if private:
         private.mkdir(mode=0o700, parents=True, exist_ok=True)
     names = open_pseudonyms(private, domain.records) if private else Names()
@@ -146,11 +144,12 @@ def translate(keys: TranslateSettings) -> Translation:
         unused = [each for each in domain.skipped if domain.root / each.file not in masks]
         rows = [asdict(each) for each in (*outcome.skipped, *unused)]
         write_csv(skipped, rows, ("file", "reason"))
+        lines = _withdraw(journal, outcome)
         if not outcome.written:
+            (folder / "labels.csv").unlink(missing_ok=True)
             raise UserError(f"No image could be translated; {skipped} says why.")
         split = checkpoint.provenance.split if checkpoint.provenance else None
         write_labels(folder / "labels.csv", outcome.written, recipe, split, columns)
-        lines = _withdraw(journal, outcome)
     if private:
         _write_real_names(private / f"{prefix}_names.csv", outcome)
         lines.append(f"The key and the real names are in {private}; do not share that folder")

@@ -14,6 +14,7 @@ from mammostyle.checkpoints.format import Provenance
 from mammostyle.checkpoints.loading import read_checkpoint
 from mammostyle.datasets.record import SPLITS, Record
 from mammostyle.datasets.splits import require_people, split_domains
+from mammostyle.datasets.state import traits
 from mammostyle.digest import digest
 from mammostyle.errors import UserError
 from mammostyle.evaluation.results import Results
@@ -52,6 +53,8 @@ class TranslatorTraining:
     steps: int
     encoder: Encoder | None
     """The one that the model trains against."""
+    scored: str
+    """Identifies the test patches' files, and every image's labels."""
 
     @classmethod
     def of(cls, settings: RunSettings, former: Provenance | None = None) -> "TranslatorTraining":
@@ -90,13 +93,20 @@ class TranslatorTraining:
         trainer, held_out = settings.trainer, (held_source, held_target)
         steps = model.fixed_steps or trainer.max_steps
         steps = steps or data.steps(model.settings.epochs, trainer.ranks)
-        return cls(settings, model, domains, data, held_out, scorer, selection, steps, encoder)
+        tested = [each.content for each in patches.get("test", ())]
+        scored = digest(tested, list(map(traits, chain(*records))))
+        return cls(
+            settings, model, domains, data, held_out, scorer, selection, steps, encoder, scored
+        )
 
     @property
     def samples(self) -> str:
         """Identifies the patches that train and choose the model, and the encoders."""
         draws = (self.data.stream.source, self.data.stream.target, *self.held_out)
-        places = [([record.fingerprint for record in each.records], each.origins) for each in draws]
+        places = [
+            (each.content, each.origins, [(r.fingerprint, r.spacing_mm) for r in each.records])
+            for each in draws
+        ]
         encoders = filter(None, [*self.scorer.encoders, self.encoder])
         return digest(places, [encoder.checksum for encoder in encoders])
 
