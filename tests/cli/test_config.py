@@ -15,6 +15,7 @@ from mammostyle.datasets.phantoms import PHANTOM_VERSION
 from mammostyle.imaging.prepare import Preprocessing
 from mammostyle.registry import MODELS
 from mammostyle.settings import parse, plain
+from mammostyle.workflows.outputs import save_settings
 
 pytestmark = pytest.mark.slow
 
@@ -144,6 +145,14 @@ def test_a_folder_named_like_an_interpolation_is_answered_with_its_escape(tmp_pa
     (tmp_path / "${seed}").mkdir()
     advised = shlex.split(refusal("train", f"source.root={tmp_path / name}").rpartition(": ")[2])
     assert compose(*advised)["source"]["root"] == str(tmp_path / name)
+
+
+def test_a_saved_run_keeps_such_a_folder_and_takes_a_new_filter(tmp_path):
+    (root := tmp_path / "${x}").mkdir()
+    escaped = str(root).replace("$", "\\$")
+    save_settings(compose(f"source.root={escaped}", "source.where.größe=1"), tmp_path)
+    source = compose("--from", str(tmp_path / "config.yaml"), "source.where.größe=2")["source"]
+    assert (source["root"], source["where"]) == (str(root), {"größe": "2"})
 
 
 def test_a_users_own_config_group_is_found(tmp_path):

@@ -74,6 +74,8 @@ def test_labels_read_alike_however_they_were_saved(root, form):
         (b"file,spacing\nin/b.png,0.07 mm", "without a unit"),
         (b"file,spacing\nin/b.png,0,07", "3 cells under 2 headings"),
         (b"file,person\nin/b.png,1.23457E+11", "rounded this id"),
+        (b"file,person\nin/b.png,#REF!", "lost or rounded this id"),
+        (b"file;spacing\nin/b.png;1,020", "may part thousands"),
         (b'file,boxes\nin/b.png,"[[1, 2, 3]]"', "x, y, width and height"),
         (b'file,boxes\nin/b.png,"[[1, 2, NaN, 4]]"', "x, y, width and height"),
         (b'file,person\nin/b.png,"1\nin/c.png,2', "quotation marks"),

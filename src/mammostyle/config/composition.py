@@ -27,6 +27,7 @@ from mammostyle.config.overrides import (
     escape_hint,
     unescaped,
     with_column_names,
+    with_literal_paths,
 )
 from mammostyle.config.plugins import plugin_configs
 from mammostyle.errors import UserError
@@ -53,7 +54,7 @@ def compose_request(
             initialize_config_dir(str(conf), version_base="1.3"),
         ):
             if saved:
-                store(_SAVED, load_config(saved))
+                store(_SAVED, with_literal_paths(load_config(saved)))
             return _compose(_SAVED if saved else verb, overrides, multirun, conf)
     except (HydraException, OmegaConfBaseException) as error:
         cause = f" {error.__cause__}" if error.__cause__ else ""

@@ -3,12 +3,23 @@
 import re
 import shlex
 from collections.abc import Collection, Iterable
+from copy import deepcopy
 from fnmatch import fnmatch
+from pathlib import Path
 
 from hydra.core.override_parser.types import Quote, QuotedString
 
 from mammostyle.errors import UserError
-from mammostyle.settings import Config, flatten, home_expanded, is_path, is_within, key_of, suggest
+from mammostyle.settings import (
+    Config,
+    assign,
+    flatten,
+    home_expanded,
+    is_path,
+    is_within,
+    key_of,
+    suggest,
+)
 
 DOMAINS = ("source", "target", "translated", "real", "synthetic", "trained_on")
 # The user's own columns, the keys of plug-ins, and a key of scored folders alone.
@@ -83,6 +94,19 @@ def _protect_list(text: str) -> str:
         if quoted or bare.strip()
     ]
     return f"[{','.join(items)}]"
+
+
+def with_literal_paths(saved: Config) -> Config:
+    """A saved configuration, with the escapes that its folders named like `${x}` need."""
+    copy = deepcopy(saved)
+    for key, value in flatten(saved):
+        if (
+            is_path(key)
+            and (named := re.match(r".*\$\{[^/]*", str(value)))
+            and Path(named[0]).exists()
+        ):
+            assign(copy, key, _INTERPOLATION.sub(r"\\${", value))
+    return copy
 
 
 def escape_hint(overrides: Iterable[str]) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from decimal import Decimal
 from functools import lru_cache
 from unicodedata import normalize
 
@@ -10,8 +11,10 @@ _BLANKS = ("", "-", "?", "na", "n/a", "#n/a", "nan", "null", "none", "unknown")
 _INVISIBLE = re.compile("[\0\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]")
 # The two ways of making a spreadsheet keep leading zeros: '007 and ="007".
 _FORCED_TEXT = re.compile(r"""^[' ]+|^="(?=[^"]*"$)""")
-# In 1,000 the comma may part thousands, so that is left as text.
-_NUMBER = re.compile(r"\+?(-?)(?=[.,]?\d)0*(\d*)(?:(?:\.|,(?!\d{3}$))(\d*?)0*)?")
+AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+"""A number whose comma may part thousands or decimals."""
+# An exponent needs its sign, as spreadsheets write it: 1e3 may be a code.
+_NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]\d\d?)?")
 _MIDNIGHT = re.compile(r"(?<=^\d{4}-\d\d-\d\d) 00:00:00$")
 
 
@@ -36,11 +39,11 @@ def folded(cell: str) -> str:
 
 
 def short_number(text: str) -> str:
-    """1.0, 01 and +1 become 1, and 0,50 becomes 0.5. Other text is returned as it is."""
-    if not (match := _NUMBER.fullmatch(text)):
+    """1.0, 01 and 1E+00 become 1, and 0,50 becomes 0.5. Other text is returned as it is."""
+    if not _NUMBER.fullmatch(text) or AMBIGUOUS.fullmatch(text):
         return text
-    sign, whole, fraction = match.groups()
-    return f"{sign}{whole or 0}{'.' if fraction else ''}{fraction or ''}"
+    digits = f"{Decimal(text.replace(',', '.')):f}"
+    return digits.rstrip("0").rstrip(".") if "." in digits else digits
 
 
 def comparable(value: object) -> str:

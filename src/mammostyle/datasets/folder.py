@@ -22,7 +22,7 @@ from mammostyle.datasets.record import Box, Domain, Finding, Record, Skipped
 from mammostyle.datasets.scan import Image, Tree, objection, read_images, sift
 from mammostyle.datasets.spreadsheet import Row, one_row_each, read_table
 from mammostyle.datasets.supplied_split import split_column, with_split_of_folders
-from mammostyle.datasets.written import GROUP, ISSUER, ROUNDED, is_translation, stand_ins
+from mammostyle.datasets.written import GROUP, ISSUER, SPOILT, is_translation, stand_ins
 from mammostyle.errors import UserError
 from mammostyle.imaging.header import same_proportions
 
@@ -230,9 +230,9 @@ def _people(rows: Mapping[str, Row], infer: bool) -> dict[str, dict[str, Any]]:
     column = next(filter(names_someone, columns), "person")
 
     def fields(row: Row) -> dict[str, Any]:
-        if ROUNDED.fullmatch(row[column]):
+        if SPOILT.fullmatch(row[column]):
             raise row.error(
-                column, "A spreadsheet has rounded this id. Enter the ids again, formatted as text."
+                column, "A spreadsheet has lost or rounded this id. Enter the ids again, as text."
             )
         issuer = folded(labels.text(row, ISSUER) or "") or None
         if person := labels.text(row, column):

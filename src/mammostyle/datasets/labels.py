@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from unicodedata import normalize
 
-from mammostyle.datasets.cells import is_blank, plain, short_number
+from mammostyle.datasets.cells import AMBIGUOUS, folded, is_blank, plain, short_number
 from mammostyle.datasets.record import Box, Finding
 from mammostyle.datasets.spreadsheet import Row
 from mammostyle.errors import UserError
@@ -97,8 +97,10 @@ def findings(cell: str, mark: Path | Box | None = None) -> tuple[Finding, ...]:
 
 def number(row: Row, column: str) -> float:
     """The cell as a finite number, with a decimal point or comma."""
+    if AMBIGUOUS.fullmatch(cell := folded(row[column])):
+        raise row.error(column, "Its comma may part thousands. Write it with a point, or without.")
     try:
-        value = float(plain(row[column]).replace(",", "."))
+        value = float(cell.replace(",", "."))
     except ValueError:
         value = math.nan
     if not math.isfinite(value):

@@ -13,7 +13,7 @@ from zipfile import BadZipFile
 import pandas as pd
 
 from mammostyle.atomic import atomic_path
-from mammostyle.datasets.cells import comparable, escaped, plain
+from mammostyle.datasets.cells import comparable, escaped, is_blank, plain
 from mammostyle.errors import UserError
 
 Key = TypeVar("Key")
@@ -44,7 +44,8 @@ class Row:
 
     def differences(self, other: "Row", columns: Iterable[str]) -> list[str]:
         """Those `columns` in which the two rows have different values."""
-        return [name for name in columns if comparable(self[name]) != comparable(other[name])]
+        filled = (name for name in columns if not (is_blank(self[name]) and is_blank(other[name])))
+        return [name for name in filled if comparable(self[name]) != comparable(other[name])]
 
     def without(self, columns: Collection[str]) -> dict[str, str]:
         """The cells of all other columns."""
@@ -98,6 +99,7 @@ def read_table(path: Path, required: Sequence[str] = ()) -> list[Row]:
         raise UserError(
             f"{path} needs a heading row with the columns: {', '.join(required)}. "
             f"Its first row is {', '.join(first)[:200]!r}."
+            + (" Only the first sheet is read." if path.suffix.lower() == ".xlsx" else "")
         )
     heading = [column_name(_unguard(cell)) for cell in grid[start]]
     return [

@@ -24,7 +24,7 @@ _RESIZED = "lesion boxes no longer fit the resized image"
 
 def read(tree: Tree) -> Domain:
     """The mammograms of a VinDr-Mammo tree, with their labels and boxes."""
-    breasts = read_named_table(tree, _BREASTS, _REQUIRED)
+    breasts = read_named_table(tree, _BREASTS, (*_REQUIRED, "breast_birads"))
     findings = read_named_table(tree, _FINDINGS, _REQUIRED + _CORNERS)
     # A finding's row repeats the columns of its breast.
     own = (*_CORNERS, _CATEGORIES, "finding_birads")

@@ -13,8 +13,8 @@ from mammostyle.digest import digest
 GROUP, ISSUER = "image_group", "id_issuer"
 SETTINGS = "translation.json"
 """What `translate` writes beside its table."""
-ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d+", re.IGNORECASE)
-"""What a spreadsheet makes of a long number."""
+SPOILT = re.compile(r"\d([.,]\d+)?E\+\d+|#[A-Z/0]+[!?]", re.IGNORECASE)
+"""What a spreadsheet makes of a long number, or of a formula that failed."""
 # Bytes that are no Unicode, control characters, Windows' separator, and spaces that a reader trims.
 _AWKWARD = re.compile(r"[\ud800-\udfff\x00-\x1f\\]|^\s")
 _LONGEST_NAME = 220
@@ -32,7 +32,7 @@ def portable(stem: str) -> str:
 
 def patient_cells(record: Record, name: str, *, secret: bool = False) -> dict[str, str | None]:
     """The cells that name an image's patient, or that only group its images if none is known."""
-    if is_blank(name) or ROUNDED.fullmatch(name.strip()):
+    if is_blank(name) or SPOILT.fullmatch(name.strip()):
         name = f"'{name}"
     return {
         "person": name if record.identified else None,
