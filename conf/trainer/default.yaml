@@ -13,3 +13,4 @@ val_check_interval: null # null validates 20 times, at most every 100 batches
 log_every_n_steps: 50
 
 checkpoint_minutes: 30 # last.ckpt is also saved at each validation, and on SIGTERM
+ignore_new_images: false # true carries a run on with only the images that it began with

@@ -41,6 +41,20 @@ def test_a_stopped_run_ends_where_the_release_took_it(name, root, expected, caps
     assert last_losses(root / name) == pytest.approx(expected["losses"][name], rel=2e-3, abs=1e-4)
 
 
+def test_a_run_keeps_its_special_images_and_takes_none_that_it_could_not_read(root, capsys):
+    table = pd.read_csv(root / "source/labels.csv", dtype=str)
+    Image.open(root / "source/10_CC.png").rotate(1).save(root / "source/new.pgm")
+    table.loc[len(table)] = table.iloc[0].replace("10_CC.png", "new.pgm")
+    table["acquisition"] = np.where(table.view == "MLO", "spot", "standard")
+    table.to_csv(root / "source/labels.csv", index=False)
+    for said in (f"from step {STOPPED_AT}", "is finished"):
+        main(train_command(root, "residual"))
+        log = capsys.readouterr().err
+        assert said in log
+        assert "1 left out: not among" in log
+        assert "Special images in use (spot)" in log
+
+
 @pytest.mark.parametrize("name", ["finished", "sweep/0"])
 def test_a_finished_run_is_left_as_it_is_by_its_saved_config(name, root, capsys):
     (root / name / "report.html").write_text("The stored runs leave their pages out.")

@@ -14,6 +14,7 @@ _READING = {
 ADDED_KEYS: dict[str, object] = {
     "data.enlarge": True,
     "metrics.extra": [],
+    "trainer.ignore_new_images": True,  # Files that format 1 had to skip may be read now.
     **{f"{side}.{key}": value for side in ("source", "target") for key, value in _READING.items()},
 }
 """The keys that format 1 lacks, with the values that say what its runs did."""

@@ -24,6 +24,7 @@ class Schedule:
     """None validates 20 times, or every 100 batches if that is less often."""
     log_every_n_steps: PositiveInt = 50
     checkpoint_minutes: PositiveFloat = 30
+    ignore_new_images: bool = False
 
 
 def build_trainer(

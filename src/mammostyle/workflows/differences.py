@@ -23,6 +23,7 @@ _FREE = (
     "metrics.batch_size",
     "trainer.log_every_n_steps",
     "trainer.checkpoint_minutes",
+    "trainer.ignore_new_images",  # The patches are compared.
     # These change only rounding, and a run must be able to carry on where they do not work.
     "trainer.compile",
     "trainer.cuda_graph",

@@ -133,6 +133,15 @@ def is_phantom(records: Iterable[Record]) -> bool:
     return any(record.phantom for record in records)
 
 
+def run_records(inputs: Inputs, side: str, only: HashedSplit | None) -> Sequence[Record]:
+    """A domain's images or, for a run that carries on with `only` its own, those that it had."""
+    records = open_domain(inputs, side).records
+    kept = [record for record in records if only is None or only.count_images([record], side)]
+    if new := len(records) - len(kept):
+        log.info("  %d left out: not among the images that this run began with", new)
+    return kept or records  # With none, the caller says that they have changed.
+
+
 def open_run_domains(inputs: Inputs, known: HashedSplit | None) -> dict[str, Parts]:
     """Patients whom a run knew keep their split, whatever has been added to the folders since."""
     records = [open_domain(inputs, side).records for side in SIDES]

@@ -24,7 +24,7 @@ from mammostyle.patches.whole import WholeImages
 from mammostyle.training.loggers import Logs
 from mammostyle.training.synthesis import SynthesisPictures, SynthesisValidation
 from mammostyle.training.validation import BestCheckpoint
-from mammostyle.workflows.inputs import Parts, open_domain
+from mammostyle.workflows.inputs import Parts, run_records
 from mammostyle.workflows.scoring import build_scorer
 from mammostyle.workflows.settings import RunSettings
 from mammostyle.workflows.synthesis import check_counts, open_whole_images, score_synthesiser
@@ -58,7 +58,8 @@ class SynthesiserTraining:
                 *(steps, growth.growing_steps),
             )
 
-        records = open_domain(settings, "target").records
+        only = former.split if former and settings.trainer.ignore_new_images else None
+        records = run_records(settings, "target", only)
         (parts,) = split_domains([records], settings.split_seed, former.split if former else None)
         require_people(parts, "target")
         scorer = build_scorer(settings, paired=False) if settings.test else None

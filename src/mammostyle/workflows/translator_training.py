@@ -30,7 +30,7 @@ from mammostyle.training.alignment import AlignmentWatch
 from mammostyle.training.loggers import Logs
 from mammostyle.training.pictures import SamplePictures
 from mammostyle.training.validation import BestCheckpoint, Validation
-from mammostyle.workflows.inputs import SIDES, Parts, open_domain, open_patches
+from mammostyle.workflows.inputs import SIDES, Parts, open_patches, run_records
 from mammostyle.workflows.scale import check_scale, with_one_scale
 from mammostyle.workflows.scoring import build_encoder, build_scorer, score_checkpoint
 from mammostyle.workflows.settings import RunSettings
@@ -66,7 +66,8 @@ class TranslatorTraining:
         model = MODELS[settings.model.name](settings.model.settings)
         model.check_patch_size(settings.data.patch_size)
 
-        records = [open_domain(settings, side).records for side in SIDES]
+        only = former.split if former and settings.trainer.ignore_new_images else None
+        records = [run_records(settings, side, only) for side in SIDES]
         _check_distinct(*records)
         if not (former and former.config["data"]["spacing_mm"]):
             settings = replace(settings, data=with_one_scale(settings.data, [*chain(*records)]))
