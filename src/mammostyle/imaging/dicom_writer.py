@@ -86,6 +86,8 @@ def write_dicom(
         _add_acquisition(dataset, source, derivation)
         if derivation.lossy:
             _add_lossy_history(dataset, source, header, stored_bytes)
+        elif header.format == "dicom":  # Other formats keep no history.
+            dataset.LossyImageCompression = "00"
         burned_in = tags.text(source, "BurnedInAnnotation")
         orientation = tags.text(source, "PatientOrientation") or ""
         cited = [tags.text(source, keyword) or "" for keyword in ("SOPClassUID", "SOPInstanceUID")]
@@ -191,7 +193,6 @@ def _as_mammogram(dataset: Dataset, source: Dataset) -> None:
     dataset.PixelIntensityRelationship, dataset.PixelIntensityRelationshipSign = "LOG", -1
     if "BurnedInAnnotation" not in dataset:  # It is required, and text may lie over the breast.
         dataset.BurnedInAnnotation = "YES"
-    dataset.setdefault("LossyImageCompression", "00")
     modifiers = [_concept(tags.MODIFIERS[name]) for name in tags.modifiers(source)]
     dataset.ViewCodeSequence[0].ViewModifierCodeSequence = modifiers
     dataset.AnatomicRegionSequence = [_code("SCT", "76752008", "Breast")]
