@@ -6,6 +6,7 @@ import torch
 from runs import refusal
 
 from mammostyle.atomic import atomic_path
+from mammostyle.checkpoints.loading import read_tensors
 from mammostyle.errors import UserError, explained
 from mammostyle.patches.array_file import ArrayFile
 
@@ -30,6 +31,13 @@ def test_a_full_disk_is_named_with_its_file_and_leaves_no_draft(tmp_path):
 def test_a_lack_of_memory_names_what_to_lower(library):
     with pytest.raises(UserError, match=r"(?s)Out of memory.*batch_size"), explained():
         library.empty(2**57)
+
+
+def test_a_checkpoint_that_does_not_fit_in_memory_is_not_called_damaged(tmp_path, monkeypatch):
+    (tmp_path / "last.ckpt").touch()
+    monkeypatch.setattr(torch, "load", lambda *_, **__: torch.empty(2**57))
+    with pytest.raises(UserError, match="Out of memory"), explained():
+        read_tensors(tmp_path / "last.ckpt")
 
 
 def test_a_fault_of_ours_keeps_its_traceback():

@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-FULL_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_FULL_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 # These say something of the file. Any other, such as EIO or ESTALE, may be gone at the next try.
 _LASTING = (
     *(errno.ENOENT, errno.EACCES, errno.EPERM, errno.EISDIR, errno.ENOTDIR, errno.ELOOP),
-    *(errno.ENAMETOOLONG, errno.EINVAL, errno.EOVERFLOW),
+    *(errno.ENAMETOOLONG, errno.EINVAL, errno.EOVERFLOW, errno.EEXIST, errno.EROFS),
 )
 # As torch words it on a CPU and on a GPU, and as joblib and a DataLoader report a killed worker.
 _NO_MEMORY = re.compile(
@@ -27,13 +27,22 @@ class UserError(Exception):
 def stop_if_passing(error: BaseException, path: object) -> None:
     """Raise if reading `path` failed through the machine's fault, and not the file's.
 
-    To leave such a file out would give a result that the same command does not give again.
+    To leave such a file out would give a result that the same command does not give again. What
+    is raised is no UserError, so that nothing takes it for a verdict on the file.
     """
-    if isinstance(error, OSError) and error.strerror and error.errno not in _LASTING:
-        raise UserError(
-            f"{path} could not be read: {error.strerror.lower()}. Repeat the command. If that "
-            "fails too, restore the file or move it away."
-        ) from error
+    if isinstance(error, OSError) and _may_pass(error):
+        raise OSError(error.errno, error.strerror, str(path)) from error
+    if _lacks_memory(error):
+        raise error
+
+
+def _may_pass(error: OSError) -> bool:
+    return bool(error.strerror) and error.errno not in _LASTING
+
+
+def _lacks_memory(error: BaseException) -> bool:
+    worded = isinstance(error, RuntimeError) and _NO_MEMORY.search(str(error))
+    return isinstance(error, MemoryError) or bool(worded)
 
 
 @contextmanager
@@ -42,15 +51,16 @@ def explained() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if error.errno not in FULL_DISK:
-            raise UserError(str(error)) from error
-        raise UserError(
-            f"{error.filename or 'A file'} could not be written: the disk is full, or a quota is "
-            f"reached ({error.strerror}). Free space in output_dir, cache_dir and TMPDIR, and "
-            "repeat the command."
-        ) from error
+        if error.errno in _FULL_DISK:
+            raise UserError(
+                f"{error.filename or 'A file'} could not be written: the disk is full, or a quota "
+                f"is reached ({error.strerror}). Free space in output_dir, cache_dir and TMPDIR, "
+                "and repeat the command."
+            ) from error
+        advice = ". Repeat the command. If that fails too, restore the file or move it away."
+        raise UserError(f"{error}{advice * bool(error.filename and _may_pass(error))}") from error
     except (MemoryError, RuntimeError) as error:
-        if isinstance(error, MemoryError) or _NO_MEMORY.search(str(error)):
+        if _lacks_memory(error):
             detail = str(error).partition("\n")[0][:300]
             raise UserError(
                 f"Out of memory. {detail}\nLower data.batch_size, metrics.batch_size, tiles.size "

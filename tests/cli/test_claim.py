@@ -2,6 +2,7 @@ import shutil
 
 import pytest
 from pinned import STORED
+from runs import refusal
 
 from mammostyle.errors import UserError
 from mammostyle.workflows.claim import claim
@@ -48,6 +49,16 @@ def test_an_input_is_refused_also_through_a_link(tmp_path):
     with pytest.raises(UserError, match=r"inside real\.root"):
         write("evaluate", tmp_path / "link/out", real={"root": tmp_path / "images"})
     assert not listing(tmp_path / "images")
+
+
+def test_a_folder_that_the_source_links_to_is_an_input_too(tmp_path):
+    shutil.copytree(STORED / "target", tmp_path / "archive/2021", ignore=lambda *_: ["labels.csv"])
+    (tmp_path / "source").mkdir()
+    (tmp_path / "source/linked").symlink_to(tmp_path / "archive")
+    keys = {"source.root": "source", "output_dir": "archive/out", "cache_dir": "cache"}
+    message = refusal("inspect", *(f"{key}={tmp_path / name}" for key, name in keys.items()))
+    assert "never written to" in message
+    assert listing(tmp_path / "archive") == ["2021"]
 
 
 def test_a_folder_has_one_writer_from_the_start(tmp_path):

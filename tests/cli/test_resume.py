@@ -135,6 +135,12 @@ def test_a_file_of_the_users_own_is_never_overwritten(cache, tmp_path, name):
     assert (tmp_path / name).read_text() == "lr: 0.1"
 
 
+def test_another_projects_last_checkpoint_is_not_carried_on(cache, tmp_path):
+    (tmp_path / "checkpoints").mkdir()
+    torch.save({"state_dict": {}, "callbacks": {}}, tmp_path / "checkpoints/last.ckpt")
+    assert "is not from `train`" in refusal(*tiny_arguments(tmp_path, cache))
+
+
 def test_two_jobs_cannot_share_a_folder(cache, tmp_path):
     with FileLock(tmp_path / ".lock"):
         assert "Another job" in refusal(*tiny_arguments(tmp_path, cache))

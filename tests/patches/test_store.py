@@ -9,7 +9,6 @@ from tiny import picture
 
 from mammostyle.datasets.domains import read_domain
 from mammostyle.datasets.state import file_state
-from mammostyle.errors import UserError
 from mammostyle.imaging import read
 from mammostyle.imaging.prepare import Preprocessing, locate, prepare
 from mammostyle.imaging.write import write_png
@@ -121,7 +120,7 @@ def test_a_read_error_that_passes_stops_the_draw_and_is_not_kept(store, records,
 
     with monkeypatch.context() as patch:
         patch.setattr(read, "decode_raster", fail)
-        with pytest.raises(UserError, match=r"\d\.png could not be read: input/output error"):
+        with pytest.raises(OSError, match=r"Input/output error: .*\d\.png"):
             store.open(records, PLAIN, Draw(6, 3, 0))
     patches = store.open(records, PLAIN, Draw(6, 3, 0))
     assert set(patches.records) == set(drawing.drawing_order(records, 0)[:6])

@@ -16,7 +16,7 @@ from mammostyle.checkpoints.official import EXPECTED, official_translator
 from mammostyle.checkpoints.profile import FILE, StoredProfile, is_profile
 from mammostyle.checkpoints.release import ModelCard
 from mammostyle.datasets.splits import HashedSplit
-from mammostyle.errors import UserError
+from mammostyle.errors import UserError, stop_if_passing
 from mammostyle.imaging.prepare import Preprocessing
 from mammostyle.models import build_model, model_type
 from mammostyle.models.base import FAULTS, TranslationModel
@@ -74,7 +74,7 @@ def checkpoint_file(path: str | os.PathLike[str]) -> Path:
     folder, name = Path(path).expanduser(), "best"
     if not folder.is_dir():
         return folder
-    with suppress(OSError, yaml.YAMLError, LookupError, TypeError):
+    with suppress(FileNotFoundError, yaml.YAMLError, LookupError, TypeError):
         name = yaml.safe_load((folder / "config.yaml").read_bytes())["selection"]["checkpoint"]
     for file in (f"checkpoints/{name}.ckpt", f"{name}.ckpt", "translator.pt", FILE):
         if (folder / file).is_file():
@@ -163,7 +163,15 @@ def read_tensors(path: Path, device: str = "cpu") -> Any:
         raise UserError(f"checkpoint={path} does not exist. Give a run's folder, or its file.")
     try:
         return torch.load(path, map_location=device, weights_only=True)
-    except (pickle.UnpicklingError, RuntimeError, EOFError, OSError, LookupError, ValueError):
+    except (
+        pickle.UnpicklingError,
+        RuntimeError,
+        EOFError,
+        OSError,
+        LookupError,
+        ValueError,
+    ) as error:
+        stop_if_passing(error, path)
         raise UserError(
             f"checkpoint={path} is damaged, is no PyTorch file, or holds pickled objects (as "
             f"SynDiff's content.pth does), which are never loaded. {EXPECTED}"

@@ -28,6 +28,7 @@ _FILES = [
     ("train", ["checkpoints/last.ckpt"]),
     ("train", ["job.yaml"]),
     ("sweep", ["*/job.yaml"]),
+    ("sweep", ["multirun.yaml", "study.db"]),
     ("translate", ["translation.json"]),
     ("inspect", ["inventory.csv", "contact_sheet.png"]),
     ("compare", ["comparison.csv", "comparison.tex"]),

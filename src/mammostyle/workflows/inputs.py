@@ -2,6 +2,7 @@
 
 import logging
 import math
+import os
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -96,12 +97,18 @@ def open_domain(inputs: Inputs, side: str) -> Domain:
     if keys.root == inputs.phantoms.dir / keys.layout:
         _provide_phantoms(keys.layout, keys.root, inputs.phantoms, cache)
     domain = read_and_report(keys, keys.root, side, cache / "headers")
-    # Links may lead from the root to folders elsewhere, which are input too.
-    output = inputs.output_dir.resolve()
-    for parent in {record.path.parent for record in domain.records}:
-        if output.is_relative_to(parent.resolve()):
-            check_outside("output_dir", output, side, parent)
+    _check_links(inputs.output_dir, side, domain)
     return domain
+
+
+def _check_links(output: Path, side: str, domain: Domain) -> None:
+    """Links may lead from the root to folders elsewhere, which are input too."""
+    folders = {record.file.rpartition("/")[0] for record in domain.records} - {""}
+    while folders:
+        for folder in folders:
+            if os.path.islink(f"{domain.root}/{folder}"):  # noqa: PTH114 (a Path is slower)
+                check_outside("output_dir", output, side, domain.root / folder)
+        folders = {folder.rpartition("/")[0] for folder in folders} - {""}
 
 
 def read_and_report(keys: DomainSettings, root: Path, side: str, cache: Path | None) -> Domain:

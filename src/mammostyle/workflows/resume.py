@@ -32,14 +32,17 @@ class FormerRun:
     def find(cls, folder: Path) -> "FormerRun | None":
         last = folder / "checkpoints" / "last.ckpt"
         if not last.exists():
-            if (folder / "validation.json").exists():
+            if found := [name for name in _RESULTS if (folder / name).exists()]:
                 raise UserError(
-                    f"output_dir={folder} holds a finished run without its last.ckpt, which is "
-                    "never overwritten. Name another folder."
+                    f"output_dir={folder} already holds {found[0]}, which is never overwritten, "
+                    "and no checkpoints/last.ckpt to carry on from. Name another folder."
                 )
             return None
         content = read_tensors(last, "meta")
-        samples = content["callbacks"]["LastCheckpoint"]["samples"]
+        try:
+            samples = content["callbacks"]["LastCheckpoint"]["samples"]
+        except (LookupError, TypeError):
+            raise UserError(f"{last} is not from `train`. Name another output_dir.") from None
         return cls(folder, Provenance.from_entry(content, last), content["global_step"], samples)
 
     def check(self, settings: RunSettings, pending: bool = False) -> None:
