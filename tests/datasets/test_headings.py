@@ -26,6 +26,7 @@ def read(root, heading, cells):
         ("ImagerPixelSpacing", "[0.07, 0.07]", "spacing_mm", 0.07),
         ("box", "[1, 2, 3, 4]", "boxes", ((1, 2, 3, 4),)),
         ("boxes;bbox", ";[1, 2, 3, 4]", "boxes", ()),
+        ("X;y", "1;0", "boxes", ()),
         ("Labels", "Benign", "label", "benign"),
         ("Breast density", "c", "density", "C"),
         ("Patient-ID:", "A1", "person", "A1"),
@@ -46,6 +47,9 @@ def test_a_synonym_keeps_its_own_name_for_filters(tmp_path):
     [
         ("bbox", "[1, 2, 3, 4]", "Rename it to boxes if it holds x, y, width and height"),
         ("x_min;y_min;x_max;y_max", "1;2;3;4", "'x_min', but none named boxes"),
+        ("x1;y1;x2;y2", "1;2;3;4", "'x1', but none named boxes"),
+        ("X;Y;Width;Height", "1;2;3;4", "'x', but none named boxes"),
+        ("segmentation_path", "m.png", "Rename it to mask if it holds the path"),
         ("Spacing (\u00b5m)", "70", "millimetres per pixel"),
         ("spacing_cm", "0.007", "none named spacing"),
         ("spaceing", "0.07", "none named spacing"),
@@ -53,6 +57,7 @@ def test_a_synonym_keeps_its_own_name_for_filters(tmp_path):
         ("laterality", "both", "laterality, read as side, is 'both'"),
         ("PixelSpacing", "[0.07, 0.1]", "plain number"),
         ("boxes", "[[0.4,0.3,0.1,0.2]]", "fractions of the image"),
+        ("boxes", "[[0.4,0.3,0.9,1.02]]", "fractions of the image"),
         ("boxes;lesion_type", '[[1,1,2,2],[2,2,2,2]];["a","b","c"]', "JSON list of 2"),
     ],
 )

@@ -281,8 +281,8 @@ def _boxes(row: Row) -> list[Box]:
     boxes = [listed] if _is_box(listed) else listed
     if not isinstance(boxes, list) or not all(map(_is_box, boxes)):
         raise row.error("boxes", fix)
-    # The edge of a patch can leave less than a pixel of a box.
-    if any(max(box) <= 1 for box in boxes) and not is_translation(row.cells):
+    # A fraction may overrun the image. The edge of a patch can leave less than a pixel of a box.
+    if any(max(box) < 2 for box in boxes) and not is_translation(row.cells):
         raise row.error("boxes", f"These look like fractions of the image's size. {fix}")
     return [(x, y, width, height) for x, y, width, height in boxes]
 

@@ -29,11 +29,15 @@ _SYNONYMS = {
 # These leave the unit, or the meaning of the four numbers, open.
 _DOUBTFUL = {
     "spacing": "((imager)?(pixel)?spacing|pixelsize)(in)?([xy]|row|col|[uμc]m|micro).*",
-    "boxes": "(lesion)?b(ounding)?box.*|box(es)?([xy].*|coord.*)|xmin",
+    "boxes": "(lesion)?b(ounding)?box.*|box(es)?([xy].*|coord.*)|x(min|[01]|cent(er|re))",
+    "mask": "(lesion)?seg(mentation)?s?(mask)?(file|path|filename|filepath)s?|segmentation(mask)?",
 }
+# By themselves, x may be R's row number and y a label.
+_SPREAD_BOXES = ({"x", "y", "w"}, {"x", "y", "width"}, {"x", "y", "radius"})
 _MEANINGS = {
     "spacing": "millimetres per pixel",
     "boxes": "x, y, width and height in pixels, as [[410, 220, 64, 48]]",
+    "mask": "the path of a lesion's mask",
 }
 _MISSPELT = {"laterality": "side", **{name: name for name in ("spacing", "density", "boxes")}}
 
@@ -62,13 +66,20 @@ def with_synonyms(rows: Sequence[Row]) -> list[Row]:
             continue
         if found := [name for name in filled if re.fullmatch(pattern, letters(name))]:
             synonyms[column] = min(found, key=lambda name: ("image" not in name, len(name)))
-        elif column not in headings and (near := [n for n in filled if _resembles(n, column)]):
+        elif column not in headings and (near := _near(filled, column)):
             raise UserError(
                 f"{rows[0].table} has the column {near[0]!r}, but none named {column}. Rename it "
                 f"to {column} if it holds {_MEANINGS.get(column, f'the {column}')}. To carry it "
                 f"along unread, add an empty column {column}."
             )
     return [replace(row, synonyms=synonyms) for row in rows] if synonyms else list(rows)
+
+
+def _near(headings: Sequence[str], column: str) -> list[str]:
+    words = {letters(name): name for name in headings}
+    if column == "boxes" and any(parts <= words.keys() for parts in _SPREAD_BOXES):
+        return [words["x"]]
+    return [name for name in headings if _resembles(name, column)]
 
 
 def _resembles(heading: str, column: str) -> bool:
