@@ -260,10 +260,10 @@ def test_clipping_is_counted(records, tmp_path):
 
 
 def test_files_that_differ_in_extension_or_case_get_their_own_names(records):
-    files = ["a.png", "a.jpg", "A.dcm", "b.png"]
+    files = ["a.png", "a.jpg", "A.dcm", "b.png", "c.pgm", "1.2.840"]
     stems = Names().stems([replace(records[0], file=file) for file in files])
-    assert len({stem.lower() for stem in stems}) == 4
-    assert stems[3] == "b"
+    assert len({stem.lower() for stem in stems}) == 6
+    assert stems[3:] == ["b", "c", "1.2.840"]
 
 
 def test_dicom_is_marked_and_holds_nothing_private(records, tmp_path):

@@ -17,13 +17,15 @@ SPOILT = re.compile(r"\d([.,]\d+)?E\+\d+|#[A-Z/0]+[!?]", re.IGNORECASE)
 """What a spreadsheet makes of a long number, or of a formula that failed."""
 # Bytes that are no Unicode, control characters, Windows' separator, and spaces that a reader trims.
 _AWKWARD = re.compile(r"[\ud800-\udfff\x00-\x1f\\]|^\s")
+# Only these are extensions: a DICOM file is often named by its UID, dots and all.
+_EXTENSION = re.compile(r"\.(dcm|dicom|png|tiff?|jpe?g|pgm)\Z", re.IGNORECASE)
 _LONGEST_NAME = 220
 """In bytes. Filesystems allow 255, and a patch, a variant and an extension add to it."""
 
 
-def portable(stem: str) -> str:
-    """The path under which an image's translation is written, and which any table can hold."""
-    stem = _AWKWARD.sub(lambda match: quote(os.fsencode(match[0])), stem)
+def portable_stem(file: str) -> str:
+    """The path of an image's translation, without an extension. Any table can hold it."""
+    stem = _AWKWARD.sub(lambda match: quote(os.fsencode(match[0])), _EXTENSION.sub("", file))
     return "/".join(
         name if len(name.encode()) <= _LONGEST_NAME else f"{name[:40]}_{digest(name)}"
         for name in stem.split("/")

@@ -2,7 +2,6 @@
 
 import hmac
 import json
-import re
 import secrets
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -16,13 +15,11 @@ from mammostyle.atomic import atomic_path, write_text
 from mammostyle.datasets.cells import canonical
 from mammostyle.datasets.patients import identity, ids
 from mammostyle.datasets.record import Record
-from mammostyle.datasets.written import portable
+from mammostyle.datasets.written import portable_stem
 from mammostyle.digest import digest
 from mammostyle.errors import UserError
 
 _KEY_BYTES = 32
-# Only these are extensions: a DICOM file is often named by its UID, dots and all.
-_EXTENSION = re.compile(r"\.(dcm|dicom|png|tiff?|jpe?g)\Z", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -55,7 +52,7 @@ class Names:
         """Paths without an extension, distinct also on a filesystem that ignores case."""
         if self.secret:
             return [f"{self.person(r)}/{self.token('file', r.file)[:16]}" for r in records]
-        stems = [portable(_EXTENSION.sub("", record.file)) for record in records]
+        stems = [portable_stem(record.file) for record in records]
         folded = [normalize("NFC", stem).casefold() for stem in stems]
         uses = Counter(folded)
         return [

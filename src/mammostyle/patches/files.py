@@ -4,7 +4,6 @@ import logging
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import PurePosixPath
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 from mammostyle.datasets.patients import identity
 from mammostyle.datasets.record import Domain, Record
 from mammostyle.datasets.state import file_state
-from mammostyle.datasets.written import portable
+from mammostyle.datasets.written import portable_stem
 from mammostyle.digest import digest
 from mammostyle.errors import UserError
 from mammostyle.imaging.geometry import Geometry
@@ -24,7 +23,6 @@ from mammostyle.patches.store import STORE_VERSION
 
 log = logging.getLogger(__name__)
 
-_SUFFIXES = {".dcm", ".dicom", ".png", ".tif", ".tiff", ".jpg", ".jpeg"}
 _RANGE_SAMPLE = 32
 
 
@@ -130,7 +128,7 @@ def pair_files(
     sources, translations = _by_stem(source), _by_stem(translated)
     if missing := sorted(sources.keys() - translations.keys()):
         # Leaving out the images on which a tool failed would flatter it.
-        reasons = {_stem(each.file): f" ({each.reason})" for each in translated.skipped}
+        reasons = {portable_stem(each.file): f" ({each.reason})" for each in translated.skipped}
         raise UserError(
             f"{len(missing)} of {len(sources)} images in source.root have no usable partner in "
             f"translated.root={translated.root}, such as {sources[missing[0]].file}"
@@ -150,15 +148,10 @@ def pair_files(
     return before, after
 
 
-def _stem(file: str) -> str:
-    path = PurePosixPath(file)
-    return portable(str(path.with_suffix("")) if path.suffix.lower() in _SUFFIXES else file)
-
-
 def _by_stem(domain: Domain) -> dict[str, Record]:
     found = defaultdict(list)
     for record in domain.records:
-        found[_stem(record.file)].append(record)
+        found[portable_stem(record.file)].append(record)
     for first, *others in found.values():
         if others:
             raise UserError(
