@@ -1,3 +1,7 @@
+import errno
+import io
+import os
+
 import pytest
 from tiny import dicom, notes, picture, reasons, table
 
@@ -84,3 +88,25 @@ def test_a_slip_in_where_is_answered_with_what_exists(clinic):
         read_domain("folder", clinic, where={"scanner": "Fuji"})
     partly = read_domain("folder", clinic, where={"scanner": ["GE", "Fuji"]})
     assert "no image has 'Fuji'" in notes(partly)
+
+
+@pytest.mark.parametrize(
+    ("module", "call", "name"),
+    [(os, "stat", "a.png"), (os, "scandir", "more"), (io, "open", "people.csv")],
+)
+def test_a_failing_filesystem_never_passes_for_a_missing_file(
+    tmp_path, monkeypatch, module, call, name
+):
+    picture(tmp_path / "a.png")
+    picture(tmp_path / "more/b.png")
+    table(tmp_path / "people.csv", "file,age", "a.png,50")
+    sound = getattr(module, call)
+
+    def failing(path, *arguments, **keywords):
+        if str(path).endswith(name):
+            raise OSError(errno.ESTALE, os.strerror(errno.ESTALE), str(path))
+        return sound(path, *arguments, **keywords)
+
+    monkeypatch.setattr(module, call, failing)
+    with pytest.raises(OSError, match=name):
+        read_domain("folder", tmp_path)

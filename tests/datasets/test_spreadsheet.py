@@ -1,3 +1,4 @@
+import openpyxl
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -27,3 +28,15 @@ def test_what_is_written_is_read_back(tmp_path_factory, cells):
     rows = [{"file": "a", "note": cell} for cell in cells]
     write_csv(path, rows, ["file", "note"])
     assert [row.cells for row in read_table(path, ["file"])] == rows
+
+
+def test_a_workbook_reads_as_it_looks_also_where_a_formula_failed(tmp_path):
+    workbook = openpyxl.Workbook()
+    for row in (["file", "split", "n"], ["a", "#REF!", 7.0], [], ["007", None, 0.07]):
+        workbook.active.append(row)
+    workbook.save(tmp_path / "t.xlsx")
+    rows = read_table(tmp_path / "t.xlsx", ["file"])
+    assert [(row.number, *row.cells.values()) for row in rows] == [
+        (2, "a", "#REF!", "7"),
+        (4, "007", "", "0.07"),
+    ]

@@ -1,6 +1,7 @@
 """Find the files below a root, read their headers, and decide which are mammograms."""
 
 import os
+import stat
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -93,11 +94,20 @@ def list_tree(root: Path, cache: Path | None = None) -> tuple[Tree, list[Skipped
                 continue
             if name.lower().endswith(_TABLE_SUFFIXES):
                 tables.append(prefix + name)
-            elif os.path.isfile(f"{folder}/{name}"):  # noqa: PTH113 (Path.is_file raises if denied)
+            elif _is_plain_file(f"{folder}/{name}"):
                 files.append(prefix + name)
             else:
                 skipped.append(Skipped(prefix + name, "a broken link or not a plain file"))
     return Tree(root, tuple(sorted(files)), tuple(sorted(tables)), cache), skipped
+
+
+def _is_plain_file(path: str) -> bool:
+    """`os.path.isfile` would take a failing filesystem for a broken link."""
+    try:
+        return stat.S_ISREG(os.stat(path).st_mode)  # noqa: PTH116 (a Path is slower)
+    except OSError as error:
+        stop_if_passing(error, path)
+        return False
 
 
 def _loops(link: Path) -> bool:

@@ -4,17 +4,18 @@ import csv
 import io
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import zip_longest
 from pathlib import Path
 from typing import TypeVar
 from zipfile import BadZipFile
 
-import pandas as pd
+import openpyxl
 
 from mammostyle.atomic import atomic_path
 from mammostyle.datasets.cells import comparable, escaped, is_blank, plain
-from mammostyle.errors import UserError
+from mammostyle.errors import UserError, stop_if_passing
 
 Key = TypeVar("Key")
 MAX_TABLE_MB = 256
@@ -82,15 +83,15 @@ def read_table(path: Path, required: Sequence[str] = ()) -> list[Row]:
         if path.stat().st_size > MAX_TABLE_MB * 2**20:
             raise UserError(f"{path} is larger than {MAX_TABLE_MB} MB, the limit for a table.")
         if path.suffix.lower() == ".xlsx":
-            sheet = pd.read_excel(path, header=None, dtype=str, keep_default_na=False)
-            grid = sheet.fillna("").to_numpy().tolist()
+            grid = _first_sheet(path)
         else:
             grid = _split_cells(path.read_text(encoding="utf-8-sig"), required)
     except UnicodeDecodeError:
         raise UserError(f'{path} is not UTF-8 text. Save it as "CSV UTF-8".') from None
     except csv.Error as error:
         raise UserError(f"{path} is not valid CSV ({error}). Check its quotation marks.") from None
-    except (OSError, ValueError, KeyError, BadZipFile) as error:
+    except (OSError, ValueError, LookupError, SyntaxError, BadZipFile) as error:
+        stop_if_passing(error, path)
         raise UserError(f"{path} cannot be read ({error}). Save or download it again.") from None
 
     start = _heading_index(grid, required)
@@ -107,6 +108,19 @@ def read_table(path: Path, required: Sequence[str] = ()) -> list[Row]:
         for number, cells in enumerate(grid[start + 1 :], start + 2)
         if "".join(cells).strip() and cells != grid[start]
     ]
+
+
+def _first_sheet(path: Path) -> list[list[str]]:
+    """pandas would read a failed formula, such as #REF!, as an empty cell."""
+
+    def text(value: object) -> str:
+        whole = isinstance(value, float) and value.is_integer()
+        return "" if value is None else f"{value:.0f}" if whole else str(value)
+
+    with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as workbook:
+        sheet = workbook.worksheets[0]
+        sheet.reset_dimensions()  # Some programs state too few rows.
+        return [list(map(text, row)) for row in sheet.iter_rows(values_only=True)]
 
 
 def _split_cells(text: str, required: Sequence[str]) -> list[list[str]]:
