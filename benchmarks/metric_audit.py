@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 import torch
 from scipy import ndimage
-from skimage.exposure import equalize_hist
 from torch import Tensor
 
 from mammostyle.datasets.phantoms import SCANNERS, grow_anatomy, render
@@ -22,14 +21,12 @@ from mammostyle.evaluation.lesions import annotated_retention
 from mammostyle.evaluation.scorecard import Score
 from mammostyle.evaluation.settings import KernelSettings, MetricSettings
 from mammostyle.evaluation.style import distances
-from mammostyle.evaluation.verdict import Thresholds, judge
 from mammostyle.networks.encoders import Encoder, load_encoder
 from mammostyle.translator import Origins, Seeds, Translator, identity
 
 PEOPLE, SIDE, LONG_SIDE = 40, 96, 512
 SETTINGS = MetricSettings(kid=KernelSettings(subset_size=50))
 MEASURES = content.all_measures(SETTINGS, None)
-JUDGED = {"mse", "polarity", "ssim_registered", "added_contrast"}
 ROWS = """mse psnr ssim fsim cw_ssim cw_ssim_fine cw_ssim_1d ssim_registered psnr_registered
     shift_px inverted_share dense_fraction_change added_spot_share lesion_retention_p5
     annotated_retention_median fd_texture kd_texture gap_closed_fd_texture fd_resnet18 kd_resnet18
@@ -72,10 +69,6 @@ def cohort(number: int, *, twins: bool = False) -> Cohort:
 
 def batch(planes: Sequence[np.ndarray]) -> Tensor:
     return torch.tensor(np.array(planes), dtype=torch.float32)[:, None]
-
-
-def equalised(images: Tensor) -> Tensor:
-    return batch([equalize_hist(x, mask=x > 0) * (x > 0) for x in images[:, 0].numpy()])
 
 
 def shift(images: Tensor, *, seeds: Seeds = None, origins: Origins = None) -> Tensor:
@@ -121,11 +114,6 @@ def style_scores(
     return {arm: {k: interval(v) for k, v in each.items()} for arm, each in found.items()}
 
 
-def outcomes(scores: Mapping[str, Score], frechets: Sequence[str]) -> dict[str, str]:
-    findings = judge(scores, frechets, {}, Thresholds())
-    return {topic: finding.outcome for topic, finding in findings.items()}
-
-
 def print_table(heading: str, columns: Mapping[str, Mapping[str, str]]) -> None:
     print(f"\n| {heading} | {' | '.join(columns)} |\n|{'---|' * (len(columns) + 1)}")
     for row in next(iter(columns.values())):
@@ -147,38 +135,11 @@ def audit_scores(encoders: Sequence[Encoder]) -> None:
         references = (cohort(number).images["cbis"] for number in (1, 2))
         for arm, found in style_scores(encoder, arms, *references).items():
             scores[arm] |= found
-    frechets = [f"fd_{encoder.name}" for encoder in encoders]
     print(f"A lesion's mask covers {ours.masks.float().mean():.1%} of its patch, on average.")
-    columns = {
-        arm: {f"`{row}`": cell(each[row]) for row in ROWS} | outcomes(each, frechets)
-        for arm, each in scores.items()
-    }
-    print_table("Score", columns)
-
-
-def audit_thresholds(texture: Encoder) -> None:
-    ours = cohort(0, twins=True)
-    measures = {names: each for names, each in MEASURES.items() if JUDGED & set(names)}
-    shown = ("gap_closed_fd_texture", "ssim_registered", "shift_px", "added_spot_share")
-    columns = {}
-    pairs = [("vdm", "cbis"), ("cbis", "vdm"), ("vdm", "cmmd")]
-    for (kind, prepare), (start, end) in product([("", identity), (", eq.", equalised)], pairs):
-        source, changed = prepare(ours.images[start]), prepare(ours.images[end])
-        scores = content_scores(source, changed, measures)
-        references = (prepare(cohort(number).images[end]) for number in (1, 2))
-        scores |= style_scores(texture, {"before": source, "after": changed}, *references)["after"]
-        # No translator exists to plant into, but the healthy twins isolate each lesion exactly.
-        before, after = source - prepare(ours.healthy[start]), changed - prepare(ours.healthy[end])
-        before, after = before * ours.masks, after * ours.masks
-        kept = (before * after).sum((1, 2, 3)) / before.square().sum((1, 2, 3))
-        scores["lesion_retention_p5"] = interval(quantile_estimate(kept, ours.people, 0.05))
-        cells = {f"`{row}`": cell(scores[row]) for row in (*shown, "lesion_retention_p5")}
-        columns[f"{start} → {end}{kind}"] = cells | outcomes(scores, ["fd_texture"])
+    columns = {arm: {f"`{row}`": cell(each[row]) for row in ROWS} for arm, each in scores.items()}
     print_table("Score", columns)
 
 
 if __name__ == "__main__":
     torch.set_grad_enabled(False)
-    both = [load_encoder("texture"), load_encoder("resnet18")]
-    audit_scores(both)
-    audit_thresholds(both[0])
+    audit_scores([load_encoder("texture"), load_encoder("resnet18")])

@@ -28,17 +28,30 @@ test: true # score the test people after training; searches turn it off
 selection:
   encoder: null # whose Fréchet distance chooses best.ckpt; null is the first of `encoders`
   min_ssim: 0.5 # below this, style earns nothing
+  by_verdict: true # likewise unless content, lesions and shift hold
   checkpoint: best # or last: which one is scored on the test people
 
 verdict:
+  max_style_ratio: 1.5
+  max_brightness_gap: 0.15
   min_gap_closed: 0.25
-  min_ssim: 0.8
-  min_ssim_p5: 0.4
-  max_inverted_share: 0.05
-  min_lesion_retention: 0.8
-  max_added_spot_share: 0.05
+  max_unexplained: 5
+  max_unexplained_anywhere: 10
+  max_periodic_peak: 5
+  max_invented_texture: 0.08
+  min_detail_kept: 0.4
+  max_clipped_share: 0.12
+  min_lesion_gain: 0.6
+  max_lesion_gain: 1.5
+  max_lesion_distortion: 0.25
   max_shift_px: 0.5
-  max_shift_px_p95: 1.5
+  # Limits of your own on the paper's scores, which an honest change of scanner moves too.
+  min_ssim: null
+  min_ssim_p5: null
+  max_inverted_share: null
+  min_lesion_retention: null
+  max_added_spot_share: null
+  max_shift_px_p95: null
 
 sets:
   per_arm: false # also give a translator's arms the scores of whole sets

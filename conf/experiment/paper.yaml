@@ -15,4 +15,5 @@ metrics:
   registration: {resampling: linear}
 
 selection:
+  by_verdict: false
   checkpoint: last

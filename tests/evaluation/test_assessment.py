@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -6,8 +7,8 @@ import pytest
 import torch
 from scipy import ndimage
 from skimage.metrics import structural_similarity
-from tissue import blurred, each, shifted, spot
-from trials import SIDE, Images, patches, sound, styled
+from tissue import blurred, each
+from trials import Images, patches, sound, styled
 
 from mammostyle.errors import UserError
 from mammostyle.evaluation.assessment import Trial, assess
@@ -53,44 +54,46 @@ def values(results, arm):
     return {name: score.value for name, score in scores.items() if score.value is not None}
 
 
-def test_a_sound_translator_passes_all_four(judge):
-    topics = ("style", "content", "lesions", "shift")
-    assert outcomes(judge(sound, groups=4)) == dict.fromkeys(topics, "pass")
-
-
-def test_two_dozen_images_cannot_show_that_faults_are_rare(results):
-    assert outcomes(results)["content"] == outcomes(results)["lesions"] == "inconclusive"
+def test_a_sound_translator_passes_all_four(judge, tmp_path):
+    results = judge(sound, groups=2)
+    assert outcomes(results) == dict.fromkeys(("style", "content", "lesions", "shift"), "pass")
+    results.save(tmp_path)
+    assert json.loads((tmp_path / "analysis.json").read_text())["outcome"] == "pass"
 
 
 def test_doing_nothing_fails_on_style_alone(judge):
-    idle = judge(identity, groups=4)
+    idle = judge(identity)
     assert outcomes(idle) == {
         "style": "fail",
         "content": "pass",
         "lesions": "pass",
         "shift": "pass",
     }
+    assert idle.analysis.outcome == "fail"
     assert values(idle, "translated")["gap_closed_fd_texture"] == pytest.approx(0, abs=1e-6)
     assert "identical" in idle.scorecard.settings["undefined"]["psnr"]
 
 
-FAULTS = {
-    "shift": (lambda x: shifted(x, 0, 2), {"shift_px", "shift_px_p95"}),
-    "invert": (
-        lambda x: 1 - x,
-        {"ssim_registered", "ssim_registered_p5", "inverted_share", "lesion_retention_p5"},
-    ),
-    "blur": (lambda x: blurred(x, 1.5), {"lesion_retention_p5"}),
-    "erase spots": (lambda x: each(ndimage.grey_opening, x, 5), {"lesion_retention_p5"}),
-    "add spots": (lambda x: x + 0.25 * spot(SIDE, 6, 6, 1.2), {"added_spot_share"}),
-}
+def peaks(images):
+    return (images - each(ndimage.grey_opening, images, 5) - 0.03).clamp_min(0)
 
 
-@pytest.mark.parametrize(("fault", "expected"), FAULTS.values(), ids=FAULTS)
-def test_each_fault_fails_its_own_checks_and_no_other(judge, fault, expected):
-    verdict = judge(lambda x, seeds: sound(fault(x), seeds=seeds), style=False).analysis.verdict
-    checks = [check for finding in verdict.values() for check in finding.checks]
-    assert {check.name for check in checks if check.outcome == "fail"} == expected
+# These leave the patches' own tissue alone, so only planted lesions can show them.
+@pytest.mark.parametrize(("gain", "end"), [(-1, "low"), (2, "high")])
+def test_planted_specks_have_a_floor_and_a_ceiling(judge, gain, end):
+    def translator(images, seeds):
+        return sound(images + gain * peaks(images), seeds=seeds)
+
+    checks = judge(translator, style=False, groups=2).analysis.verdict["lesions"].checks
+    assert f"planted_gain_{end}" in {check.name for check in checks if check.outcome == "fail"}
+
+
+def test_a_softer_scanner_dims_planted_specks_without_fault(judge):
+    soft = judge(lambda x, seeds: sound(blurred(x, 1.2), seeds=seeds), style=False, groups=2)
+    assert outcomes(soft)["lesions"] == "pass"
+    scores = values(soft, "translated")
+    assert scores["lesion_retention_p5"] < 0.6
+    assert scores["planted_gain_calcifications"] == pytest.approx(1, abs=0.25)
 
 
 def test_content_scores_are_means_over_the_images(results):

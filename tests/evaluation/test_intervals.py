@@ -186,11 +186,26 @@ def test_coverage_of_distances(design, trials):
     assert np.mean([*coverage.values()]) > 0.92
 
 
-def test_a_share_of_none_keeps_an_upper_limit_near_the_rule_of_three():
-    people = [f"p{index // 10}" for index in range(1000)]
-    score = interval(share_estimate(np.zeros(1000), people))
+def test_a_share_of_none_is_bounded_by_its_patients_and_not_its_patches():
+    people = [f"p{index // 60}" for index in range(600)]
+    score = interval(share_estimate(np.zeros(600), people))
     assert (score.value, score.low) == (0, 0)
-    assert score.high == pytest.approx(1 - 0.025 ** (1 / 1000), rel=0.05)
+    assert score.high == pytest.approx(1 - 0.025 ** (1 / 10))
+    assert interval(share_estimate(np.arange(600) == 0, people)).high > score.high
+
+
+def test_a_share_is_covered_when_a_fault_strikes_whole_patients():
+    random, people = np.random.default_rng(0), np.repeat(np.arange(12), 50)
+    scores = [
+        interval(share_estimate((random.random(12) < 0.1)[people], people.astype(str).tolist()))
+        for _ in range(300)
+    ]
+    assert np.mean([score.low <= 0.1 <= score.high for score in scores]) >= 0.95
+
+
+def test_the_fifth_percentile_is_covered_when_a_patients_images_are_alike():
+    coverage = STUDY["summary_coverage"](STUDY["DESIGNS"]["12, alike"], trials=300)
+    assert coverage["5th percentile"] > 0.93
 
 
 def test_shares_are_covered_when_people_differ():

@@ -6,12 +6,13 @@ from trials import Images, patches, sound, styled
 
 from mammostyle.evaluation.assessment import Trial, assess
 from mammostyle.evaluation.breakdown import cohort
+from mammostyle.evaluation.findings import Finding, without_passes
 from mammostyle.evaluation.patient_ids import missing_ids, told_apart
 from mammostyle.evaluation.scoring import Scorer
 from mammostyle.evaluation.sets.assessment import SetTrial, assess_sets
 from mammostyle.evaluation.sets.verdict import SetSettings
 from mammostyle.evaluation.settings import KernelSettings, MetricSettings
-from mammostyle.evaluation.verdict import Finding, Thresholds, without_passes
+from mammostyle.evaluation.verdict import Thresholds
 
 
 @dataclass(frozen=True, eq=False)

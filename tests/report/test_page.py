@@ -13,7 +13,7 @@ from scipy.stats import spearmanr
 
 from mammostyle.evaluation.results import Cohort, Example, Group, Results
 from mammostyle.evaluation.scorecard import Score, Scorecard
-from mammostyle.evaluation.verdict import Thresholds, judge
+from mammostyle.evaluation.verdict import Thresholds, judge_fidelity, judge_style
 from mammostyle.report.figures import spearman
 from mammostyle.report.glossary import all_terms, number
 from mammostyle.report.page import write_report
@@ -87,17 +87,16 @@ def test_a_run_ends_with_a_page_that_needs_no_other_file(run):
 def test_the_verdict_comes_first_with_its_values_and_thresholds(results, render):
     scores = {
         "ssim_registered": Score(0.6, 0.55, 0.65),
-        "inverted_share": Score(0, 0, 0),
-        "shift_px": Score(0.1, 0.05, 0.2),
-        "shift_px_p95": Score(0.3, 0.2, 0.4),
+        "local_shift_px": Score(0.1, 0.05, 0.2),
     }
-    verdict = judge(scores, [], {}, Thresholds(min_ssim=0.7))
+    limits = Thresholds(min_ssim=0.7)
+    verdict = {"style": judge_style(None, limits, 12), **judge_fidelity(scores, {}, limits, 12)}
     text = render(with_analysis(results, verdict=verdict, warnings=["Mind the gap."])).text
     top = text[: text.index("Scores")]
     for expected in (
         "Phantom results",
         "Style inconclusive",
-        "Content fail The tissue's structure is changed.",
+        "Content fail SSIM is too low.",
         "0.6000 0.5500 to 0.6500 fail needs at least 0.7",
         "Shift pass",
         "no evidence of clinical safety",
@@ -161,7 +160,8 @@ def test_a_shareable_page_has_no_mammogram_and_no_identifier(results, render):
 def test_unchanged_images_with_no_target_probe_or_gallery(results, render, shareable):
     settings = results.scorecard.settings | {"encoders": {}}
     del settings["target"], settings["real"]
-    identity = {k: v for k, v in results.scorecard.arms["untranslated"].items() if "xture" not in k}
+    untranslated = results.scorecard.arms["untranslated"].items()
+    identity = {k: v for k, v in untranslated if not re.search("xture|_ratio|_gap", k)}
     table = results.per_image.assign(psnr=np.inf, psnr_cropped=np.inf, psnr_registered=np.inf)
     table[[name for name in table if "sim" in name]] = 1.0
     table[["mse", "shift_rows", "shift_columns"]] = 0.0

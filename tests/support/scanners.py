@@ -73,6 +73,13 @@ def sharpened_log(image, random):
     return special.expit(3 * (signal + 0.55)) + grain(image.shape, random, 0.004)
 
 
+def local_contrast(image, random):
+    """Flat regions get up to two and a half times the contrast of busy ones."""
+    base = tissue_blur(image, 24)
+    busy = np.sqrt(tissue_blur((image - base) ** 2 * (image > 0), 24))
+    return 0.15 + 0.6 * base + (image - base) * (1 + 1.5 / (1 + (busy / 0.05) ** 2))
+
+
 def bright_gamma(image, random):
     return image**0.55
 
@@ -126,7 +133,10 @@ def wide_unsharp(image, random):
     return 0.25 + 0.45 * base + 1.4 * (image - base) + grain(image.shape, random, 0.005, 0.5)
 
 
-TUNING = (dark_gamma, film, unsharp, multiscale, peripheral, equalised, low_dose, sharpened_log)
+TUNING = (
+    *(dark_gamma, film, unsharp, multiscale, peripheral),
+    *(equalised, low_dose, sharpened_log, local_contrast),
+)
 """The verdict's limits were set on these."""
 HELD_OUT = (
     *(bright_gamma, adaptive, window, scatter, soft_detector),

@@ -15,6 +15,7 @@ ADDED_KEYS: dict[str, object] = {
     "data.enlarge": True,
     "metrics.extra": [],
     "trainer.ignore_new_images": True,  # Files that format 1 had to skip may be read now.
+    "selection.by_verdict": False,
     **{f"{side}.{key}": value for side in ("source", "target") for key, value in _READING.items()},
 }
 """The keys that format 1 lacks, with the values that say what its runs did."""
@@ -27,6 +28,13 @@ CHANGED_DEFAULTS = (
 """The command that began a run of format 1 no longer gives these keys the values that it has."""
 
 
+# Format 1's verdict failed honest changes of scanner, so only limits that a user chose are kept.
+_FORMER_LIMITS = {
+    **{"min_ssim": 0.8, "min_ssim_p5": 0.4, "max_inverted_share": 0.05},
+    **{"min_lesion_retention": 0.8, "max_added_spot_share": 0.05, "max_shift_px_p95": 1.5},
+}
+
+
 def upgraded(config: Mapping[str, Any]) -> dict[str, Any]:
     """A copy of a run's configuration with the keys that have been added since."""
     copy = deepcopy(dict(config))
@@ -34,4 +42,6 @@ def upgraded(config: Mapping[str, Any]) -> dict[str, Any]:
         section, name = key.split(".")
         if isinstance(copy.get(section), dict):
             copy[section].setdefault(name, deepcopy(value))
+    if isinstance(limits := copy.get("verdict"), dict) and "max_unexplained" not in limits:
+        limits |= {key: None for key, value in _FORMER_LIMITS.items() if limits.get(key) == value}
     return copy

@@ -1,4 +1,4 @@
-"""Patches of the whole images that `translate` writes, for scoring.
+"""The whole images that `translate` writes, and their patches, for scoring.
 
 A network that normalises over its input, or that sees past a patch's edge, does something else to
 a patch alone than to the same tissue within its image.
@@ -16,7 +16,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from mammostyle.datasets.patients import identity
 from mammostyle.datasets.record import Record
+from mammostyle.evaluation.fidelity.examination import Case
+from mammostyle.evaluation.fidelity.examiner import Examiner, marked_lesions
+from mammostyle.evaluation.fidelity.tiles import Pair
 from mammostyle.imaging.prepare import Located, locate
 from mammostyle.inference.trained import TrainedTranslator, image_seed
 from mammostyle.patches.array_file import ArrayFile
@@ -101,3 +105,18 @@ class AsWritten:
 def _discard(file: BinaryIO) -> None:
     with suppress(OSError):  # On a full disk, closing fails as the last write did.
         file.close()
+
+
+def written_case(trained: TrainedTranslator, record: Record) -> Case:
+    """A whole mammogram as it is stored, beside what `translate` writes for it."""
+    image = locate(
+        record.path, trained.image_settings, side=record.side, spacing_mm=record.spacing_mm
+    )
+    written = trained.translate(image, image_seed(record.fingerprint)).clip(0, 1)
+    # Each up to its own white, since 12 bits may lie in a file of 16.
+    source, output = (
+        torch.from_numpy(each / np.float32(each.max(where=image.tissue, initial=1e-6))).clamp(0, 1)
+        for each in (image.as_read, written)
+    )
+    pair = Pair(source, output, torch.from_numpy(image.tissue))
+    return Examiner().case(record, identity(record), pair, marked_lesions(record, pair))

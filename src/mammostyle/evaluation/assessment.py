@@ -14,8 +14,13 @@ from torch import Tensor
 from mammostyle.errors import UserError
 from mammostyle.evaluation import breakdown, content, side_studies
 from mammostyle.evaluation.annotated_lesions import measure_annotated
-from mammostyle.evaluation.examples import examples
+from mammostyle.evaluation.batches import shared
+from mammostyle.evaluation.examples import examples, sights
+from mammostyle.evaluation.fidelity.examination import Case, Examination
+from mammostyle.evaluation.fidelity.examiner import Examiner, examine_all
+from mammostyle.evaluation.findings import without_passes
 from mammostyle.evaluation.intervals import Estimate, Sample, gap_closed, interval
+from mammostyle.evaluation.judgement import Evidence, judge
 from mammostyle.evaluation.patient_ids import missing_ids, told_apart
 from mammostyle.evaluation.results import Analysis, Cohort, Results
 from mammostyle.evaluation.scorecard import Score, Scorecard
@@ -23,7 +28,8 @@ from mammostyle.evaluation.scoring import Measured, Scorer
 from mammostyle.evaluation.sets.arms import arm_scores
 from mammostyle.evaluation.sets.scores import REASONS
 from mammostyle.evaluation.style import comparable, distance_names
-from mammostyle.evaluation.verdict import Thresholds, judge, without_passes
+from mammostyle.evaluation.verdict import Thresholds
+from mammostyle.imaging.prepare import Preprocessing
 from mammostyle.models.histogram import HistogramMatching
 from mammostyle.models.physical.survey import fit_to_pixels
 from mammostyle.patches.annotated import LesionPatch
@@ -74,6 +80,17 @@ class Trial:
     """Also score each arm as a set, for which the source is translated once more."""
     physical: Callable[[], Translator] | None = None
     """Fits the closed-form baseline. By default it is fitted to the same images as the curve."""
+    preprocessing: Preprocessing | None = None
+    """How the images were prepared; None for files as they are."""
+    wholes: Sequence[Callable[[], Case]] = ()
+    """The mammograms that the source's patches come from, each with its whole translation."""
+
+    @property
+    def examiner(self) -> Examiner:
+        """For the images of all its sets."""
+        sets = filter(None, (self.source, self.target, self.real))
+        spaced = all(record.spacing_mm for each in sets for record in each.records)
+        return Examiner(self.preprocessing, spaced, in_whole=bool(self.wholes))
 
 
 def assess(translator: Translator, trial: Trial, scorer: Scorer, limits: Thresholds) -> Results:
@@ -96,9 +113,15 @@ def assess(translator: Translator, trial: Trial, scorer: Scorer, limits: Thresho
             notes.append(f"There is no physical baseline. {' '.join(str(error).split())}")
     # Every arm alike, or a translator would be credited with what the stretching does.
     translators = {arm: scorer.as_scored(each) for arm, each in translators.items()}
+    examiner, device = trial.examiner, scorer.batches.device
     measured = {
         arm: scorer.measure(
-            each, source, scorer.measures, encoders, probe=live or arm != "translated"
+            each,
+            source,
+            scorer.measures,
+            encoders,
+            probe=live or arm != "translated",
+            examiner=examiner if arm == "translated" else None,
         )
         for arm, each in translators.items()
     }
@@ -135,15 +158,27 @@ def assess(translator: Translator, trial: Trial, scorer: Scorer, limits: Thresho
     notes += _unbeaten(estimates, frechets)
 
     lesions = enumerate(trial.lesions, len(source)) if live else whole_image_lesions(source)
-    annotated, worst = measure_annotated(translators["translated"], lesions, scorer.batches.device)
+    annotated, marked = measure_annotated(translators["translated"], lesions, examiner, device)
     for group in annotated:
         arms["translated"]["annotated_retention_median"] = group.median
         arms["translated"]["annotated_retention_p5"] = group.p5
+    wholes = shared(lambda case: examine_all([case()], device), trial.wholes, "Examining")
+    examination = Examination.join([ours.examination, marked, *wholes])
+    real = [scorer.looks(each, examiner) for each in (target, trial.real) if each]
+    evidence = Evidence(
+        examination,
+        ours,
+        source.people,
+        looks=(scorer.looks(source, examiner), pd.concat(real)) if real else None,
+        gaps=_clear_gaps(estimates, frechets),
+    )
+    verdict, added = judge(evidence, arms["translated"], reasons, limits)
+    for arm, more in added.items():
+        arms[arm] |= more
     undefined = _why_undefined(arms["translated"], reasons)
     samples = _samples(ours, trial, scorer)
-    shown = [*examples(translators["translated"], source, ours.table, scorer), *worst]
+    shown = [*examples(translators["translated"], source, ours.table, scorer), *sights(examination)]
     kernels = {f"{distance_names(name)[1]}_between_people": pair for name, pair in samples.items()}
-    verdict = judge(arms["translated"], frechets, undefined, limits)
     doubts = missing_ids({"source": source, "target": target, "real": trial.real}, trial.cohorts)
     analysis = Analysis(
         verdict=without_passes(verdict) if doubts else verdict,
@@ -153,7 +188,7 @@ def assess(translator: Translator, trial: Trial, scorer: Scorer, limits: Thresho
         cohorts=list(trial.cohorts),
         examples=[example for example, _ in shown],
         side_studies=_side_studies(samples) if scorer.settings.side_studies else {},
-        warnings=[*trial.warnings, *_warnings(ours, scorer), *notes, *doubts],
+        warnings=[*trial.warnings, *notes, *_warnings(ours, scorer), *evidence.warnings, *doubts],
     )
     scorecard = Scorecard(_settings(trial, scorer, undefined) | described, arms)
     return Results(scorecard, analysis, _identified(ours.table, source), [p for _, p in shown])
@@ -187,6 +222,14 @@ def _unbeaten(estimates: Estimates, frechets: Sequence[str]) -> list[str]:
         for name in frechets
         if plain and ours[name].value >= plain[name].value
     ]
+
+
+def _clear_gaps(estimates: Estimates, frechets: Sequence[str]) -> list[str]:
+    """The shares of the gap closed that can be trusted, since the gap is far above its error."""
+    if "real" not in estimates:
+        return []
+    gaps = {name: estimates["untranslated"][name] - estimates["real"][name] for name in frechets}
+    return [f"gap_closed_{n}" for n, gap in gaps.items() if gap.value > 4 * gap.standard_error]
 
 
 def _samples(ours: Measured, trial: Trial, scorer: Scorer) -> dict[str, tuple[Sample, Sample]]:

@@ -1,6 +1,6 @@
 """Going through a set of images batch by batch, alone or shared among ranks."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, groupby
 from typing import Any, TypeVar
@@ -11,6 +11,7 @@ from torch import Tensor, distributed
 from mammostyle.patches.image_set import ImageSet
 from mammostyle.progress import progress
 
+S = TypeVar("S")
 T = TypeVar("T")
 
 _PATCH_PIXELS = 256**2
@@ -27,25 +28,12 @@ class Batches:
     def map(
         self, work: Callable[[range, Tensor], T], images: ImageSet, description: str
     ) -> list[T]:
-        """`work(indices, pixels)` for every batch, in order.
+        """`work(indices, pixels)` for every batch, in order. All ranks must call this.
 
-        In a process group each rank does its share and gets everything, so all must call this.
         Whole batches are dealt out: no image is repeated, and no result depends on the ranks.
         """
         batches = list(self._indices(images))
-        shared = distributed.is_available() and distributed.is_initialized()
-        rank, ranks = (distributed.get_rank(), distributed.get_world_size()) if shared else (0, 1)
-        mine = batches[rank * len(batches) // ranks : (rank + 1) * len(batches) // ranks]
-        with torch.no_grad():
-            done = [
-                work(indices, self.read(images, indices))
-                for indices in (mine if rank else progress(mine, description))
-            ]
-        if not shared:
-            return done
-        shares: list[Any] = [None] * ranks
-        distributed.all_gather_object(shares, done)
-        return list(chain.from_iterable(shares))
+        return shared(lambda each: work(each, self.read(images, each)), batches, description)
 
     def read(self, images: ImageSet, indices: range) -> Tensor:
         """`[B, 1, H, W]` in [0, 1], on the device."""
@@ -58,3 +46,17 @@ class Batches:
             size = max(1, min(self.size, self.size * _PATCH_PIXELS // (rows * columns)))
             yield from (range(first, min(first + size, end)) for first in range(start, end, size))
             start = end
+
+
+def shared(work: Callable[[S], T], jobs: Sequence[S], description: str) -> list[T]:
+    """`work` for every job, in order. Each rank does its share and gets everything."""
+    grouped = distributed.is_available() and distributed.is_initialized()
+    rank, ranks = (distributed.get_rank(), distributed.get_world_size()) if grouped else (0, 1)
+    mine = jobs[rank * len(jobs) // ranks : (rank + 1) * len(jobs) // ranks]
+    with torch.no_grad():
+        done = [work(job) for job in (mine if rank else progress(mine, description))]
+    if not grouped:
+        return done
+    shares: list[Any] = [None] * ranks
+    distributed.all_gather_object(shares, done)
+    return list(chain.from_iterable(shares))

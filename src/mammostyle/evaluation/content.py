@@ -12,6 +12,7 @@ from torch import Tensor
 from mammostyle import metrics
 from mammostyle.errors import UserError
 from mammostyle.evaluation.density import dense_fraction
+from mammostyle.evaluation.fidelity.lesions import planted_gain
 from mammostyle.evaluation.intervals import (
     Estimate,
     mean_estimate,
@@ -33,6 +34,7 @@ Measures = Mapping[tuple[str, ...], Measure]
 
 _LOCATIONS = ("shift_rows", "shift_columns", "added_row", "added_column", "added_contrast")
 _LESION = ("lesion_kind", "lesion_size_px", "lesion_contrast", "lesion_row", "lesion_column")
+_KEPT = ("lesion_retention", "lesion_gain")
 _TRAITS = ("file", "person", "density", "view", "scanner", "label", "row", "column")
 COLUMN_OF = {
     "inverted_share": "polarity",
@@ -86,7 +88,7 @@ def all_measures(settings: MetricSettings, dists: PairScore | None) -> Measures:
         ("dense_fraction", "dense_fraction_change"): density,
         ("added_contrast", "added_row", "added_column"): added,
     }
-    taken = {*chain(*ours), *COLUMN_OF, *_LESION, *_TRAITS, "lesion_retention"}
+    taken = {*chain(*ours), *COLUMN_OF, *_LESION, *_TRAITS, *_KEPT}
     extra = {name: METRICS[name] for name in settings.extra}
     for name in taken.intersection(extra):
         if extra.pop(name) is not getattr(metrics, name, None):
@@ -139,16 +141,29 @@ def measure(
 
 
 def probe(
-    translator: Translator, source: Tensor, translated: Tensor, seeds: range
+    translator: Translator,
+    source: Tensor,
+    translated: Tensor,
+    seeds: range,
+    tissue: Tensor | None = None,
 ) -> tuple[Columns, dict[str, str]]:
-    """Plant a lesion in each image, translate it again, and see how much of it is left."""
+    """Plant a lesion in each image, translate it again, and see how much of it is left.
+
+    With the images' `tissue`, that is also held against what their change of scanner predicts.
+    """
     columns: Columns = {name: [None] * len(source) for name in _LESION}
     columns["lesion_retention"] = [math.nan] * len(source)
+    if tissue is not None:
+        columns["lesion_gain"] = [math.nan] * len(source)
     try:
         planting = plant(source, seeds)
         if any(planting.lesions):
             again = translator(planting.images, seeds=seeds)
             columns["lesion_retention"] = retention(planting, source, translated, again).tolist()
+            if tissue is not None:
+                columns["lesion_gain"] = [
+                    *planted_gain(planting, source, translated, again, tissue)
+                ]
     except metrics.TooSmall as error:
         return columns, {"lesion_retention": str(error)}
     for name in _LESION:
@@ -168,7 +183,7 @@ def summarise(table: pd.DataFrame, people: Sequence[str]) -> dict[str, Estimate]
     scores = {
         name: mean_estimate(table[name].to_numpy(), people)
         for name in table
-        if name not in (*_LOCATIONS, *_LESION, "lesion_retention")
+        if name not in (*_LOCATIONS, *_LESION, *_KEPT)
     }
     # Their PSNR is infinite, and left out of its mean.
     scores["identical_share"] = share(table.mse == 0, "mse")

@@ -1,6 +1,7 @@
 """The typical and the worst images, translated once more for the report's galleries."""
 
 from collections.abc import Iterator, Sequence
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from mammostyle.evaluation.lesions import ADDED_CONTRAST, plant
+from mammostyle.evaluation.fidelity.examination import Examination
+from mammostyle.evaluation.lesions import plant
 from mammostyle.evaluation.results import Example, Gallery
 from mammostyle.evaluation.scoring import Scorer
 from mammostyle.metrics import register
@@ -23,10 +25,8 @@ _SCORES: dict[Gallery, Sequence[str]] = {
     "typical": ("ssim", "psnr"),
     "worst": ("ssim", "psnr"),
     "shifted": ("shift_rows", "shift_columns", "ssim_cropped", "ssim_registered"),
-    "planted": ("lesion_size_px", "lesion_contrast", "lesion_retention"),
-    "added": ("added_contrast",),
+    "planted": ("lesion_size_px", "lesion_contrast", "lesion_retention", "lesion_gain"),
 }
-_MARKS = {"planted": ["lesion_row", "lesion_column"], "added": ["added_row", "added_column"]}
 
 
 def examples(
@@ -38,8 +38,7 @@ def examples(
         "typical": (table.ssim - table.ssim.median()).abs(),
         "worst": table.ssim,
         "shifted": (table.shift_px - table.shift_px.median()).abs(),
-        "planted": table.get("lesion_retention", table.ssim[:0]),
-        "added": -table.added_contrast[table.added_contrast > ADDED_CONTRAST],
+        "planted": -(table.get("lesion_gain", table.ssim[:0]) - 1).abs(),
     }
     for gallery, rank in ranks.items():
         for index in rank.dropna().nsmallest(PER_GALLERY).index:
@@ -53,9 +52,17 @@ def examples(
                 found = register(*pictures, resampling=how.resampling, crop=how.crop)
                 pictures = [found.source, found.before, found.after]
             row = table.loc[index]
-            mark = row[_MARKS[gallery]].astype(int).tolist() if gallery in _MARKS else None
+            mark = [int(row.lesion_row), int(row.lesion_column)] if gallery == "planted" else None
             scores = {name: float(row[name]) for name in _SCORES[gallery]}
             yield show(gallery, source.records[index].file, scores, pictures, mark)
+
+
+def sights(examination: Examination) -> Iterator[Shown]:
+    """The worst places that were found: source, translation, and what a scanner would give."""
+    for gallery, found in examination.sights.items():
+        for sight in found:
+            scores: dict[str, float | None] = {**sight.scores}
+            yield Example(cast(Gallery, gallery), sight.file, scores, sight.mark), sight.pictures
 
 
 def show(

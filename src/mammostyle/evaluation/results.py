@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from mammostyle.atomic import atomic_path, write_text
 from mammostyle.datasets.spreadsheet import read_table, write_csv
 from mammostyle.errors import UserError
+from mammostyle.evaluation.findings import Finding, Outcome, worst
 from mammostyle.evaluation.scorecard import Score, Scorecard
-from mammostyle.evaluation.verdict import Finding
 from mammostyle.settings import parse
 
 FORMAT = 1
@@ -21,7 +21,15 @@ TEXT_COLUMNS = ("file", "person", "view", "density", "scanner", "label", "lesion
 _NEIGHBOUR_COLUMNS = ("nearest_file", "twin_file")
 
 Gallery = Literal[
-    "typical", "worst", "shifted", "planted", "annotated", "added", "nearest", "twins"
+    "typical",
+    "worst",
+    "shifted",
+    "planted",
+    "annotated",
+    "unexplained",
+    "added",
+    "nearest",
+    "twins",
 ]
 
 
@@ -41,7 +49,7 @@ class LesionGroup:
     """The share of contrast that lesions of one kind and size keep."""
 
     kind: str
-    """`mass` or `calcifications` if planted, otherwise `annotated`."""
+    """`mass`, `calcifications` or `line` if planted, otherwise `annotated`."""
     size_px: int | None
     count: int
     median: Score
@@ -91,6 +99,11 @@ class Analysis:
     target_moments: dict[str, list[float]] = field(default_factory=dict)
     """Of each target image, if a set was scored without a source."""
 
+    @property
+    def outcome(self) -> Outcome:
+        """The overall answer: the worst of the findings."""
+        return worst(finding.outcome for finding in self.verdict.values())
+
 
 @dataclass(frozen=True, eq=False)
 class Results:
@@ -101,7 +114,8 @@ class Results:
     per_image: pd.DataFrame
     """A row for each image of the translated arm."""
     pictures: list[NDArray[np.float32]]
-    """`[K, H, W]` for each example: source, translation and, if `shifted`, that registered."""
+    """`[K, H, W]` for each example: source and translation. A third is that registered, if
+    `shifted`, and otherwise what the fitted change of scanner predicts."""
 
     def save(self, folder: Path) -> None:
         """`scores.json` comes last, so that it marks a complete evaluation."""
@@ -109,7 +123,7 @@ class Results:
         write_csv(folder / "per_image.csv", cells.to_dict("records"), list(cells))
         with atomic_path(folder / "examples.npz") as draft:
             np.savez_compressed(draft, *self.pictures)
-        analysis = {"format": FORMAT, **asdict(self.analysis)}
+        analysis = {"format": FORMAT, "outcome": self.analysis.outcome, **asdict(self.analysis)}
         write_text(folder / "analysis.json", json.dumps(analysis, indent=1, allow_nan=False))
         self.scorecard.save(folder / "scores.json")
 

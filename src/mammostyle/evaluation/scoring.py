@@ -14,6 +14,9 @@ from mammostyle.errors import UserError
 from mammostyle.evaluation import content
 from mammostyle.evaluation.batches import Batches
 from mammostyle.evaluation.features import FeatureCache
+from mammostyle.evaluation.fidelity.examination import Examination
+from mammostyle.evaluation.fidelity.examiner import Examiner
+from mammostyle.evaluation.fidelity.scores import fidelity_scores, planted_scores
 from mammostyle.evaluation.intervals import Estimate, Sample
 from mammostyle.evaluation.scorecard import Arms, Score
 from mammostyle.evaluation.settings import MetricSettings
@@ -25,6 +28,7 @@ from mammostyle.translator import Origins, Seeds, Translator, identity
 
 Features = Mapping[str, Tensor]
 """`[N, D]` by encoder."""
+_Part = tuple[content.Columns, dict[str, str], list[NDArray[np.float32]], Examination, pd.DataFrame]
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +40,9 @@ class Measured:
     features: Features
     undefined: Mapping[str, str]
     """Why a column is empty."""
+    examination: Examination
+    looks: pd.DataFrame
+    """The traits of each translation."""
 
 
 class Scorer:
@@ -74,16 +81,33 @@ class Scorer:
 
         return stretched if self.settings.normalise_outputs else translator
 
-    def validate(self, translator: Translator, source: ImageSet, target: ImageSet) -> Arms:
-        """The quick scores of the translated and untranslated arms, without intervals."""
+    def validate(
+        self, translator: Translator, source: ImageSet, target: ImageSet, examiner: Examiner | None
+    ) -> Arms:
+        """The quick scores of the translated and untranslated arms, without intervals.
+
+        With an `examiner`, the first also has those by which the verdict judges its fidelity.
+        """
         arms = {}
         measures = content.quick_measures(self.settings)
         for arm, each in (("translated", translator), ("untranslated", identity)):
-            measured = self.measure(self.as_scored(each), source, measures, self.encoders)
+            ours = examiner if arm == "translated" else None
+            measured = self.measure(
+                self.as_scored(each),
+                source,
+                measures,
+                self.encoders,
+                probe=bool(ours),
+                examiner=ours,
+            )
             estimates = content.summarise(measured.table, source.people)
             # As one patient, a sample is spared the work of leaving each of them out.
             estimates |= self.style(measured.features, [""] * len(source), target)
-            arms[arm] = {name: Score(estimate.value) for name, estimate in estimates.items()}
+            found: dict[str, Estimate | Score] = {**estimates}
+            if ours:
+                found |= fidelity_scores(measured.examination.table)
+                found |= planted_scores(measured.table, source.people)
+            arms[arm] = {name: Score(score.value) for name, score in found.items()}
         return arms
 
     def measure(
@@ -94,31 +118,55 @@ class Scorer:
         encoders: Sequence[Encoder],
         *,
         probe: bool = False,
+        examiner: Examiner | None = None,
     ) -> Measured:
         """Translate each image once, seeded by its index, and keep only numbers."""
         extracting = [] if translator is identity else encoders
+        records, people = source.records, source.people
 
-        def work(
-            indices: range, images: Tensor
-        ) -> tuple[content.Columns, dict[str, str], list[NDArray[np.float32]]]:
+        def work(indices: range, images: Tensor) -> _Part:
             translated = translator(images, seeds=indices)
             columns, undefined = content.measure(measures, images, translated)
+            tissue, examination, looks = None, Examination(), pd.DataFrame()
+            if examiner:
+                tissue, these = examiner.tissue(images), slice(indices.start, indices.stop)
+                examination = examiner.examine(
+                    records[these], people[these], images, translated, tissue
+                )
+                looks = examiner.looks(records[these], translated, tissue)
             if probe:
-                planted, reason = content.probe(translator, images, translated, indices)
+                planted, reason = content.probe(translator, images, translated, indices, tissue)
                 columns, undefined = columns | planted, undefined | reason
-            return columns, undefined, [e(translated).cpu().numpy().copy() for e in extracting]
+            features = [encoder(translated).cpu().numpy().copy() for encoder in extracting]
+            return columns, undefined, features, examination, looks
 
-        columns, reasons, parts = zip(*self.batches.map(work, source, "Scoring"), strict=True)
+        done = self.batches.map(work, source, "Scoring")
+        columns, reasons, parts, examinations, looks = zip(*done, strict=True)
         features = {
             encoder.name: torch.from_numpy(np.concatenate([part[index] for part in parts]))
             if extracting
             else self.cache.features(encoder, source)
             for index, encoder in enumerate(encoders)
         }
-        table = pd.DataFrame(
-            {name: [v for each in columns for v in each[name]] for name in columns[0]}
+        return Measured(
+            pd.DataFrame(
+                {name: [v for each in columns for v in each[name]] for name in columns[0]}
+            ),
+            features,
+            {name: reason for each in reasons for name, reason in each.items()},
+            Examination.join(examinations),
+            _of_people(looks, people) if examiner else pd.DataFrame(),
         )
-        return Measured(table, features, {k: v for each in reasons for k, v in each.items()})
+
+    def looks(self, images: ImageSet, examiner: Examiner) -> pd.DataFrame:
+        """The traits of each image as it is, beside its `person`."""
+        records = images.records
+
+        def work(indices: range, pixels: Tensor) -> pd.DataFrame:
+            these = records[indices.start : indices.stop]
+            return examiner.looks(these, pixels, examiner.tissue(pixels))
+
+        return _of_people(self.batches.map(work, images, "Measuring style"), images.people)
 
     def features(self, images: ImageSet) -> Features:
         """`[N, D]` for each encoder, by its name."""
@@ -136,3 +184,7 @@ class Scorer:
                 encoder, ours, Sample(theirs[encoder.name], target.people), self.settings
             )
         return found
+
+
+def _of_people(tables: Sequence[pd.DataFrame], people: Sequence[str]) -> pd.DataFrame:
+    return pd.concat(tables, ignore_index=True).assign(person=people)

@@ -27,6 +27,10 @@ _LABELS = {
     "lesion_contrast": "contrast",
     "lesion_retention": "contrast kept",
     "added_contrast": "added contrast",
+    "lesion_gain": "of what the scanner predicts",
+    "annotated_gain": "of what the scanner predicts",
+    "annotated_distortion": "change of shape",
+    "unexplained_structure": "unexplained",
 }
 
 
@@ -58,14 +62,18 @@ def colour_bar() -> str:
 
 
 def _strip(example: Example, pictures: NDArray[np.float32]) -> Strip:
-    source, translation, *registered = pictures
+    source, translation, *more = pictures
     panels = {
         "Source": grey_uri(source),
         "Translation": grey_uri(translation),
         "Difference": _difference(translation - source),
     }
-    for moved in registered:
-        panels |= {"Registered": grey_uri(moved), "Its difference": _difference(moved - source)}
+    for third in more:
+        if example.gallery == "shifted":
+            panels |= {"Registered": grey_uri(third), "Its difference": _difference(third - source)}
+        else:
+            left = _difference(translation - third)
+            panels |= {"What a scanner would give": grey_uri(third), "Unexplained": left}
     height, width = source.shape
     zoom = max(1, _MAGNIFIED_SIDE // max(height, width))
     mark = example.mark and ((example.mark[0] + 0.5) * zoom, (example.mark[1] + 0.5) * zoom)

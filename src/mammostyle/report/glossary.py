@@ -56,7 +56,52 @@ LESIONS = {
         "Added spots", "Share of images with an added or amplified bright spot", "lower"
     ),
 }
+APPEARANCE = {
+    **{
+        f"{trait}_ratio": Term(label, f"{meaning}, as a multiple of the target's", "nearer 1")
+        for trait, label, meaning in (
+            ("grain", "Grain", "The finest detail"),
+            ("fine_detail", "Fine detail", "Detail of about 2 px"),
+            ("coarse_detail", "Coarse detail", "Detail of about 4 px"),
+            ("contrast", "Contrast", "The tissue's larger structures"),
+        )
+    },
+    "brightness_gap": Term("Brightness", "The tissue's mean less the target's", "nearer 0"),
+}
+FIDELITY = {
+    "unexplained_structure": Term(
+        "Unexplained structure", "The largest in 9 of 10 patients; grain gives about 3", "lower"
+    ),
+    "unexplained_structure_max": Term("Unexplained structure, worst", "Anywhere", "lower"),
+    "invented_texture": Term("Invented texture", "As a share of the tissue's own", "lower"),
+    "periodic_peak": Term("Periodic pattern", "Its strength; chance gives about 1", "lower"),
+    "detail_kept": Term("Detail kept", "Share of fine detail that is the source's", "higher"),
+    "clipped_share": Term("Clipped tissue", "Share that became flat white or black", "lower"),
+    "polarity_min": Term("Polarity, worst", "Negative where tissue is inverted", "higher"),
+}
+LESIONS |= {
+    "unexplained_spot": Term("Unexplained bright spot", "The largest in 9 of 10 patients", "lower"),
+    "unexplained_spot_max": Term("Unexplained bright spot, worst", "Anywhere", "lower"),
+    **{
+        name: Term(label, "Contrast over what the change of scanner predicts", "nearer 1")
+        for name, label in (
+            ("planted_gain_calcifications", "Planted specks, median"),
+            ("planted_gain_mass", "Planted masses, median"),
+            ("planted_gain_line", "Planted lines, median"),
+            ("planted_gain_low", "Planted lesions, low end"),
+            ("planted_gain_high", "Planted lesions, high end"),
+            ("own_gain_low", "The images' own specks and masses, low end"),
+            ("own_gain_high", "The images' own specks and masses, high end"),
+            ("annotated_gain_low", "Annotated lesions, low end"),
+            ("annotated_gain_high", "Annotated lesions, high end"),
+        )
+    },
+    "annotated_distortion": Term("Annotated lesions' shape", "Its change, at worst", "lower"),
+    "speck_visibility": Term("Specks on the new scanner", "Contrast that the change itself leaves"),
+    "mass_visibility": Term("Masses on the new scanner", "Contrast that the change itself leaves"),
+}
 REGISTRATION = {
+    "local_shift_px": Term("Local shift", "The largest in 9 of 10 patients, in pixels", "lower"),
     "shift_px": Term("Shift", "Median distance that the tissue moved, in pixels", "lower"),
     "shift_px_p95": Term("Shift, 95th percentile", "One image in twenty moved more", "lower"),
     "ssim_cropped": Term("SSIM before", "Without the border, not yet registered", "higher"),
@@ -99,7 +144,7 @@ def style_terms(encoders: Iterable[str]) -> dict[str, Term]:
 
 def all_terms(encoders: Iterable[str]) -> dict[str, Term]:
     """The terms of style, content, lesions and registration, by score name."""
-    return style_terms(encoders) | CONTENT | LESIONS | REGISTRATION
+    return style_terms(encoders) | APPEARANCE | FIDELITY | CONTENT | LESIONS | REGISTRATION
 
 
 def number(value: float | None, digits: int = 4) -> str:

@@ -9,7 +9,7 @@ from rich.text import Text
 from mammostyle.evaluation.results import Results
 from mammostyle.evaluation.style import distance_names
 
-_CONTENT = ("ssim", "psnr", "shift_px", "lesion_retention_p5")
+_CONTENT = ("ssim", "psnr", "grain_ratio", "unexplained_structure", "speck_visibility")
 _SETS = ("swd", "ms_ssim_within", "twin_share", "likeness_max")
 _COLOURS = {"pass": "green", "fail": "red", "inconclusive": "yellow"}
 
@@ -39,4 +39,6 @@ def summary(results: Results) -> Iterator[Table]:
     verdict = Table(box=None, show_header=False)
     for topic, finding in results.analysis.verdict.items():
         verdict.add_row(topic, Text(finding.outcome, _COLOURS[finding.outcome]), finding.summary)
+    overall = results.analysis.outcome
+    verdict.add_row("overall", Text(overall, f"bold {_COLOURS[overall]}"))
     yield verdict

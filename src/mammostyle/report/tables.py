@@ -55,8 +55,8 @@ def arm_tables(scorecard: Scorecard) -> dict[str, Table]:
     of_sets = set_terms(scorecard.arms["translated"])
     known = glossary.all_terms(encoders) | of_sets
     topics = {
-        "Style": glossary.style_terms(encoders),
-        "Content": glossary.CONTENT,
+        "Style": glossary.APPEARANCE | glossary.style_terms(encoders),
+        "Content": glossary.FIDELITY | glossary.CONTENT,
         "Lesions": glossary.LESIONS,
         "Registration": glossary.REGISTRATION,
         "Sets": of_sets,

@@ -6,10 +6,12 @@ from pathlib import Path
 from lightning.pytorch import Callback, LightningModule, Trainer
 
 from mammostyle.errors import UserError
+from mammostyle.evaluation.fidelity.examiner import Examiner
 from mammostyle.evaluation.scorecard import Scorecard
 from mammostyle.evaluation.scoring import Scorer
 from mammostyle.evaluation.selection import Selection
 from mammostyle.evaluation.settings import MetricSettings
+from mammostyle.evaluation.verdict import Thresholds
 from mammostyle.models import TranslationModel
 from mammostyle.networks.encoders import load_encoder
 from mammostyle.patches.store import Patches
@@ -58,8 +60,11 @@ class ValidationScores(Callback):
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         assert isinstance(pl_module, TranslationModel)
         values = check_alignment(trainer, pl_module, self.patches)
-        arms = self.scorer.validate(pl_module.translator(), *self.patches)
-        objective = self.selection.objective(arms, faulty=bool(pl_module.faults["forward"]))
+        examiner = Examiner(self.patches[0].preprocessing)
+        arms = self.scorer.validate(pl_module.translator(), *self.patches, examiner)
+        objective = self.selection.objective(
+            arms, Thresholds(), faulty=bool(pl_module.faults["forward"])
+        )
         # Every rank holds the same values, so their mean changes nothing.
         pl_module.log_dict(values | Scorecard({}, arms).scalars("validation"), sync_dist=True)
         pl_module.log("validation/objective", objective, prog_bar=True, sync_dist=True)

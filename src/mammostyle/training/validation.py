@@ -6,9 +6,11 @@ from typing import Any
 
 from lightning.pytorch import Trainer
 
+from mammostyle.evaluation.fidelity.examiner import Examiner
 from mammostyle.evaluation.scorecard import Scorecard
 from mammostyle.evaluation.scoring import Scorer
-from mammostyle.evaluation.selection import Selection
+from mammostyle.evaluation.selection import Selection, missed_checks
+from mammostyle.evaluation.verdict import Thresholds
 from mammostyle.models.base import TranslationModel
 from mammostyle.patches.store import Patches
 from mammostyle.training.periodic import Periodic, log_scalars
@@ -60,27 +62,34 @@ class Validation(BestCheckpoint):
         scorer: Scorer,
         patches: tuple[Patches, Patches],
         selection: Selection,
+        limits: Thresholds,
         folder: Path,
     ) -> None:
         super().__init__(interval, selection.checkpoint, folder)
         self.scorer = scorer
         self.source, self.target = patches
         self.selection = selection
+        self.limits = limits
 
     def run(self, trainer: Trainer, model: TranslationModel[Any]) -> None:
-        arms = self.scorer.validate(model.translator(), self.source, self.target)
+        examiner = Examiner(self.source.preprocessing) if self.selection.by_verdict else None
+        arms = self.scorer.validate(model.translator(), self.source, self.target, examiner)
         values = Scorecard({}, arms).scalars("validation")
-        objective = self.selection.objective(arms, faulty=bool(model.faults.get("forward")))
+        objective = self.selection.objective(
+            arms, self.limits, faulty=bool(model.faults.get("forward"))
+        )
         improved = self.record(trainer, objective, values)
 
         distance = self.selection.distance
+        missed = ", ".join(check.name for check in missed_checks(arms, self.limits))
         log.info(
-            "Step %d of %d: %s %.4g (untranslated %.4g), ssim %.3f%s",
+            "Step %d of %d: %s %.4g (untranslated %.4g), ssim %.3f%s%s",
             trainer.global_step,
             trainer.max_steps,
             distance,
             arms["translated"][distance].value,
             arms["untranslated"][distance].value,
             arms["translated"]["ssim"].value,
+            f", fails {missed}" if missed else "",
             ", the best so far" if improved else "",
         )

@@ -72,7 +72,8 @@ def refuse_differences(then: Mapping[str, Any], now: Mapping[str, Any], subject:
     differences = [
         f"  {key}: was {then.get(key)}, now {now.get(key)}"
         for key in {**then, **now}
-        if then.get(key) != now.get(key)
+        # A limit that the run's version did not have decided nothing in it.
+        if then.get(key) != now.get(key) and (key in then or not key.startswith("verdict."))
     ]
     if differences:
         advice = "Restore them to carry on, or name another output_dir."

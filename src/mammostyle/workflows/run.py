@@ -10,8 +10,8 @@ from rich.console import RenderableType
 
 from mammostyle.checkpoints.loading import checkpoint_file
 from mammostyle.errors import UserError
+from mammostyle.evaluation.findings import Finding, Outcome, worst
 from mammostyle.evaluation.results import Results
-from mammostyle.evaluation.verdict import WORST_FIRST, Finding, Outcome
 from mammostyle.report.summary import summary
 from mammostyle.workflows.results import Result
 
@@ -25,7 +25,7 @@ class Verdict:
     @property
     def outcome(self) -> Outcome:
         """The worst of the findings: "fail", "inconclusive" or "pass"."""
-        return min((each.outcome for each in self.findings.values()), key=WORST_FIRST.index)
+        return worst(each.outcome for each in self.findings.values())
 
     def __repr__(self) -> str:
         lines = (f"  {topic}: {f.outcome}. {f.summary}" for topic, f in self.findings.items())

@@ -3,11 +3,12 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from mammostyle.checkpoints.loading import Checkpoint
 from mammostyle.datasets.record import SPLITS, Split
-from mammostyle.evaluation.as_written import AsWritten
+from mammostyle.evaluation.as_written import AsWritten, written_case
 from mammostyle.evaluation.assessment import Trial, assess
 from mammostyle.evaluation.breakdown import cohort
 from mammostyle.evaluation.results import Results
@@ -17,6 +18,7 @@ from mammostyle.models.physical.survey import Survey, fit
 from mammostyle.networks.encoders import Encoder, load_custom_encoder, load_encoder
 from mammostyle.networks.encoders.weights import weights_checksum
 from mammostyle.patches.annotated import lesion_patches
+from mammostyle.patches.draw import drawing_order
 from mammostyle.patches.store import Patches
 from mammostyle.registry import ENCODERS
 from mammostyle.report.page import write_report
@@ -25,6 +27,8 @@ from mammostyle.workflows.inputs import SIDES, Parts, open_patches, open_real_ba
 from mammostyle.workflows.settings import EncoderSettings, RunSettings
 
 log = logging.getLogger(__name__)
+
+_WHOLE_IMAGES = 100  # And all that hold an annotated lesion.
 
 PUBLISHED = ("scores.json", "analysis.json", "per_image.csv", "examples.npz", "report.html")
 """The files that `publish` writes."""
@@ -93,6 +97,7 @@ def score_checkpoint(
             *preprocessing_warnings(settings, checkpoint),
         ],
         set_scores=settings.sets.per_arm,
+        preprocessing=trained.patch_settings,
     )
     places = [*zip(source.records, source.origins, strict=True)]
     places += [(each.record, each.origin) for each in lesions]
@@ -106,7 +111,10 @@ def score_checkpoint(
         )
         return AsWritten(replace(trained, network=fit(*surveys)), places)
 
-    trial = replace(trial, physical=physical)
+    examined = drawing_order(source.records, settings.split_seed)[:_WHOLE_IMAGES]
+    examined = [*dict.fromkeys([*examined, *(each.record for each in lesions)])]
+    wholes = [partial(written_case, trained, record) for record in examined]
+    trial = replace(trial, physical=physical, wholes=wholes)
     return assess(AsWritten(trained, places), trial, scorer, settings.verdict)
 
 

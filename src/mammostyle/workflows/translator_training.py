@@ -118,7 +118,8 @@ class TranslatorTraining:
 
     def validation(self, interval: int, folder: Path) -> BestCheckpoint:
         """The callback that writes `best.ckpt` to `folder`."""
-        return Validation(interval, self.scorer, self.held_out, self.selection, folder)
+        limits = self.settings.verdict
+        return Validation(interval, self.scorer, self.held_out, self.selection, limits, folder)
 
     def watchers(self, interval: int, pictures: Path, logs: Logs) -> list[Callback]:
         """The callbacks that run just before each validation."""

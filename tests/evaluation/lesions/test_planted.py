@@ -56,8 +56,10 @@ def test_an_eraser_keeps_nothing_even_if_its_tone_answers_the_lesion(images):
 
 
 def test_blur_costs_small_lesions_most(images):
-    sizes = np.array([lesion.size_px for lesion in plant(images, range(20)).lesions])
-    shares = probe(lambda x: blurred(x, 1.5), images).numpy()
+    lesions = plant(images, range(20)).lesions
+    round_ones = [lesion.kind != "line" for lesion in lesions]
+    sizes = np.array([lesion.size_px for lesion in lesions])[round_ones]
+    shares = probe(lambda x: blurred(x, 1.5), images).numpy()[round_ones]
     assert shares[sizes <= 3].max() < shares[sizes >= 6].min()
     # A Gaussian of sigma s keeps 2s² / (2s² + blur²); one 2 px wide has s = 0.85.
     assert np.median(shares[sizes == 2]) == pytest.approx(0.39, abs=0.06)

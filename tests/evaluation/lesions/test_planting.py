@@ -20,6 +20,8 @@ def test_lesions_have_their_stated_contrast_and_width():
             assert width == pytest.approx(lesion.size_px, rel=0.08)
             centre = ndimage.center_of_mass(above_half)
             assert centre == pytest.approx((lesion.row, lesion.column), abs=0.5)
+        elif lesion.kind == "line":
+            assert added.sum().item() / lesion.contrast == pytest.approx(2 * 16, rel=0.05)
         else:  # A speck of 2 px covers a cross of five pixels, and one of 3 px a square of nine.
             assert above_half.sum() == 5 * {2: 5, 3: 9}[lesion.size_px]
     assert {lesion.size_px for lesion in planting.lesions} == {2, 3, 6, 12, 24, 48}

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import betaincinv, ndtri, stdtrit
+from scipy.stats import rankdata
 from torch import Tensor
 
 from mammostyle.errors import UserError
@@ -47,11 +48,14 @@ def mean_estimate(values: Tensor | ArrayLike, people: Sequence[str]) -> Estimate
 
 
 def share_estimate(hits: Tensor | ArrayLike, people: Sequence[str]) -> Estimate:
-    """The share of ones among zeros and ones. Seeing none does not give an interval of no width."""
+    """The share of ones among zeros and ones.
+
+    Its limits count patients, not images: a fault may strike all of an unseen patient's images.
+    """
     share = mean_estimate(hits, people)
     if not share.freedom:
         return share
-    limits = _share_limits(share.value, _finite(hits, people)[0], share)
+    limits = _clopper_pearson(share.value, share.freedom + 1)
     return _Lopsided(share.value, share.contributions, share.freedom, limits=limits)
 
 
@@ -69,18 +73,24 @@ def quantile_estimate(values: Tensor | ArrayLike, people: Sequence[str], q: floa
         return Estimate(value)
     below = (1 + np.sign(value - scores)) / 2
     share = mean_estimate(below, people)
-    lowest, highest = np.clip(_share_limits(q, below, share), EXTREME, 1 - EXTREME)
+    # Few images lie beyond a low quantile, so they understate how alike a patient's images are.
+    normal_scores = ndtri((rankdata(scores) - 0.5) / len(scores))
+    count = min(_effective_count(each, people) for each in (below, normal_scores))
+    lowest, highest = np.clip(_clopper_pearson(q, count), EXTREME, 1 - EXTREME)
     low, high = _values_at(scores, np.array([lowest, highest]))
     linear = combine(value, [(-(high - low) / (highest - lowest), share)])
     return _Lopsided(value, linear.contributions, linear.freedom, limits=(low, high))
 
 
-def _share_limits(p: float, hits: NDArray[np.float64], share: Estimate) -> tuple[float, float]:
-    """Clopper–Pearson limits at the effective number of images (Korn and Graubard, 1998)."""
-    count = float(len(hits))
-    if share.standard_error > 0:
-        count = min(count, hits.var() / share.standard_error**2)
-    count *= (ndtri(TAIL) / stdtrit(share.freedom, TAIL)) ** 2
+def _effective_count(values: NDArray[np.float64], people: Sequence[str]) -> float:
+    """How many independent images would tell as much (Korn and Graubard, 1998)."""
+    mean, count = mean_estimate(values, people), float(len(values))
+    if mean.standard_error > 0:
+        count = min(count, values.var() / mean.standard_error**2)
+    return float(count * (ndtri(TAIL) / stdtrit(mean.freedom, TAIL)) ** 2)
+
+
+def _clopper_pearson(p: float, count: float) -> tuple[float, float]:
     return (
         betaincinv(p * count, (1 - p) * count + 1, TAIL) if p > 0 else 0.0,
         betaincinv(p * count + 1, (1 - p) * count, 1 - TAIL) if p < 1 else 1.0,

@@ -1,6 +1,7 @@
 """How much of a planted lesion's contrast comes through translation."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -34,19 +35,20 @@ def retention(
         if lesion is None:
             shares.append(math.nan)
             continue
-        near = _surroundings(lesion)
+        near = surroundings(lesion)
         signal, response = planted[near] - clean[near], planted_output[near] - output[near]
-        shares.append(_share(signal, response, output[near], shift))
+        shares.append(share(signal, response, output[near], shift))
     return torch.tensor(shares, dtype=torch.float64)
 
 
-def _surroundings(lesion: PlantedLesion) -> Window:
+def surroundings(lesion: PlantedLesion, corner: Sequence[int] = (0, 0)) -> Window:
+    """The pixels on which a lesion is measured, in a crop that starts at `corner`."""
     reach = lesion.reach_px + max(SURROUND_PX, lesion.reach_px // 2)
-    row, column = lesion.row, lesion.column
+    row, column = lesion.row - corner[0], lesion.column - corner[1]
     return np.s_[max(row - reach, 0) : row + reach + 1, max(column - reach, 0) : column + reach + 1]
 
 
-def _share(signal: Pixels, response: Pixels, output: Pixels, shift: NDArray[np.float64]) -> float:
+def share(signal: Pixels, response: Pixels, output: Pixels, shift: NDArray[np.float64]) -> float:
     """r in the least-squares fit  response = r · signal + a + b · output.
 
     A translator that normalises answers a lesion by changing the offset a and the gain b of

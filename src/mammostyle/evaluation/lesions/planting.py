@@ -16,11 +16,12 @@ from mammostyle.errors import UserError
 from mammostyle.evaluation.arrays import Pixels, as_arrays, tissue_of
 from mammostyle.networks.encoders.base import check_images
 
-Kind = Literal["mass", "calcifications"]
+Kind = Literal["mass", "calcifications", "line"]
 
 SHAPES: tuple[tuple[Kind, int], ...] = (
     ("calcifications", 2),
     ("calcifications", 3),
+    ("line", 2),
     ("mass", 6),
     ("mass", 12),
     ("mass", 24),
@@ -39,7 +40,7 @@ class PlantedLesion:
     """A lesion about the pixel at `row` and `column`.
 
     Attributes:
-        size_px: The width at half height of the mass, or of each speck in a cluster.
+        size_px: The width at half height of the mass, of the line, or of each speck in a cluster.
         contrast: What was added at its peak, where black to white is 1.
     """
 
@@ -93,7 +94,7 @@ def _draw_lesion(
         if 3 * reach > min(image.shape):
             continue
         centres = np.argwhere(tissue[margin:-margin, margin:-margin]) + margin
-        profile = contrast * (_mass if kind == "mass" else _cluster)(size_px, random)
+        profile = contrast * _PROFILES[kind](size_px, random)
         for row, column in random.choice(centres, min(len(centres), PLACES_TRIED), replace=False):
             window = np.s_[row - reach : row + reach + 1, column - reach : column + reach + 1]
             clipped = np.maximum(image[window] + profile - 1, 0).sum() / profile.sum()
@@ -104,7 +105,7 @@ def _draw_lesion(
 
 
 def _reach_px(kind: Kind, size_px: int) -> int:
-    return math.ceil(size_px * (0.75 if kind == "mass" else 3))
+    return math.ceil(size_px * {"mass": 0.75, "calcifications": 3, "line": 5}[kind])
 
 
 def _mass(size_px: int, random: np.random.Generator) -> Pixels:
@@ -121,6 +122,16 @@ def _cluster(size_px: int, random: np.random.Generator) -> Pixels:
     places = np.round(size_px * random.uniform(1.6, 2, SPECKS) * np.exp(1j * math.tau * turns))
     nearest = np.abs(offset[..., None] - places).min(axis=-1)
     return _bump(nearest / (size_px / 2), softness=1)
+
+
+def _line(size_px: int, random: np.random.Generator) -> Pixels:
+    """A spicule, eight times as long as it is wide, at any angle."""
+    offset = _offsets(_reach_px("line", size_px)) * np.exp(1j * math.pi * random.random())
+    along, across = np.abs(offset.real) / (4 * size_px), np.abs(offset.imag) / (size_px / 2)
+    return _bump(along, softness=0.2) * _bump(across, softness=1)
+
+
+_PROFILES = {"mass": _mass, "calcifications": _cluster, "line": _line}
 
 
 def _offsets(reach: int) -> NDArray[np.complex128]:

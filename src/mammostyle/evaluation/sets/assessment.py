@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import torch
 
+from mammostyle.evaluation.findings import without_passes
 from mammostyle.evaluation.intervals import Estimate, interval, share_estimate
 from mammostyle.evaluation.patient_ids import missing_ids, told_apart
 from mammostyle.evaluation.results import Analysis, Cohort, Results
@@ -24,7 +25,6 @@ from mammostyle.evaluation.sets.neighbours import (
 )
 from mammostyle.evaluation.sets.set_statistics import SetStatistics, set_statistics
 from mammostyle.evaluation.sets.verdict import SetSettings, judge_privacy, judge_variety
-from mammostyle.evaluation.verdict import without_passes
 from mammostyle.metrics.likeness import LEAST_SIDE, Matches, nearest, patterns
 from mammostyle.metrics.moments import MOMENTS
 from mammostyle.patches.image_set import ImageSet

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from mammostyle.evaluation.findings import Check, Finding, Outcome, decide, worst
 from mammostyle.evaluation.scorecard import Arms, Score
-from mammostyle.evaluation.verdict import WORST_FIRST, Check, Finding, Outcome, decide
 from mammostyle.settings import Fraction
 
 
@@ -35,7 +35,7 @@ def judge_variety(arms: Arms, undefined: Mapping[str, str], limits: SetSettings)
         reason = "The target's own images miss the threshold too."
         twins = replace(twins, outcome="inconclusive", reason=reason)
     checks = [lost, twins]
-    outcome = min((each.outcome for each in checks), key=WORST_FIRST.index)
+    outcome = worst(each.outcome for each in checks)
     faults = {
         "the images are far more alike than real ones": lost,
         "the same images recur": twins,
