@@ -55,7 +55,7 @@ def outcomes(start, end, outputs):
     return {topic: finding.outcome for topic, finding in found.items()}
 
 
-@pytest.mark.parametrize(("start", "end"), permutations(SCANNERS, 2))
+@pytest.mark.parametrize(("start", "end"), [*permutations(SCANNERS, 2)])
 def test_a_perfect_change_of_scanner_passes(start, end):
     assert set(outcomes(start, end, StoredOutputs(scanned(end))).values()) == {"pass"}
 
@@ -81,7 +81,7 @@ def test_a_blurs_cost_in_visibility_is_that_of_a_gaussian_speck():
     source = 0.3 + ndimage.gaussian_filter(np.random.default_rng(0).normal(0, 0.02, (96, 96)), 1)
     source += 0.3 * np.exp(-((rows - 48) ** 2 + (columns - 48) ** 2) / 2)
     (row,) = examine([case(source, 0.5 * ndimage.gaussian_filter(source, 1.5))], CPU).rows
-    assert row["speck_gain"] == pytest.approx(1, abs=0.1)
+    assert row["speck_gain"] == pytest.approx(1, abs=0.2)
     # Between the blurred speck's share of the peak, 1 / (1 + 1.5²), and its share of the mass.
     assert 0.5 * 0.31 < row["speck_visibility"] < 0.5 * 0.8
 

@@ -77,9 +77,10 @@ def test_evaluate_scores_the_runs_own_test_patients(root):
     moved = [f"output_dir={folder}", *places(root, "source", "target")]
     main(["evaluate", f"checkpoint={best}", *moved])
     then, now = (pd.read_csv(each / "per_image.csv") for each in (root / "finished", folder))
-    # The release scored each patch on its own, and they are now cut from whole translations.
+    # The release scored each patch on its own, clipped to the percentiles. They are now cut from
+    # whole translations, which keep what lies beyond.
     columns = ["file", "person", "row", "column", "ssim"]
-    pd.testing.assert_frame_equal(now[columns], then[columns], atol=0.01)
+    pd.testing.assert_frame_equal(now[columns], then[columns], atol=0.02)
     assert scores(folder)["settings"]["scoring"] > 1
 
 

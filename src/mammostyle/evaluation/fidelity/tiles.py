@@ -16,7 +16,8 @@ LONGEST_SIDE = 160
 OVERLAP = 24  # A tile's rim is judged leniently, so its neighbour must cover it.
 LEAST_TISSUE = 0.1
 _SAMPLE = 2048
-_KNOTS = 128
+_KNOTS, _TOP_KNOTS = 128, 32
+_PLAINLY, _FLATTEST = 0.2, 0.25
 _UNTONED_PX, _UNTONED_SHARE = 400, 0.005
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
@@ -99,7 +100,7 @@ class Pair:
         """`images` under the curve that matches the source's quantiles to the output's."""
         before, after = self._curve
         right = torch.searchsorted(before, images.contiguous()).clamp(1, len(before) - 1)
-        slopes = after.diff() / before.diff()
+        slopes = after.diff() / before.diff().clamp_min(1e-9)
         return after[right - 1] + slopes[right - 1] * (images - before[right - 1])
 
     def tiles(self, most: int | None = None) -> Tiles:
@@ -131,24 +132,56 @@ class Pair:
         tones = [
             np.sort(each[::step, ::step].numpy()[inside]) for each in (self.source, self.output)
         ]
-        before, after = map(torch.from_numpy, _knots(*tones))
-        return before.float(), after.float()
+        x, y = _knots(*tones)
+        top = self.tissue.numpy() & (self.source.numpy() > x[-2])
+        x, y = _bent(x, y, self.source.numpy()[top], self.output.numpy()[top])
+        return torch.from_numpy(x).float(), torch.from_numpy(y).float()
 
 
-def _knots(before: NDArray[np.float32], after: NDArray[np.float32]) -> list[NDArray[np.float64]]:
+_Curve = tuple[NDArray[np.float64], NDArray[np.float64]]
+
+
+def _knots(before: NDArray[np.float32], after: NDArray[np.float32]) -> _Curve:
     """A curve through sorted tones. Its top is straight, or it could explain a lesion away."""
-    count = len(before)
+    count, identity = len(before), np.array([0.0, 1.0])
     end = count - min(max(_UNTONED_PX, int(_UNTONED_SHARE * count)), count // 8)
     if count < 2 or before[0] == before[end - 1]:
-        return [np.array([0.0, 1.0])] * 2
-    edges = np.unique(np.r_[before.searchsorted(before[: end : max(1, end // _KNOTS)]), end])
-    x, y = (np.add.reduceat(each[:end], edges[:-1], dtype=float) for each in (before, after))
-    x, y = x / np.diff(edges), y / np.diff(edges)
+        return identity, identity
+    x, y = _means(before, after, np.arange(0, end, max(1, end // _KNOTS)), end)
     if len(x) < 2:
-        return [np.array([0.0, 1.0])] * 2
+        return identity, identity
     last = -max(2, len(x) // 16)
     slope = (y[-1] - y[last]) / (x[-1] - x[last])
-    return [np.r_[x, x[-1] + 1], np.r_[y, y[-1] + slope]]
+    return np.r_[x, x[-1] + 1], np.r_[y, y[-1] + slope]
+
+
+def _bent(
+    x: NDArray[np.float64],
+    y: NDArray[np.float64],
+    before: NDArray[np.float32],
+    after: NDArray[np.float32],
+) -> _Curve:
+    """With a free top, if the brightest pixels plainly went through one rising look-up table."""
+    count = len(before)
+    if count < _TOP_KNOTS:
+        return x, y
+    starts = count - np.geomspace(count, 1, _TOP_KNOTS).round().astype(int)
+    top_x, top_y = _means(np.sort(before), np.sort(after), starts, count)
+    slope = y[-1] - y[-2]
+    bent = np.r_[x[:-1], top_x, top_x[-1] + 1], np.r_[y[:-1], top_y, top_y[-1] + slope]
+    misfit, straight = (np.abs(after - np.interp(before, *each)).mean() for each in (bent, (x, y)))
+    # A top that has gone flat hides what lay there, which is a fault even in a table.
+    rises = top_y[-1] - y[-2] > _FLATTEST * slope * (top_x[-1] - x[-2])
+    return bent if rises and misfit < _PLAINLY * straight else (x, y)
+
+
+def _means(
+    before: NDArray[np.float32], after: NDArray[np.float32], starts: NDArray[np.int_], end: int
+) -> _Curve:
+    """Of sorted tones, in runs from `starts`. Equal tones of `before` stay in one run."""
+    edges = np.unique(np.r_[before.searchsorted(before[starts]), end])
+    x, y = (np.add.reduceat(each[:end], edges[:-1], dtype=float) for each in (before, after))
+    return x / np.diff(edges), y / np.diff(edges)
 
 
 def _spans(length: int) -> tuple[int, Tensor]:
