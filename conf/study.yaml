@@ -13,8 +13,8 @@ max_images: 200 # of each set
 seed: 0 # which images those are; pairs and sides never follow from it
 survey_file: null # your own questions, in YAML
 images:
-  height: 1280
-  width: 1024
+  height: 4096 # a breast with more pixels is reduced
+  width: 4096
   mask: breast # or none, for patches
   orient: pixels # chest wall on the left; or none
   window: none # for DICOM files, as data.window

@@ -1,3 +1,5 @@
+import secrets
+
 import pandas as pd
 import pytest
 from readers import REPLIES, numbered_study
@@ -7,7 +9,8 @@ from mammostyle.study.analysis import analyse
 
 
 def take_part(study, score, rounds=10, **replies):
-    cookie = study.enrol(REPLIES | replies)
+    cookie = secrets.token_hex()
+    study.enrol(cookie, REPLIES | replies)
     for number in range(rounds):
         at = study.position(cookie)
         is_left = (study.show(at.token).real_side == "left") == (number < score)

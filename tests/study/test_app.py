@@ -54,19 +54,21 @@ def test_an_answer_counts_once_and_only_for_its_reader(study, url):
         other.pick(first, "right")
         second = reader.pick(first, "left")
         assert second["round"] == 2
-        assert reader.pick(first, "right") == reader.begin() == second
+        assert reader.pick(first, "left") == reader.begin() == second
+        assert "already confirmed the left image" in reader.pick(first, "right")["detail"]
     replies, (answer,) = study.results()
     assert (len(replies), answer.reader, answer.chosen_side) == (2, 1, "left")
 
 
 def test_nothing_received_depends_on_the_side_or_on_being_right(url):
     wrappings, sides = set(), set()
-    for _ in range(3):
+    for name in ("Reader 1", "Reader 2", "Reader 3"):
         with Reader(url) as reader:
             page = reader.begin()
             for number in range(1, 11):
                 assert page == {
                     "rounds": 10,
+                    "reader": name,
                     "stage": "round",
                     "round": number,
                     "pair": page["pair"],
@@ -76,7 +78,7 @@ def test_nothing_received_depends_on_the_side_or_on_being_right(url):
                 wrappings.add((len(page["pair"]), headers, pair.content[: -2 * 40 * 32]))
                 sides.add(reader.look(page)[0] <= 12)
                 page = reader.pick(page, "left")
-            assert page == {"rounds": 10, "stage": "done"}
+            assert page == {"rounds": 10, "reader": name, "stage": "done"}
     assert (len(wrappings), len(sides)) == (1, 2)
 
 
@@ -94,6 +96,8 @@ def test_only_the_pages_and_ones_own_pair_are_served(study, url):
 
 def test_bad_replies_are_refused_and_store_nothing(study, url):
     with Reader(url) as reader:
+        assert "allow cookies" in reader.post("survey", json=REPLIES).json()["detail"]
+        reader.take_seat()
         for change, status, advice in [
             ({"role": "Wizard"}, 422, "Which describes you best?"),
             ({"reader_code": "x" * 201}, 422, "at most 200"),

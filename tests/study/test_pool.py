@@ -13,9 +13,9 @@ from mammostyle.study.overlap import SAME_PATTERN
 from mammostyle.study.pool import Design, write_pool
 
 
-def make(folder, rounds=3, max_images=200):
+def make(folder, rounds=3, max_images=200, **display):
     sets = {kind: read_domain("folder", folder / kind).records for kind in ("real", "synthetic")}
-    design = Design(rounds, max_images, 0, Display(height=160, width=128))
+    design = Design(rounds, max_images, 0, Display(**display))
     return write_pool(sets, design, folder / "images", 1)
 
 
@@ -25,7 +25,7 @@ def files(pool, kind):
 
 def pictures(folder, pool, kind):
     numbers = [each.number for each in pool.stimuli if each.kind == kind]
-    return np.array([Image.open(folder / f"images/{n}.png") for n in numbers], float)
+    return [np.array(Image.open(folder / f"images/{n}.png"), float) for n in numbers]
 
 
 def restyled(pixels):
@@ -78,16 +78,46 @@ def test_size_side_brightness_and_sharpness_of_the_files_do_not_show(tmp_path):
     save_set(tmp_path / "synthetic", range(10, 14), shape=(80, 64))
     pool = make(tmp_path)
     real, synthetic = (pictures(tmp_path, pool, kind) for kind in ("real", "synthetic"))
-    assert real.shape == synthetic.shape == (4, 160, 128)
-    assert (real[:, 80, 0] > 0).all()
-    middle = np.s_[:, 50:110, 5:60]
-    assert real[middle].mean() == pytest.approx(synthetic[middle].mean(), rel=0.1)
+    assert [len(each) for each in real] == pytest.approx([len(each) for each in synthetic], abs=1)
+    assert all(each[len(each) // 2, 0] > 0 and each[5, -1] == 0 for each in real)
+    real, synthetic = (np.array([each[20:50, 3:30] for each in side]) for side in (real, synthetic))
+    assert real.mean() == pytest.approx(synthetic.mean(), rel=0.1)
 
     def finest_share(images):
-        power = np.abs(np.fft.rfft(np.diff(images[middle], axis=1), axis=1)) ** 2
-        return power[:, 18:].sum() / power.sum()
+        power = np.abs(np.fft.rfft(np.diff(images, axis=1), axis=1)) ** 2
+        return power[:, 9:].sum() / power.sum()
 
     assert finest_share(real) < 1.5 * finest_share(synthetic)
+
+
+def save_grain(root, seeds, side):
+    save_set(
+        root, seeds, lambda pixels: np.random.default_rng(pixels.argmax()).random((side, side))
+    )
+
+
+@pytest.mark.parametrize("finer", [120, 200])
+def test_the_finer_set_gets_the_coarser_ones_pixel_size_and_keeps_its_grain(finer, tmp_path):
+    save_grain(tmp_path / "real", range(3), 100)
+    save_grain(tmp_path / "synthetic", range(3, 6), finer)
+    pool = make(tmp_path, mask="none", orient="none")
+    for each in pictures(tmp_path, pool, "real") + pictures(tmp_path, pool, "synthetic"):
+        assert each.shape == (100, 100)
+        # Independent in both sets' files. A bilinear reduction would leave 0.25 to 0.3.
+        assert np.corrcoef(each[1:].ravel(), each[:-1].ravel())[0, 1] < 0.15
+    assert f"shown at {100 / finer:.0%} of their resolution" in pool.notes[-1]
+    assert "set by the real images" in pool.notes[-1]
+
+
+def test_a_limit_on_the_size_and_a_remaining_difference_in_it_are_reported(tmp_path):
+    save_grain(tmp_path / "real", range(6), 100)
+    save_grain(tmp_path / "synthetic", range(6, 12), 95)
+    cue = "Picking the breast with more resolution finds the real one in 100% of pairs."
+    assert cue in make(tmp_path, mask="none").notes
+    pool = make(tmp_path, mask="none", height=50)
+    assert {each.shape for each in pictures(tmp_path, pool, "real")} == {(50, 50)}
+    assert cue not in pool.notes
+    assert any("set by images.height" in note for note in pool.notes)
 
 
 def test_a_plain_cue_is_reported_and_like_sets_have_none(tmp_path):

@@ -1,11 +1,13 @@
 """Small reader studies, their servers, and readers who need no browser."""
 
+import asyncio
 import io
 import threading
 from contextlib import contextmanager
 
 import httpx2
 import numpy as np
+from fastapi import Response
 from PIL import Image
 from scipy import ndimage
 
@@ -34,20 +36,42 @@ def save_set(root, seeds, restyle=lambda pixels: pixels, shape=(160, 128)):
     return root
 
 
-def numbered_study(folder, survey=None):
+def numbered_study(folder, survey=None, rounds=10):
     """Image n has the grey level 10 n, and a white top left corner. Up to 12 they are real."""
     for each in STIMULI:
         pixels = np.full((40, 32), 10 * each.number / 255)
         pixels[:10, :8] = 1
         write_png(folder / IMAGES / f"{each.number}.png", pixels, bits=8)
     survey = survey or read_questionnaire(DEFAULT_QUESTIONNAIRE)
-    create_database(folder / DATABASE, {"rounds": 10}, survey, STIMULI, [])
+    create_database(folder / DATABASE, {"rounds": rounds}, survey, STIMULI, [])
     return Study(folder)
 
 
+class Network:
+    """Stands before the server. `slow` and `lossy` are how the troubled requests begin."""
+
+    def __init__(self):
+        self.slow = self.lossy = None
+
+    def before(self, app):
+        async def troubled(scope, receive, send):
+            request = f"{scope.get('method')} {scope.get('path', '')[1:].partition('/')[2]}"
+            if self.lossy and request.startswith(self.lossy):
+                self.lossy = None
+                await app(scope, receive, asyncio.Queue().put)
+                return await Response(status_code=502)(scope, receive, send)
+            while self.slow and request.startswith(self.slow):
+                await asyncio.sleep(0.02)
+            return await app(scope, receive, send)
+
+        return troubled
+
+
 @contextmanager
-def serving(study, port=0):
+def serving(study, port=0, network=None):
     server = build_server(study)
+    network = network or Network()
+    server.config.app = network.before(server.config.app)
     with listen("127.0.0.1", port) as listener:
         url = address(listener, study)
         thread = threading.Thread(target=server.run, args=([listener],))
@@ -55,7 +79,7 @@ def serving(study, port=0):
         try:
             yield url
         finally:
-            server.should_exit = True
+            network.slow, server.should_exit = None, True
             thread.join()
 
 
@@ -64,14 +88,19 @@ class Reader(httpx2.Client):
         # Plain HTTP needs no certificates, which are slow to load.
         super().__init__(base_url=url, trust_env=False, verify=False, timeout=120)
 
+    def take_seat(self):
+        if "seat" not in self.headers:
+            self.headers["seat"] = self.post("seats").json()
+
     def begin(self, **replies):
+        self.take_seat()
         self.post("survey", json=REPLIES | replies).raise_for_status()
         return self.post("tutorial").json()
 
     def look(self, page):
         """The numbers of the left and the right image of a `numbered_study`."""
         pair = np.asarray(Image.open(io.BytesIO(self.get(page["pair"]).content)))
-        return [int(half[-1, -1]) // 10 for half in np.hsplit(pair, 2)]
+        return [int(corner) // 10 for corner in pair[-1, [0, -1]]]
 
     def pick(self, page, side):
         return self.post(page["pair"], json={"side": side}).json()

@@ -159,9 +159,14 @@ def _row(path: Path, number: int, heading: Sequence[str], cells: Sequence[str]) 
     return Row(path, number, named)
 
 
-def write_csv(path: Path, rows: Sequence[Mapping[str, object]], columns: Sequence[str]) -> None:
+def write_csv(
+    path: Path,
+    rows: Sequence[Mapping[str, object]],
+    columns: Sequence[str],
+    encoding: str = "utf-8",
+) -> None:
     """Write `columns` of `rows`; text that a spreadsheet would run gets a leading apostrophe."""
-    with atomic_path(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+    with atomic_path(path) as draft, draft.open("w", encoding=encoding, newline="") as file:
         writer = csv.writer(file)
         writer.writerow(map(_guard, columns))
         writer.writerows([_guard(row.get(column)) for column in columns] for row in rows)

@@ -11,7 +11,7 @@ from mammostyle.datasets.spreadsheet import write_csv
 from mammostyle.errors import UserError
 from mammostyle.study.accuracy import ALPHA, exact, holm, pooled
 from mammostyle.study.database import Answer, Study
-from mammostyle.study.questionnaire import Questionnaire
+from mammostyle.study.questionnaire import Questionnaire, one_line
 
 Row = dict[str, Any]
 Replies = Mapping[int, Mapping[str, str]]
@@ -29,7 +29,8 @@ def analyse(study: Study, folder: Path) -> str:
     }
     for name, rows in tables.items():
         columns = list(dict.fromkeys(column for row in rows for column in row))
-        write_csv(folder / f"{name}.csv", rows, columns)
+        # Without a byte-order mark, Excel reads UTF-8 in the system's code page.
+        write_csv(folder / f"{name}.csv", rows, columns, encoding="utf-8-sig")
     summary = _summary(tables["groups"], tables["readers"], answers, study.notes)
     write_text(folder / "summary.txt", summary)
     return summary
@@ -86,7 +87,7 @@ def _group_rows(
 ) -> list[Row]:
     """All readers, which is the study's one main test, and then each choice of each question."""
     groups = [
-        _group_row(name, choice, theirs)
+        _group_row(name, one_line(choice), theirs)
         for name, question in questionnaire.items()
         for choice in question.choices
         if (theirs := [each for each in answers if replies[each.reader][name] == choice])

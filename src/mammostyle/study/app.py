@@ -1,14 +1,15 @@
 """What a reader's browser can ask for. No route tells a result, or takes the name of an image."""
 
 import io
+import json
+import re
 import secrets
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
-import numpy as np
-from fastapi import APIRouter, Body, Cookie, Depends, FastAPI, HTTPException, Request, Response
+from fastapi import APIRouter, Body, FastAPI, Header, HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, PlainTextResponse
 from fastapi.staticfiles import StaticFiles
@@ -23,11 +24,13 @@ MAX_BODY_BYTES = 65_536
 _COOKIE_SECONDS = 90 * 24 * 3600
 _HEADERS = {
     "Cache-Control": "no-store",
-    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
+    "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'",
     "Referrer-Policy": "no-referrer",
     "X-Content-Type-Options": "nosniff",
 }
-_Cookie = Annotated[str, Cookie(alias="reader")]
+# A seat is the name of one reader's cookie. A browser may hold several, and each tab names its own.
+_SEAT = re.compile("reader[_0-9a-f]*")
+_Seat = Annotated[str, Header()]
 _Page = dict[str, Any]
 
 
@@ -66,56 +69,84 @@ def _routes(study: Study) -> APIRouter:
     router = APIRouter()
     home = f"/{study.code}/"
 
-    def enrolled(cookie: _Cookie = "") -> Position:
-        if (position := study.position(cookie)) is None:
-            raise HTTPException(401, "Please begin with the survey.")
+    def enrolled(request: Request, seat: _Seat = "") -> Position:
+        if (position := study.position(_seats(request).get(seat, ""))) is None:
+            raise HTTPException(401, "This reader has left the study.")
         return position
 
     @router.get("/page")
-    def page(cookie: _Cookie = "") -> _Page:
-        return _page(study, study.position(cookie))
+    def page(request: Request, seat: _Seat = "") -> _Page:
+        seats = _seats(request)
+        at = study.position(seats.get(seat, ""))
+        return _page(study, at) if at else _entrance(study, seats)
+
+    @router.post("/seats")
+    def take_seat(response: Response) -> str:
+        seat, cookie = f"reader_{secrets.token_hex(4)}", secrets.token_urlsafe(24)
+        response.set_cookie(seat, cookie, _COOKIE_SECONDS, path=home, httponly=True)
+        return seat
 
     @router.post("/survey")
-    def survey(replies: dict[str, str], response: Response, cookie: _Cookie = "") -> _Page:
-        if study.position(cookie) is None:
-            cookie = study.enrol(checked_replies(study.survey, replies))
-            response.set_cookie("reader", cookie, _COOKIE_SECONDS, path=home, httponly=True)
-        return page(cookie)
+    def survey(replies: dict[str, str], request: Request, seat: _Seat = "") -> _Page:
+        if not (cookie := _seats(request).get(seat)):
+            raise UserError("Please allow cookies for this page. One keeps your place.")
+        study.enrol(cookie, checked_replies(study.survey, replies))
+        return page(request, seat)
 
     @router.post("/tutorial")
-    def tutorial(at: Annotated[Position, Depends(enrolled)], cookie: _Cookie = "") -> _Page:
-        study.finish_tutorial(at.reader)
-        return page(cookie)
+    def tutorial(request: Request, seat: _Seat = "") -> _Page:
+        study.finish_tutorial(enrolled(request, seat).reader)
+        return page(request, seat)
 
     @router.get("/pairs/{token}")
-    def pair(token: str, at: Annotated[Position, Depends(enrolled)]) -> Response:
-        if token != at.token:
+    def pair(token: str, request: Request, seat: _Seat = "") -> Response:
+        if token != enrolled(request, seat).token:
             raise HTTPException(404, "This is not your current round.")
-        return Response(_bitmap(study, study.show(token)), media_type="image/bmp")
+        return _bitmap(study, study.show(token))
 
     @router.post("/pairs/{token}")
     def answer(
-        token: str,
-        side: Annotated[Side, Body(embed=True)],
-        at: Annotated[Position, Depends(enrolled)],
-        cookie: _Cookie = "",
+        token: str, side: Annotated[Side, Body(embed=True)], request: Request, seat: _Seat = ""
     ) -> _Page:
-        study.answer(at.reader, token, side)
-        return page(cookie)
+        stored = study.answer(enrolled(request, seat).reader, token, side)
+        if stored not in (side, None):
+            raise HTTPException(
+                409, f"You had already confirmed the {stored} image in another tab. That stands."
+            )
+        return page(request, seat)
 
     @router.post("/leave")
-    def leave(response: Response) -> _Page:
-        response.delete_cookie("reader", path=home)
-        return _page(study, None)
+    def leave(request: Request, response: Response, seat: _Seat = "") -> _Page:
+        seats = _seats(request)
+        if seats.pop(seat, None):
+            response.delete_cookie(seat, path=home)
+        return _entrance(study, seats)
 
     return router
 
 
-def _page(study: Study, at: Position | None) -> _Page:
-    page: _Page = {"rounds": study.rounds}
-    if at is None:
-        questions = [{"name": name, **asdict(each)} for name, each in study.survey.items()]
-        return page | {"stage": "survey", "questions": questions, "longest": MAX_TEXT}
+def _seats(request: Request) -> dict[str, str]:
+    return {name: value for name, value in request.cookies.items() if _SEAT.fullmatch(name)}
+
+
+def _entrance(study: Study, seats: Mapping[str, str]) -> _Page:
+    """The survey, and before it the question of who is reading if this browser knows anybody."""
+    readers = [
+        {"seat": seat, "reader": _name(at), "round": at.round}
+        for seat, cookie in seats.items()
+        if (at := study.position(cookie))
+    ]
+    return {
+        "rounds": study.rounds,
+        "stage": "who" if readers else "survey",
+        "readers": readers,
+        "questions": [{"name": name, **asdict(each)} for name, each in study.survey.items()],
+        "longest": MAX_TEXT,
+    }
+
+
+def _page(study: Study, at: Position) -> _Page:
+    page: _Page = {"rounds": study.rounds, "reader": _name(at)}
     if not at.practised:
         return page | {"stage": "tutorial"}
     if at.round is None:
@@ -123,17 +154,22 @@ def _page(study: Study, at: Position | None) -> _Page:
     return page | {"stage": "round", "round": at.round, "pair": f"pairs/{at.token}"}
 
 
-def _bitmap(study: Study, pair: Pair) -> bytes:
-    """Both images side by side in one uncompressed file.
+def _name(at: Position) -> str:
+    return f"Reader {at.reader} · {at.code}" if at.code else f"Reader {at.reader}"
 
-    Neither then has an address, a length, a header or a time of arrival of its own, and the work
-    done here is the same for either order.
+
+def _bitmap(study: Study, pair: Pair) -> Response:
+    """Both images side by side in one uncompressed file, and the box of each in a header.
+
+    Neither then has an address, a length or a time of arrival of its own, and the work done here
+    is the same for either order.
     """
-    halves = []
-    for number in (pair.real, pair.synthetic):
-        with Image.open(study.image(number)) as image:
-            halves.append(np.asarray(image))
-    both = np.hstack(halves if pair.real_side == "left" else halves[::-1])
+    numbers = (pair.real, pair.synthetic)[:: 1 if pair.real_side == "left" else -1]
+    with Image.open(study.image(numbers[0])) as left, Image.open(study.image(numbers[1])) as right:
+        both = Image.new("L", (left.width + right.width, max(left.height, right.height)))
+        both.paste(left)
+        both.paste(right, (left.width, 0))
+    boxes = json.dumps([(0, 0, *left.size), (left.width, 0, *right.size)])
     file = io.BytesIO()
-    Image.fromarray(both).save(file, "BMP")
-    return file.getvalue()
+    both.save(file, "BMP")
+    return Response(file.getvalue(), media_type="image/bmp", headers={"Image-Boxes": boxes})

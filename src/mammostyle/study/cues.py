@@ -11,20 +11,21 @@ from mammostyle.datasets.record import Record
 
 Cues = Mapping[str, float]
 
-_NAMES = ("area", "width", "brightness", "contrast", "sharpness")
+_NAMES = ("area", "width", "brightness", "contrast", "sharpness", "resolution")
 _TELLING = 0.75  # The share of pairs that one cue decides rightly.
 _MISMATCH = 0.25  # The share of a set that would have to change its view or compression.
 
 
 def measure_cues(picture: NDArray[np.float32]) -> Cues:
-    """The size, shape, brightness, contrast and sharpness of a breast, `[H, W]` in [0, 1]."""
+    """Each cue's value for a breast's bounding box, `[H, W]` in [0, 1]."""
     tissue = picture > 0
     if not tissue.any():
         return dict.fromkeys(_NAMES, 0.0)
     lower, median, upper = np.percentile(picture[tissue], [25, 50, 75])
     sharpness = np.median(np.abs(ndimage.laplace(picture))[tissue])
     width = tissue.any(axis=0).sum() / tissue.any(axis=1).sum()
-    values = (tissue.mean(), width, median, upper - lower, sharpness)
+    length = max(picture.shape)  # The viewer shows every picture at about one length.
+    values = (tissue.sum() / length**2, width, median, upper - lower, sharpness, length)
     return dict(zip(_NAMES, map(float, values), strict=True))
 
 

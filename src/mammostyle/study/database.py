@@ -30,6 +30,8 @@ class Position:
     """How far a reader has come. `round` and its `token` are None after the last."""
 
     reader: int
+    code: str
+    """The reply to the question named `reader_code`, if the survey has one."""
     practised: bool
     round: int | None
     token: str | None
@@ -105,12 +107,14 @@ class Study:
         """The PNG file of a stimulus."""
         return self.folder / IMAGES / f"{number}.png"
 
-    def enrol(self, replies: Mapping[str, str]) -> str:
-        """Deal a new reader's rounds, and return the cookie that stands for the reader."""
-        cookie = secrets.token_urlsafe(24)
+    def enrol(self, cookie: str, replies: Mapping[str, str]) -> None:
+        """Deal the rounds of the reader for whom `cookie` stands, unless that is done already."""
         # Not from the study's seed, with which a reader could work out the sides.
         pairs = draw_pairs(self.stimuli, self.rounds, random.SystemRandom())
         with self._transaction("IMMEDIATE") as sql:
+            known = "SELECT 1 FROM readers WHERE cookie_hash = ?"
+            if sql.execute(known, (digest(cookie),)).fetchone():
+                return
             reader = sql.execute(
                 "INSERT INTO readers (cookie_hash, replies, enrolled_at) VALUES (?, ?, ?)",
                 (digest(cookie), json.dumps(replies), time.time()),
@@ -120,18 +124,21 @@ class Study:
                 "VALUES (?, ?, ?, ?, ?, ?)",
                 [(reader, n, secrets.token_hex(16), *astuple(p)) for n, p in enumerate(pairs, 1)],
             )
-        return cookie
 
     def position(self, cookie: str) -> Position | None:
         """How far the reader with this cookie has come; None for an unknown cookie."""
         with self._transaction() as sql:
             row = sql.execute(
-                "SELECT readers.number, practised_at, rounds.number, token FROM readers "
+                "SELECT readers.number, replies, practised_at, rounds.number, token FROM readers "
                 "LEFT JOIN rounds ON reader = readers.number AND chosen_side IS NULL "
                 "WHERE cookie_hash = ? ORDER BY rounds.number LIMIT 1",
                 (digest(cookie),),
             ).fetchone()
-        return Position(row[0], row[1] is not None, row[2], row[3]) if row else None
+        if row is None:
+            return None
+        reader, replies, practised_at, *current = row
+        code = json.loads(replies).get("reader_code", "")
+        return Position(reader, code, practised_at is not None, *current)
 
     def finish_tutorial(self, reader: int) -> None:
         """Record when the reader first finished the tutorial."""
@@ -151,14 +158,17 @@ class Study:
             query = "SELECT real, synthetic, real_side FROM rounds WHERE token = ?"
             return Pair(*sql.execute(query, (token,)).fetchone())
 
-    def answer(self, reader: int, token: str, side: Side) -> None:
-        """Only the first answer to a pair that this reader was shown has any effect."""
+    def answer(self, reader: int, token: str, side: Side) -> Side | None:
+        """Store the first answer to a pair that this reader was shown; return the one stored."""
         with self._transaction("IMMEDIATE") as sql:
             sql.execute(
                 "UPDATE rounds SET chosen_side = ?, answered_at = ? WHERE token = ? "
                 "AND reader = ? AND shown_at IS NOT NULL AND chosen_side IS NULL",
                 (side, time.time(), token, reader),
             )
+            query = "SELECT chosen_side FROM rounds WHERE token = ? AND reader = ?"
+            stored = sql.execute(query, (token, reader)).fetchone()
+        return stored[0] if stored else None
 
     def results(self) -> tuple[dict[int, dict[str, str]], list[Answer]]:
         """Each reader's replies to the survey, and all answers, as of one moment."""

@@ -7,15 +7,16 @@ from typing import Annotated, Literal
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 from pydantic import Field
 
-from mammostyle.imaging.geometry import Shape, resize, resize_mask
+from mammostyle.imaging.geometry import Shape, resize_mask
 from mammostyle.imaging.prepare import Prepared, Preprocessing, prepare
 from mammostyle.imaging.voi import parse_window
 from mammostyle.study.overlap import Pattern, tissue_pattern
 
-# Resampling blurs even at a factor near 1, so a small difference is better left than removed.
-SAME_RESOLUTION = 0.8
+# Resampling softens grain even at a factor near 1, so a small difference is better left.
+SAME_RESOLUTION = 0.9
 # A tablet's browser refuses a canvas beyond 4096 × 4096.
 _Side = Annotated[int, Field(ge=32, le=4096)]
 
@@ -24,8 +25,8 @@ _Side = Annotated[int, Field(ge=32, le=4096)]
 class Display:
     """The `images` keys; docs/study.md describes each."""
 
-    height: _Side = 1280
-    width: _Side = 1024
+    height: _Side = 4096
+    width: _Side = 4096
     mask: Literal["breast", "none"] = "breast"
     orient: Literal["pixels", "none"] = "pixels"
     window: str | int = "none"
@@ -33,9 +34,9 @@ class Display:
     def __post_init__(self) -> None:
         parse_window(self.window, "images.window")
 
-    def zoom_to_fit(self, shape: Shape) -> float:
-        """The largest scale at which `shape` fits the display."""
-        return min(self.height / shape[0], self.width / shape[1])
+    def limit(self, shape: Shape) -> float:
+        """The greatest scale, up to 1, at which `shape` is within the height and width."""
+        return min(1.0, self.height / shape[0], self.width / shape[1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,35 +55,38 @@ def measure(path: Path, display: Display) -> Breast:
     return Breast((rows, columns), tissue_pattern(prepared), prepared.warnings)
 
 
-def reductions(zooms: Mapping[str, Sequence[float]]) -> dict[str, float]:
-    """For each set, the factor that leaves its median breast as few pixels as the coarsest set's.
+def scales(shapes: Mapping[str, Sequence[Shape]], display: Display) -> dict[str, list[float]]:
+    """The scale at which each breast of each set is stored; 1 keeps the file's own pixels.
 
-    `zooms` holds the factors by which each set's breasts fill the frame.
+    A set is reduced until its median breast is as many pixels long as the coarser set's. Otherwise
+    the size of the pixels would tell the sets apart at full zoom.
     """
-    medians = {kind: float(np.median(each)) for kind, each in zooms.items()}
-    factors = {kind: median / max(medians.values()) for kind, median in medians.items()}
-    return {kind: factor if factor < SAME_RESOLUTION else 1.0 for kind, factor in factors.items()}
+
+    def length(kind: str) -> float:
+        return float(np.median([max(shape) * display.limit(shape) for shape in shapes[kind]]))
+
+    coarsest = min(map(length, shapes))
+    result = {}
+    for kind, each in shapes.items():
+        factor = coarsest / length(kind)
+        factor = factor if factor < SAME_RESOLUTION else 1.0
+        result[kind] = [factor * display.limit(shape) for shape in each]
+    return result
 
 
-def render(path: Path, display: Display, reduction: float) -> NDArray[np.float32]:
-    """`[height, width]` in [0, 1]: the breast alone, as large as fits, at the left edge.
-
-    It passes through its set's `reduction` first, so that neither set is the sharp one.
-    """
+def render(path: Path, display: Display, scale: float) -> NDArray[np.float32]:
+    """`[H, W]` in [0, 1]: the breast's bounding box at `scale`, and 0 around the breast."""
     prepared = _prepare(path, display)
     bounds = _bounds(prepared.mask)
     pixels, mask = prepared.pixels[bounds], prepared.mask[bounds]
-    native = (pixels.shape[0], pixels.shape[1])
-    zoom = display.zoom_to_fit(native)
-    if reduction < zoom:
-        # Cut out again, or only the reduced set would have a smooth outline.
-        reduced = _scaled(native, reduction)
-        pixels = resize(pixels, reduced) * resize_mask(mask, reduced)
-    rows, columns = _scaled(native, zoom)
-    frame = np.zeros((display.height, display.width), np.float32)
-    top = (display.height - rows) // 2
-    frame[top : top + rows, :columns] = resize(pixels, (rows, columns))
-    return frame
+    if scale == 1:
+        return pixels
+    rows, columns = (max(1, round(side * scale)) for side in mask.shape)
+    # A bilinear filter would take far more grain than coarser pixels do, and so mark this set.
+    reduced = Image.fromarray(pixels).resize((columns, rows), Image.Resampling.LANCZOS)
+    # Cut out again, or only the reduced set would have a smooth outline.
+    inside = resize_mask(mask, (rows, columns))
+    return np.where(inside, np.asarray(reduced).clip(0, 1), np.float32(0))
 
 
 def _prepare(path: Path, display: Display) -> Prepared:
@@ -102,7 +106,3 @@ def _bounds(mask: NDArray[np.bool_]) -> tuple[slice, slice]:
         return slice(None), slice(None)
     rows, columns = np.flatnonzero(mask.any(axis=1)), np.flatnonzero(mask.any(axis=0))
     return slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1)
-
-
-def _scaled(shape: Shape, factor: float) -> Shape:
-    return max(1, round(shape[0] * factor)), max(1, round(shape[1] * factor))

@@ -18,7 +18,7 @@ from mammostyle.imaging.write import write_png
 from mammostyle.progress import progress
 from mammostyle.settings import Seed
 from mammostyle.study.cues import Cues, measure_cues, picture_notes, record_notes
-from mammostyle.study.display import SAME_RESOLUTION, Breast, Display, measure, reductions, render
+from mammostyle.study.display import SAME_RESOLUTION, Breast, Display, measure, render, scales
 from mammostyle.study.overlap import Sets, links_by_id, links_by_pattern, person, separate
 from mammostyle.study.randomisation import KINDS, Stimulus
 
@@ -72,8 +72,7 @@ def write_pool(sets: Sets, design: Design, folder: Path, workers: int) -> Pool:
     notes += _overlap_note(read, usable, "the other set has the same anatomy, translated or copied")
     _check_enough(usable, design.rounds, notes)
 
-    zooms = {kind: [display.zoom_to_fit(breasts[r].shape) for r in usable[kind]] for kind in KINDS}
-    factors = reductions(zooms)
+    scaled = scales({kind: [breasts[r].shape for r in usable[kind]] for kind in KINDS}, display)
     people: dict[str, int] = {}
     stimuli: list[Stimulus] = []
     cues = {}
@@ -83,19 +82,19 @@ def write_pool(sets: Sets, design: Design, folder: Path, workers: int) -> Pool:
             who = people.setdefault(person(record), len(people) + 1)
             stimuli.append(Stimulus(number, kind, record.file, who))
         jobs = parallel(
-            delayed(_write)(record, display, factors[kind], folder / f"{number}.png")
-            for number, record in numbered
+            delayed(_write)(record, display, scale, folder / f"{number}.png")
+            for (number, record), scale in zip(numbered, scaled[kind], strict=True)
         )
         cues[kind] = list(progress(jobs, f"Writing {kind}", len(records)))
         if any(record.phantom for record in records):
             notes.append(f"The {kind} set holds phantoms, or images learnt from phantoms.")
 
-    zoom = float(np.median(zooms["synthetic"]))
-    if (kept := min(zoom, factors["synthetic"])) < SAME_RESOLUTION:
-        frame = "images.height and images.width"
+    if (kept := float(np.median(scaled["synthetic"]))) < SAME_RESOLUTION:
+        allowed = np.median([display.limit(breasts[r].shape) for r in usable["synthetic"]])
+        limit = "the real images" if kept < allowed else "images.height and images.width"
         notes.append(
             f"Synthetic images are shown at {kept:.0%} of their resolution, which hides their "
-            f"finest faults. The limit is set by {frame if kept == zoom else 'the real images'}."
+            f"finest faults. The limit is set by {limit}."
         )
     notes += record_notes(usable["real"], usable["synthetic"])
     return Pool(stimuli, notes + picture_notes(cues["real"], cues["synthetic"]))
@@ -156,8 +155,8 @@ def _measure(path: Path, display: Display) -> Breast | UnusableImage:
         return error
 
 
-def _write(record: Record, display: Display, reduction: float, destination: Path) -> Cues:
-    picture = render(record.path, display, reduction)
+def _write(record: Record, display: Display, scale: float, destination: Path) -> Cues:
+    picture = render(record.path, display, scale)
     write_png(destination, picture, bits=8, phantom=record.phantom)
     return measure_cues(picture)
 

@@ -12,7 +12,7 @@ export function practicePair() {
     drawHalf(context, print);
     context.translate(WIDTH, 0);
   }
-  return pair;
+  return { bitmap: pair, boxes: [0, WIDTH].map((x) => [x, 0, WIDTH, HEIGHT]) };
 }
 
 function drawHalf(context, print) {

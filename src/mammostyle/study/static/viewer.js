@@ -1,18 +1,30 @@
 // One image on a canvas, zoomed and moved by fingers, mouse or keys.
 
-const MAX_ZOOM = 16;
+// At full zoom an image's longer side has this many CSS pixels. It is the same for every image,
+// and so tells nothing of a file, and it gives each pixel of the largest image four.
+const FULL_LENGTH = 4 * 4096;
 const STEP = 1.5;
-const ARROWS = { ArrowLeft: [60, 0], ArrowRight: [-60, 0], ArrowUp: [0, 60], ArrowDown: [0, -60] };
+const STRIDE = 60;
 
 const clamp = (value, low, high) => Math.min(high, Math.max(low, value));
+
+/** The box of `image`, at `scale`, on a canvas of its own. */
+function copy(image, [x, y, width, height], scale) {
+  const size = { width: Math.ceil(width * scale), height: Math.ceil(height * scale) };
+  const canvas = Object.assign(document.createElement("canvas"), size);
+  canvas.getContext("2d").drawImage(image, x, y, width, height, 0, 0, size.width, size.height);
+  return canvas;
+}
 
 export class Viewer {
   #canvas;
   #readout;
   #onGesture;
-  #source = document.createElement("canvas");
   #pointers = new Map();
-  #zoom = 1;
+  // The image, and its halvings. A browser that shrinks it in one step skips pixels.
+  #levels = [];
+  // CSS pixels to each of the image's, or 0 for as many as fit. It outlasts a turn of the tablet.
+  #scale = 0;
   // The image's centre, in CSS pixels from the canvas's.
   #x = 0;
   #y = 0;
@@ -22,12 +34,27 @@ export class Viewer {
     const canvas = (this.#canvas = pane.querySelector("canvas"));
     this.#readout = pane.querySelector(".fit");
     this.#onGesture = onGesture;
-    this.#readout.onclick = () => this.#reset();
-    pane.querySelector(".in").onclick = () => this.#zoomAbout(STEP);
-    pane.querySelector(".out").onclick = () => this.#zoomAbout(1 / STEP);
-
-    canvas.tabIndex = 0;
-    canvas.onkeydown = ({ key }) => key in ARROWS && this.#pan(...ARROWS[key]);
+    const keys = {
+      "+": () => this.#zoomAbout(STEP),
+      "=": () => this.#zoomAbout(STEP),
+      "-": () => this.#zoomAbout(1 / STEP),
+      0: () => this.#reset(),
+      ArrowLeft: () => this.#pan(STRIDE, 0),
+      ArrowRight: () => this.#pan(-STRIDE, 0),
+      ArrowUp: () => this.#pan(0, STRIDE),
+      ArrowDown: () => this.#pan(0, -STRIDE),
+    };
+    this.#readout.onclick = keys[0];
+    pane.querySelector(".in").onclick = keys["+"];
+    pane.querySelector(".out").onclick = keys["-"];
+    // Keys act on the image that has the focus, or on both if neither has.
+    addEventListener("keydown", (event) => {
+      const elsewhere = (event.target.closest(".pane, dialog") ?? pane) !== pane;
+      const modified = event.ctrlKey || event.metaKey || event.altKey;
+      if (elsewhere || modified || !canvas.clientWidth || !(event.key in keys)) return;
+      event.preventDefault();
+      keys[event.key]();
+    });
     canvas.onpointerdown = (event) => {
       if (event.button !== 0) return;
       canvas.setPointerCapture(event.pointerId);
@@ -41,22 +68,32 @@ export class Viewer {
     new ResizeObserver(() => this.#draw()).observe(canvas);
   }
 
-  /** Show the left (0) or right (1) half of `pair`. */
-  show(pair, half) {
-    this.#source.width = pair.width / 2;
-    this.#source.height = pair.height;
-    this.#source.getContext("2d").drawImage(pair, -half * this.#source.width, 0);
+  /** Show the `box` of `bitmap`: x, y, width and height. */
+  show(bitmap, box) {
+    let level = copy(bitmap, box, 1);
+    this.#levels = [level];
+    while (level.width > 128) {
+      this.#levels.push((level = copy(level, [0, 0, level.width, level.height], 0.5)));
+    }
     this.#reset();
   }
 
   clear() {
-    this.#source.width = this.#source.height = 1;
+    // Safari frees a canvas late unless it is emptied, and has little room for them.
+    for (const level of this.#levels.splice(0)) level.width = level.height = 0;
     this.#reset();
   }
 
   #reset() {
-    this.#zoom = 1;
+    this.#scale = 0;
     this.#draw();
+  }
+
+  /** The scale that fits the whole image, the present one, and the greatest. */
+  #scales() {
+    const { width, height } = this.#levels[0] ?? { width: 1, height: 1 };
+    const fit = Math.min(this.#canvas.clientWidth / width, this.#canvas.clientHeight / height);
+    return { fit, scale: Math.max(fit, this.#scale), full: FULL_LENGTH / Math.max(width, height) };
   }
 
   #place({ clientX, clientY }) {
@@ -85,40 +122,45 @@ export class Viewer {
 
   /** What lay under `from` ends under `to`. */
   #zoomAbout(factor, from = { x: 0, y: 0 }, to = from) {
-    const zoom = clamp(this.#zoom * factor, 1, MAX_ZOOM);
-    this.#x = to.x + ((this.#x - from.x) * zoom) / this.#zoom;
-    this.#y = to.y + ((this.#y - from.y) * zoom) / this.#zoom;
-    this.#zoom = zoom;
-    if (zoom > 1) this.#onGesture("zoom");
+    const { fit, scale, full } = this.#scales();
+    const next = clamp(scale * factor, fit, full);
+    this.#x = to.x + ((this.#x - from.x) * next) / scale;
+    this.#y = to.y + ((this.#y - from.y) * next) / scale;
+    this.#scale = next > fit ? next : 0;
+    if (this.#scale) this.#onGesture("zoom");
     this.#draw();
   }
 
   #pan(right, down) {
     this.#x += right;
     this.#y += down;
-    if (this.#zoom > 1) this.#onGesture("pan");
+    if (this.#scale) this.#onGesture("pan");
     this.#draw();
   }
 
   #draw() {
     const canvas = this.#canvas;
     const { clientWidth, clientHeight } = canvas;
-    const fit = Math.min(clientWidth / this.#source.width, clientHeight / this.#source.height);
-    const width = this.#source.width * fit * this.#zoom;
-    const height = this.#source.height * fit * this.#zoom;
+    canvas.width = Math.round(clientWidth * devicePixelRatio);
+    canvas.height = Math.round(clientHeight * devicePixelRatio);
+    const { fit, scale } = this.#scales();
+    this.#readout.textContent = `${(scale / fit || 1).toFixed(1)}×`;
+    if (!this.#levels.length) return;
+
+    const width = this.#levels[0].width * scale;
+    const height = this.#levels[0].height * scale;
     const slackX = Math.max(0, width - clientWidth) / 2;
     const slackY = Math.max(0, height - clientHeight) / 2;
     this.#x = clamp(this.#x, -slackX, slackX);
     this.#y = clamp(this.#y, -slackY, slackY);
-    this.#readout.textContent = `${this.#zoom.toFixed(1)}×`;
 
-    canvas.width = Math.round(clientWidth * devicePixelRatio);
-    canvas.height = Math.round(clientHeight * devicePixelRatio);
     const context = canvas.getContext("2d");
     context.scale(devicePixelRatio, devicePixelRatio);
-    context.imageSmoothingQuality = "high";
+    // Grain is shown as it is, once its pixels are large enough to be drawn evenly.
+    context.imageSmoothingEnabled = scale < 2;
+    const level = this.#levels.findLast((each) => each.width >= width * devicePixelRatio);
     const left = (clientWidth - width) / 2 + this.#x;
     const top = (clientHeight - height) / 2 + this.#y;
-    context.drawImage(this.#source, left, top, width, height);
+    context.drawImage(level ?? this.#levels[0], left, top, width, height);
   }
 }
