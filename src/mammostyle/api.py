@@ -17,6 +17,7 @@ from mammostyle.config.request import Request
 from mammostyle.config.verbs import resolve
 from mammostyle.console import messages
 from mammostyle.errors import explained
+from mammostyle.evaluation.downstream.own_model import Predict
 from mammostyle.workflows.compare import Comparison
 from mammostyle.workflows.downstream import DownstreamTrial
 from mammostyle.workflows.inspect import Inventory
@@ -69,12 +70,18 @@ def compare(*, overrides: Overrides = None, **keys: object) -> Comparison:
     return cast(Comparison, _call("compare", keys, overrides))
 
 
-def downstream(*, overrides: Overrides = None, **keys: object) -> DownstreamTrial:
-    """Test whether the translations of `checkpoint` help a classifier on the real target."""
-    return cast(DownstreamTrial, _call("downstream", keys, overrides))
+def downstream(
+    *, predict: Predict | None = None, overrides: Overrides = None, **keys: object
+) -> DownstreamTrial:
+    """Test which remedy helps a classifier on the real target. `checkpoint` may be a list.
+
+    `predict` is your own frozen model, from a whole image (`[H, W]` float32 in [0, 1]) to a number.
+    It is scored on the target's images as they are, and harmonised to the source.
+    """
+    return cast(DownstreamTrial, _call("downstream", keys, overrides, predict))
 
 
-def _call(verb: str, keys: Mapping[str, object], overrides: Overrides) -> Any:
+def _call(verb: str, keys: Mapping[str, object], overrides: Overrides, *extra: object) -> Any:
     # A caller who has set up logging decides what is shown.
     shown = not logging.getLogger("mammostyle").hasHandlers()
     environment, tuning = dict(os.environ), torch.backends.cudnn.benchmark
@@ -82,7 +89,7 @@ def _call(verb: str, keys: Mapping[str, object], overrides: Overrides) -> Any:
     try:
         with explained(), messages(shown=shown), torch.random.fork_rng(gpus):
             workflow, settings = resolve(Request.of(verb, as_overrides(keys, overrides)))
-            return workflow(settings)
+            return workflow(settings, *extra)
     finally:  # Lightning sets these.
         torch.backends.cudnn.benchmark = tuning
         for name in os.environ.keys() - environment.keys():

@@ -57,11 +57,11 @@ VERBS = {
           mammostyle sample checkpoint=C count=500 view=MLO seed=1
           mammostyle sample checkpoint=C view=CC size=0.4  the breast covers 40% of the frame""",
     "downstream": """\
-        Test whether training on translations helps a classifier on the real target.
+        Test which remedy helps a classifier on the real target: translation, or a rival.
 
           mammostyle downstream checkpoint=RUN
-          mammostyle downstream checkpoint=C direction=backward downstream.seeds=[0,1,2]
-          mammostyle downstream checkpoint=C downstream.classifier=resnet50 downstream.steps=3000
+          mammostyle downstream checkpoint=[RUN1,RUN2] direction=backward
+          mammostyle downstream checkpoint=C downstream.method=finetune downstream.steps=3000
           mammostyle downstream checkpoint=C downstream.task=label \\
               downstream.positive=[malignant] downstream.negative=[benign]""",
     "study": """\

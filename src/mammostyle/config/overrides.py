@@ -73,6 +73,9 @@ def protect(override: str, *, sweeping: bool = False) -> str:
         value = _protect_list(value[1:-1]) if is_list else quote(value)
     elif sweeping and key.endswith(".root") and "," in value:
         value = ",".join(protect(f"{key}={each}").partition("=")[2] for each in value.split(","))
+    elif key == "checkpoint" and fnmatch(value, "[[]*]") and not Path(value).exists():
+        if value[1] not in "'\"":  # Several, for `downstream`.
+            value = f"[{','.join(quote(each.strip()) for each in value[1:-1].split(','))}]"
     elif is_path(key):
         if not value:
             raise UserError(f"{key} is empty. Give a path.")

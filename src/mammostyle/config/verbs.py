@@ -31,7 +31,7 @@ from mammostyle.workflows.differences import former_defaults
 
 log = logging.getLogger(__name__)
 
-Workflow = Callable[[Any], Any]
+Workflow = Callable[..., Any]
 
 _TRANSLATORS_ONLY = re.compile(
     r"source\.|domain@source|selection\.(encoder|min_ssim)|data\.(augmentation|patch|stride)"
@@ -60,7 +60,7 @@ def resolve(request: Request) -> tuple[Workflow, Any]:
         name = "evaluate_files"
     config = _COMPLETIONS.get(name, lambda _, config: config)(request, config)
     workflow: Workflow = resolve_name(f"mammostyle.workflows.{name}:{name}")
-    (parameter,) = signature(workflow).parameters.values()
+    parameter, *_ = signature(workflow).parameters.values()
     settings = parse(parameter.annotation, config)
     if name not in ("inspect", "profile", "sites"):  # They read few of the keys of `train`.
         _check_known(config, plain(settings), request)
@@ -71,9 +71,13 @@ def anchored(config: Config) -> Config:
     """A copy with absolute paths, which means the same from any folder."""
     copy = deepcopy(config)
     for key, value in flatten(config):
-        if is_path(key) and value is not None:
+        if is_path(key) and value is not None and not _is_several(key, value):
             assign(copy, key, str(home_expanded(str(value)).absolute()))
     return copy
+
+
+def _is_several(key: str, value: object) -> bool:
+    return key == "checkpoint" and isinstance(value, list)
 
 
 def _check_known(config: Config, known: Config, request: Request) -> None:
@@ -121,6 +125,8 @@ def _from_checkpoint(request: Request, config: Config) -> Config:
 
     if config["checkpoint"] is None:
         raise UserError("checkpoint is missing. Give checkpoint=RUN, a run's folder or its file.")
+    if isinstance(config["checkpoint"], list):
+        raise UserError(f"checkpoint is a list, and `{request.verb}` takes one. Give one.")
     path = checkpoint_file(config["checkpoint"])
     config["checkpoint"], (run, card) = str(path), describe_checkpoint(path)
     draws = card is not None and not translates(card.model["name"], path)
@@ -181,11 +187,16 @@ def _translate(request: Request, config: Config) -> Config:
 
 
 def _downstream(request: Request, config: Config) -> Config:
+    from mammostyle.checkpoints.loading import checkpoint_file
+
     reason = (
         "would change nothing here. Omit it; the classifier's keys are under `downstream`, such "
         "as downstream.steps and downstream.seeds."
     )
     _refuse(request.named, _NOT_DOWNSTREAM, reason)
+    if isinstance(config["checkpoint"], list):
+        files = [str(checkpoint_file(str(each)).absolute()) for each in config["checkpoint"]]
+        config = config | {"checkpoint": next(iter(files), None), "others": files[1:]}
     return _from_checkpoint(request, config)
 
 

@@ -1,28 +1,27 @@
 """Patches with a class, for training and testing a classifier."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice, zip_longest
+from typing import TypeVar
 
 import numpy as np
 from joblib import Parallel, delayed
 from numpy.typing import NDArray
-from scipy import ndimage
-from skimage.transform import integral_image
 
 from mammostyle.datasets.record import Record
 from mammostyle.digest import derive_seed
+from mammostyle.imaging.geometry import resize, resize_mask
 from mammostyle.imaging.grid import cut_patches, patch_origins
 from mammostyle.imaging.header import UnusableImage
 from mammostyle.imaging.prepare import Prepared, Preprocessing, prepare
 from mammostyle.patches.annotated import outlines
 from mammostyle.patches.draw import WHITE, drawing_order
+from mammostyle.patches.matching import LEAST_SIDE, Offer, Window, match
 from mammostyle.progress import progress
 
-CALIPER = 0.01
-"""The most by which the two patches of a pair differ in their share of tissue."""
-_TRIES_PER_PAIR = 8
+T = TypeVar("T")
+_UNMATCHED = "no normal patch matches a lesion's in size, tissue and brightness"
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,8 +29,7 @@ class LabelledPatch:
     """A patch of the positive or the negative class, with its `[P, P]` tissue mask."""
 
     record: Record
-    origin: tuple[int, int]
-    """Its first row and column in the prepared image."""
+    window: Window
     positive: bool
     pixels: NDArray[np.uint16]
     """`[P, P]`, from 0 to `WHITE`."""
@@ -40,75 +38,108 @@ class LabelledPatch:
 
 @dataclass(frozen=True)
 class Cutting:
-    """How labelled patches are cut, and how many."""
+    """How labelled patches are cut, and how many.
+
+    Attributes:
+        context: A window's side in diameters of its lesion. With None it is `patch_size`.
+        side: To which windows are resized, if there is a `context`.
+    """
 
     preprocessing: Preprocessing
     per_image: int
     max_patches: int
+    context: float | None = None
+    side: int = 0
     seed: int = 0
     workers: int = -1
+
+    def pixels(self, image: Prepared, window: Window) -> NDArray[np.uint16]:
+        """The patch of `image` in `window`, as a LabelledPatch holds it."""
+        if self.context:
+            patch = resize(image.pixels[window.slices], (self.side, self.side))
+        else:
+            patch = cut_patches(image, np.array([window[:2]]), self.preprocessing)[0]
+        return np.rint(patch * WHITE).astype(np.uint16)
 
 
 def labelled_patches(
     records: Sequence[Record], classes: Mapping[str, bool] | None, cutting: Cutting
 ) -> tuple[list[LabelledPatch], Counter[str]]:
-    """Patches of as many patients as possible, and how many images gave none, by reason.
+    """Patches of as many patients as possible, image by image, and why images gave none.
 
     With `classes`, every patch takes the class of its image's label, and images whose label is not
-    listed are passed over. Without, patches come in pairs: a lesion, and normal tissue beside it.
+    listed are passed over. Without, each patch of a lesion has a matched one of normal tissue.
     """
+    left_out: Counter[str] = Counter()
+
+    def over(work: Callable[..., T], given: Mapping[Record, object]) -> dict[Record, T]:
+        jobs = (delayed(_on_image)(work, record, given[record], cutting) for record in given)
+        results = Parallel(cutting.workers, return_as="generator")(jobs)
+        found = dict(zip(given, progress(results, "Cutting patches", len(given)), strict=True))
+        left_out.update(each for each in found.values() if isinstance(each, str))
+        return {record: each for record, each in found.items() if not isinstance(each, str)}
+
     if classes is None:
         usable = [each for each in records if each.has_lesion or each.lost_lesion]
     else:
         usable = [each for each in records if each.label in classes]
     chosen = drawing_order(usable, cutting.seed)[: cutting.max_patches // cutting.per_image]
-    jobs = (
-        delayed(_cut)(each, None if classes is None else classes[each.label or ""], cutting)
-        for each in chosen
-    )
-    patches: list[LabelledPatch] = []
-    left_out: Counter[str] = Counter()
-    results = Parallel(cutting.workers, return_as="generator")(jobs)
-    for result in progress(results, "Cutting labelled patches", len(chosen)):
-        if isinstance(result, str):
-            left_out[result] += 1
-        else:
-            patches += result
-    return patches, left_out
+    if classes is None:
+        pairs = cutting.per_image // 2
+        offers = over(_offer, dict.fromkeys(chosen, pairs))
+        windows = match(list(offers.values()), pairs) if offers else []
+        left_out.update(_UNMATCHED for own in windows if not any(kind for _, kind in own))
+        cut = over(_cut, {record: own for record, own in zip(offers, windows, strict=True) if own})
+    else:
+        cut = over(_on_grid, {record: classes[record.label or ""] for record in chosen})
+    return [patch for own in cut.values() for patch in own], left_out
 
 
-def _cut(record: Record, positive: bool | None, cutting: Cutting) -> list[LabelledPatch] | str:
-    """One image's patches, or why it has none."""
-    settings, size = cutting.preprocessing, cutting.preprocessing.patch_size
-    random = np.random.default_rng(derive_seed(cutting.seed, "labelled", record.fingerprint))
+def _on_image(work: Callable[..., T], record: Record, given: object, cutting: Cutting) -> T | str:
+    """What `work` makes of the prepared image, or why that is unusable."""
+    settings = cutting.preprocessing
     try:
-        prepared = prepare(record.path, settings, side=record.side, spacing_mm=record.spacing_mm)
-        lesions = _lesions(record.only_lesions(), prepared) if positive is None else []
-        marks = _lesions(record, prepared) if lesions and record.only_lesions() != record else []
+        image = prepare(record.path, settings, side=record.side, spacing_mm=record.spacing_mm)
+        if min(image.pixels.shape) < (LEAST_SIDE if cutting.context else settings.patch_size):
+            return "smaller than one patch"
+        return work(record, image, given, cutting)
     except UnusableImage as error:
         return error.reason
-    if min(prepared.pixels.shape) < size:
-        return "smaller than one patch"
-    if positive is not None:
-        origins = random.permutation(patch_origins(prepared, settings))[: cutting.per_image]
-        classes, lack = [positive] * len(origins), "no patch holds enough tissue"
-    elif any((lesion & prepared.mask).any() for lesion in lesions):
-        origins = matched_pairs(prepared.mask, lesions, size, cutting.per_image // 2, random, marks)
-        classes = [True, False] * (len(origins) // 2)
-        lack = "no normal patch holds as much tissue as a lesion's"
-    else:
-        return "no lesion lies in the breast"
-    pixels = np.rint(cut_patches(prepared, origins, settings) * WHITE).astype(np.uint16)
-    return [
-        LabelledPatch(
-            record,
-            (row, column),
-            positive=kind,
-            pixels=patch,
-            tissue=prepared.mask[row : row + size, column : column + size].copy(),
-        )
-        for (row, column), kind, patch in zip(origins.tolist(), classes, pixels, strict=True)
-    ] or lack
+
+
+def _offer(record: Record, image: Prepared, pairs: int, cutting: Cutting) -> Offer:
+    lesions = _lesions(record.only_lesions(), image)
+    if not any((lesion & image.mask).any() for lesion in lesions):
+        raise UnusableImage(record.path, "no lesion lies in the breast")
+    findings = lesions if record.only_lesions() == record else _lesions(record, image)
+    size, random = cutting.preprocessing.patch_size, _random(record, cutting)
+    return Offer.of(image, lesions, findings, cutting.context, size, pairs, random)
+
+
+def _on_grid(
+    record: Record, image: Prepared, positive: bool, cutting: Cutting
+) -> list[LabelledPatch]:
+    settings = cutting.preprocessing
+    origins = _random(record, cutting).permutation(patch_origins(image, settings)).tolist()
+    if not origins:
+        raise UnusableImage(record.path, "no patch holds enough tissue")
+    windows = [Window(row, column, settings.patch_size) for row, column in origins]
+    return _cut(record, image, [(each, positive) for each in windows[: cutting.per_image]], cutting)
+
+
+def _cut(
+    record: Record, image: Prepared, windows: Sequence[tuple[Window, bool]], cutting: Cutting
+) -> list[LabelledPatch]:
+    patches = []
+    for window, positive in windows:
+        pixels = cutting.pixels(image, window)
+        tissue = resize_mask(image.mask[window.slices].copy(), (len(pixels), len(pixels)))
+        patches.append(LabelledPatch(record, window, positive, pixels, tissue))
+    return patches
+
+
+def _random(record: Record, cutting: Cutting) -> np.random.Generator:
+    return np.random.default_rng(derive_seed(cutting.seed, "labelled", record.fingerprint))
 
 
 def _lesions(record: Record, prepared: Prepared) -> list[NDArray[np.bool_]]:
@@ -121,49 +152,3 @@ def _lesions(record: Record, prepared: Prepared) -> list[NDArray[np.bool_]]:
             raise outline
         lesions.append(outline)
     return lesions
-
-
-def matched_pairs(
-    breast: NDArray[np.bool_],
-    lesions: Sequence[NDArray[np.bool_]],
-    size: int,
-    count: int,
-    random: np.random.Generator,
-    others: Sequence[NDArray[np.bool_]] = (),
-) -> NDArray[np.int64]:
-    """Up to `count` pairs of origins as `[2N, 2]`: a lesion's patch, then a normal one, and so on.
-
-    Lesions lie deep in the breast, and most of what is left lies along the skin. Unless the two
-    patches hold as much tissue, a classifier wins by looking for air. `others` are findings that
-    are neither lesions nor normal.
-    """
-    tissue = _window_sums(breast, size)
-    step = max(1, size // 16)
-    near_lesion = ndimage.maximum_filter(np.logical_or.reduce([*lesions, *others]), 2 * step + 1)
-    clear = _window_sums(near_lesion, size) == 0
-    normal = random.permutation(step * np.argwhere(clear[::step, ::step]))
-    offered = tissue[tuple(normal.T)].astype(np.float64)
-
-    tries = _TRIES_PER_PAIR * count
-    centres = [random.permutation(np.argwhere(each & breast))[:tries] for each in lesions]
-    in_turn = (centre for turn in zip_longest(*centres) for centre in turn if centre is not None)
-    pairs: dict[tuple[int, ...], NDArray[np.int64]] = {}
-    for centre in islice(in_turn, tries):
-        origin = tuple(np.clip(centre - size // 2, 0, np.subtract(tissue.shape, 1)))
-        if len(pairs) == count or not len(normal):
-            break
-        gaps = np.abs(offered - tissue[origin])
-        # Even a sliver of air would tell a patch from one that has none.
-        gaps[(offered == size**2) != (tissue[origin] == size**2)] = np.inf
-        best = gaps.argmin()
-        if origin not in pairs and gaps[best] <= CALIPER * size**2:
-            pairs[origin] = normal[best]
-            offered[best] = np.inf
-    return np.array([each for pair in pairs.items() for each in pair], np.int64).reshape(-1, 2)
-
-
-def _window_sums(mask: NDArray[np.bool_], size: int) -> NDArray[np.int64]:
-    """The number of true pixels in the patch at each origin."""
-    sums = np.pad(integral_image(mask.astype(np.int64)), (1, 0))
-    below, above = sums[size:], sums[:-size]
-    return np.asarray(below[:, size:] - below[:, :-size] - above[:, size:] + above[:, :-size])

@@ -1,224 +1,328 @@
 """`downstream`"""
 
 import logging
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
-from itertools import chain
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from rich.console import RenderableType
 
-from mammostyle.checkpoints.loading import Checkpoint, read_checkpoint
-from mammostyle.datasets.cells import canonical
-from mammostyle.datasets.patients import count_unidentified, identity
+from mammostyle.datasets.patients import count_unidentified, group_images, identity
 from mammostyle.datasets.record import Record
 from mammostyle.datasets.spreadsheet import write_csv
 from mammostyle.errors import UserError
-from mammostyle.evaluation.downstream.arms import Arm, restyle, translated
-from mammostyle.evaluation.downstream.classifier import load_classifier
-from mammostyle.evaluation.downstream.leaks import check_unseen
-from mammostyle.evaluation.downstream.results import BASELINE, DownstreamResults
-from mammostyle.evaluation.downstream.settings import DownstreamSettings, Task
+from mammostyle.evaluation.downstream import trial
+from mammostyle.evaluation.downstream.advice import BASELINE, CEILING
+from mammostyle.evaluation.downstream.cases import Cases, Patches, Truth
+from mammostyle.evaluation.downstream.classifier import Classifier, load_classifier
+from mammostyle.evaluation.downstream.finetuning import FineTuning
+from mammostyle.evaluation.downstream.folds import Fold, Records
+from mammostyle.evaluation.downstream.learner import Learner
+from mammostyle.evaluation.downstream.measures import auc_estimate, share_interval
+from mammostyle.evaluation.downstream.own_model import Predict, score_images, truth_of
+from mammostyle.evaluation.downstream.predictions import Predictions
+from mammostyle.evaluation.downstream.probe import Encoder, Probe
+from mammostyle.evaluation.downstream.restyling import restyled, translated
+from mammostyle.evaluation.downstream.results import DownstreamResults, cue_warnings, summarise
+from mammostyle.evaluation.downstream.settings import Task
 from mammostyle.evaluation.downstream.task import choose_classes
-from mammostyle.evaluation.downstream.trial import Cases, Predictions, run_arms, summarise
-from mammostyle.inference.trained import TrainedTranslator
+from mammostyle.evaluation.scorecard import Score
 from mammostyle.models.histogram import HistogramMatching
-from mammostyle.networks.encoders.weights import weights_checksum
-from mammostyle.patches.labelled import Cutting, LabelledPatch, labelled_patches
-from mammostyle.patches.store import Patches
-from mammostyle.report.downstream import conclusion, summary, table_rows, write_plot, write_table
-from mammostyle.workflows.claim import claiming
-from mammostyle.workflows.inputs import SIDES, draw_patches, is_phantom, open_run_domains
+from mammostyle.patches.draw import drawing_order
+from mammostyle.patches.labelled import Cutting, labelled_patches
+from mammostyle.report import downstream as report
+from mammostyle.workflows.claim import claim
+from mammostyle.workflows.inputs import draw_patches
 from mammostyle.workflows.outputs import save_settings
 from mammostyle.workflows.results import Result
-from mammostyle.workflows.scoring import trained_translator
-from mammostyle.workflows.settings import CheckpointSettings
+from mammostyle.workflows.trial_plan import Plan, TrialSettings, plan_trial
 
 log = logging.getLogger(__name__)
 
-
-@dataclass(frozen=True, kw_only=True)
-class TrialSettings(CheckpointSettings):
-    """The keys of `downstream`."""
-
-    downstream: DownstreamSettings
+_PROBE_SIDE = 64
+_HISTOGRAM_IMAGES, _HISTOGRAM_PATCHES = 50, 1000
+_LEAST_PEOPLE = 3  # One to test, and two of whom each in turn is held out for the threshold.
 
 
 @dataclass(frozen=True, kw_only=True)
 class DownstreamTrial(Result):
-    """Whether translations helped a classifier."""
+    """Which remedy helped a classifier on the target."""
 
     results: DownstreamResults
 
     @property
     def scores(self) -> pd.DataFrame:
-        """A row for each arm: its AUC and its gain over `source_only`, with their intervals."""
-        return pd.DataFrame(table_rows(self.results))
+        """A row for each arm: its measures and its gains over `source_only`, with intervals."""
+        return pd.DataFrame(report.table_rows(self.results))
+
+    @property
+    def report(self) -> Path:
+        """The page."""
+        return self.folder / "downstream.html"
 
     def tables(self) -> Iterable[RenderableType]:
-        return summary(self.results)
+        return report.summary(self.results)
 
     def footer(self) -> str:
-        return f"\nThe results and downstream.png are in {self.folder}"
+        return f"\nThe results are in {self.folder}; open downstream.html"
 
     def _table(self) -> pd.DataFrame:
         return self.scores
 
 
 @dataclass(frozen=True)
-class _Group:
-    name: str
-    side: str
-    """The run's `source` or `target`, which `direction=backward` exchanges."""
-    records: Sequence[Record]
+class _Calls:
+    """Every arm's predictions, with each case's image and class, and what the results add."""
+
+    records: Records
+    truth: Truth
+    predictions: Mapping[str, Predictions]
+    cues: dict[str, Score]
+    notes: list[str]
+    described: dict[str, Any]
 
 
-@claiming("downstream", ["downstream.json"])
-def downstream(keys: TrialSettings) -> DownstreamTrial:
-    """Train a classifier with and without translations, and test it on the real target."""
-    settings, folder, hardware = keys.downstream, keys.output_dir, keys.trainer
-    checkpoint = read_checkpoint(keys.checkpoint, keys.direction)
-    groups = _open_groups(keys, checkpoint)
-    classes = choose_classes({each.name: each.records for each in groups.values()}, settings)
-    task: Task = "lesion" if classes is None else "label"
-    classifier = load_classifier(settings, keys.data.patch_size)
-    warnings = _caveats(checkpoint, settings)
-    sets = {}
-    for role, group in groups.items():
-        sets[role], notes = _cut(keys, group, classes)
-        warnings += notes
+def downstream(keys: TrialSettings, predict: Predict | None = None) -> DownstreamTrial:
+    """Try each remedy on a classifier of ours, or harmonisation on the user's `predict`."""
+    if predict is None and keys.downstream.threshold is not None:
+        raise UserError("downstream.threshold is for a model of your own, as predict=. Omit it.")
+    if predict is not None and not callable(predict):
+        raise UserError(f"predict={predict!r:.80}: give a function from an image to a number.")
+    with claim("downstream", keys, ["downstream.json"]):
+        return run_trial(plan_trial(keys), predict)
 
-    variants = settings.variants if checkpoint.translator.is_random else 1
-    source, cases = sets["source"], Cases.of(sets["test"], task)
-    curve = HistogramMatching.fit(*(_unlabelled(keys, groups[role]) for role in SIDES))
-    trained = trained_translator(keys, checkpoint)
-    translations = [translated(source, trained, each + 1) for each in range(variants)]
-    arms = {
-        BASELINE: Arm(source),
-        "intensity_augmented": Arm(source, jitter=True),
-        "histogram_matched": Arm(source, [restyle(source, curve)]),
-        "translated": Arm(source, translations),
-        "target": Arm(sets["target"]),
-    }
-    predictions = run_arms(
-        arms,
-        cases,
-        lambda seed: hardware.arrange(classifier.build(seed).to(hardware.device)),
-        settings,
-        bfloat16=hardware.lightning_precision == "bf16-mixed",
+
+def run_trial(plan: Plan, predict: Predict | None = None) -> DownstreamTrial:
+    """Carry out `plan`, and write the results."""
+    keys = plan.keys
+    calls = _own_model(keys, plan, predict) if predict else _classifiers(keys, plan)
+    arms, advice = summarise(calls.predictions, calls.truth)
+    warnings = [*cue_warnings(calls.cues, arms[BASELINE].auc), *plan.warnings, *calls.notes]
+    described: dict[str, Any] = asdict(keys.downstream) | {"seeds": [0], "weights": None}
+    described |= calls.described
+    unknown = count_unidentified([*plan.source, *plan.halves[0], *plan.halves[1]])
+    results = DownstreamResults(
+        described | plan.described, arms, calls.cues, warnings, unknown, advice
     )
+    folder = keys.output_dir
+    save_settings(keys, folder)
+    _write_predictions(calls, described["seeds"], folder / "predictions.csv")
+    report.write_table(results, folder / "downstream.csv")
+    report.write_plot(results, folder / "downstream.png")
+    report.write_page(results, folder / "downstream.html")
+    results.save(folder / "downstream.json")  # Last, so that it marks a complete trial.
+    for warning in warnings:
+        log.warning("%s", warning)
+    return DownstreamTrial(folder, [report.conclusion(results)], results=results)
 
-    records = list(chain.from_iterable(group.records for group in groups.values()))
+
+def _own_model(keys: TrialSettings, plan: Plan, predict: Predict) -> _Calls:
+    settings, (start, end) = keys.downstream, keys.sides
+    if settings.task == "lesion" or settings.schedule:
+        raise UserError(
+            "predict= is scored on whole images against their labels, and is never trained. Omit "
+            "downstream.task=lesion and the keys of fine-tuning."
+        )
+    if not all(each.translators[1] for each in plan.folds[0].candidates):
+        raise UserError(
+            f"Harmonising for predict= needs a translator from {end} to {start}, and a checkpoint "
+            f"goes only the other way. Train it with the two exchanged, and add direction=backward."
+        )
+    groups = {f"the test people of {end}.root": [r for fold in plan.folds for r in fold.test]}
+    if settings.threshold is None:
+        groups[f"the people of {start}.root (needed without downstream.threshold)"] = [*plan.source]
+    classes = choose_classes(groups, replace(settings, task="label")) or {}
+    records, predictions, left_out = score_images(
+        predict, plan.folds, classes, settings.threshold, keys.data.window
+    )
+    notes = [f"{count} image(s) left out: {why}." for why, count in Counter(left_out).items()]
+    if len({classes[record.label or ""] for record in records}) < 2:
+        raise UserError("\n".join([f"The images of {end}.root do not hold both classes.", *notes]))
+    sets = {"test": _count(records)}
+    if settings.threshold is None:
+        sets["source"] = _count([record for record in plan.source if record.label in classes])
+        notes.append(
+            "The threshold comes from the source's images. If the model trained on them, give its "
+            "own as downstream.threshold."
+        )
+    described = {"task": "label", "method": "predict", "classifier": None, "sets": sets}
+    return _Calls(records, truth_of(records, classes), predictions, {}, notes, described)
+
+
+def _classifiers(keys: TrialSettings, plan: Plan) -> _Calls:
+    settings, (start, end) = keys.downstream, keys.sides
+    schedule, testable = settings.schedule, [r for fold in plan.folds for r in fold.test]
+    # A head is cross-validated, so only fine-tuning needs both classes in each of the halves.
+    names = [f"the {'training ' * bool(schedule)}people of {side}.root" for side in keys.sides]
+    groups = {
+        names[0]: plan.source,
+        names[1]: plan.halves[1] if schedule else [*plan.halves[0], *plan.halves[1]],
+        f"the test people of {end}.root": testable,
+    }
+    classes = choose_classes(groups, settings)
+    task: Task = "lesion" if classes is None else "label"
+    context = settings.context if task == "lesion" and not keys.data.equalise else None
+    side = _PROBE_SIDE if context and not schedule else keys.data.patch_size
+    classifier = load_classifier(settings, side)
+    cuttings = [_cutting(keys, each, context, classifier.size) for each in keys.sides]
+
+    notes = [] if settings.pretrained else ["The classifier started from random weights."]
+    least = 1 if schedule else _LEAST_PEOPLE
+    source = _cut([plan.source], classes, cuttings[0], start, notes)
+    target = _cut(plan.halves, classes, cuttings[1], end, notes)
+    tested = target.among(testable)
+    known = target.among(plan.folds[0].others) if schedule else target
+    for name, cases, fewest in zip(groups, (source, known, tested), (least, least, 1), strict=True):
+        _require(cases, name, fewest, notes)
+
+    variants = settings.variants or (4 if schedule else 1)
+    folds = [fold for fold in plan.folds if target.among(fold.test).patches]
+    for fold in folds:
+        _require(source.among(fold.source), f"{names[0]} who are not being tested", least, notes)
+    learners = _learners(keys, classifier, [source.among(fold.source) for fold in folds])
+    rounds = (  # One at a time, since each holds several copies of the patches.
+        trial.Round(
+            learner,
+            source.among(fold.source),
+            target.among(fold.test),
+            *_restyle(keys, fold, (source, target), cuttings, variants),
+            adapt_to=target.among(fold.others).patches if classifier.has_batch_norm else (),
+        )
+        for fold, learner in zip(folds, learners, strict=True)
+    )
+    predictions = trial.run_arms(rounds, tested)
+    splits = [(known, tested)] if schedule else trial.cross_validation(target, tested)
+    predictions[CEILING] = trial.ceiling(learners[0], splits, tested)
+
+    truth = tested.truth
+    cues = {
+        name: share_interval(auc_estimate(cue, truth.positive, truth.people))
+        for name, cue in tested.cues().items()
+    }
+    sets = {"source": source, "target": known, "test": tested}
     described = {
-        **asdict(settings),
+        **(asdict(schedule) if schedule else {}),
         "task": task,
+        "method": "finetune" if schedule else "probe",
         "variants": variants,
+        "context": context,
         "size": classifier.size,
         "weights": classifier.checksum,
-        "precision": hardware.lightning_precision,
-        "phantom": checkpoint.phantom or is_phantom(records),
-        "translator": {"weights": weights_checksum(checkpoint.translator), "step": checkpoint.step},
-        "direction": checkpoint.direction,
-        "split_seed": keys.split_seed,
-        **{role: keys.describe(groups[role].side) for role in SIDES},
-        "sets": {role: _count(patches) for role, patches in sets.items()},
+        "precision": keys.trainer.lightning_precision if schedule else "32-true",
+        "sets": {role: _count_patches(cases.patches) for role, cases in sets.items()},
     }
-    results = DownstreamResults(
-        described,
-        summarise(predictions, cases),
-        cases.cues(),
-        warnings,
-        count_unidentified(records),
+    return _Calls(
+        [case.record for case in tested.first], truth, predictions, cues, notes, described
     )
-    save_settings(keys, folder)
-    _write_predictions(predictions, cases, settings.seeds, folder / "predictions.csv")
-    write_table(results, folder / "downstream.csv")
-    write_plot(results, folder / "downstream.png")
-    results.save(folder / "downstream.json")  # Last, so that it marks a complete trial.
-    for warning in results.warnings:
-        log.warning("%s", warning)
-    return DownstreamTrial(folder, [conclusion(results)], results=results)
 
 
-def _open_groups(keys: TrialSettings, checkpoint: Checkpoint) -> dict[str, _Group]:
-    domains, (start, end) = open_run_domains(keys, checkpoint.known), checkpoint.sides
-    source, target, test = domains[start]["train"], domains[end]["train"], domains[end]["test"]
-    if made := [record.file for record in test if record.extra.get("translator")]:
-        raise UserError(
-            f"{len(made)} test images of {end}.root, such as {made[0]}, are translations. "
-            "The trial needs real images of people whom nothing has seen."
-        )
-    check_unseen(test, [*source, *target], checkpoint.known)
-    groups = {
-        "source": _Group(f"the training people of {start}.root", start, source),
-        "target": _Group(f"the training people of {end}.root", end, target),
-        "test": _Group(f"the test people of {end}.root", end, test),
-    }
-    for group in groups.values():
-        if not group.records:
-            raise UserError(f"None of {group.name} is there. Add people to it.")
-    return groups
-
-
-def _caveats(checkpoint: Checkpoint, settings: DownstreamSettings) -> list[str]:
-    caveats = []
-    if checkpoint.provenance is None:
-        caveats.append(
-            "The translator's file does not say whom it trained on, so a leak cannot be ruled "
-            "out: the test people may be among them."
-        )
-    for fault in TrainedTranslator.of(checkpoint).faults or ():
-        caveats.append(f"The translator {fault}, so `translate` would refuse it.")
-    if not settings.pretrained:
-        caveats.append("The classifier started from random weights.")
-    return caveats
+def _cutting(keys: TrialSettings, side: str, context: float | None, size: int) -> Cutting:
+    settings, limits = keys.preprocessing(side), keys.downstream
+    unpadded = replace(settings, fit="none") if settings.fit == "pad" else settings
+    return Cutting(
+        unpadded, limits.per_image, limits.max_patches, context, size, keys.split_seed, keys.jobs
+    )
 
 
 def _cut(
-    keys: TrialSettings, group: _Group, classes: Mapping[str, bool] | None
-) -> tuple[list[LabelledPatch], list[str]]:
-    limits = keys.downstream.per_image, keys.downstream.max_patches
-    cutting = Cutting(keys.preprocessing(group.side), *limits, keys.split_seed, keys.jobs)
-    patches, left_out = labelled_patches(group.records, classes, cutting)
-    notes = [
-        f"{count} image(s) of {group.name} left out: {why}." for why, count in left_out.items()
-    ]
-    if len({patch.positive for patch in patches}) < 2:
-        problem = f"The {len(patches)} patches of {group.name} do not hold both classes."
-        remedy = "Raise downstream.max_patches, or lower data.patch_size."
+    parts: Sequence[Records],
+    classes: Mapping[str, bool] | None,
+    cutting: Cutting,
+    side: str,
+    notes: list[str],
+) -> Cases:
+    """The cases of one domain. What is left out is added to `notes`."""
+    patches, reasons = zip(
+        *(labelled_patches(each, classes, cutting) for each in parts), strict=True
+    )
+    left_out = sum(reasons, Counter[str]())
+    notes += [f"{n} image(s) of {side}.root left out: {why}." for why, n in left_out.items()]
+    return Cases.of([patch for each in patches for patch in each], "label" if classes else "lesion")
+
+
+def _require(cases: Cases, name: str, least: int, notes: Sequence[str]) -> None:
+    people = len(set(cases.truth.people))
+    if len(set(cases.truth.positive)) < 2 or people < least:
+        problem = (
+            f"The trial needs both classes and {least} or more of {name}, and has "
+            f"{len(cases.patches)} patches of {people}."
+        )
+        remedy = "Add people, raise downstream.max_patches, or cut smaller patches."
         raise UserError("\n".join([problem, *notes, remedy]))
-    counts = _count(patches)
-    log.info("%d patches from %d of %s", counts["patches"], counts["people"], group.name)
-    return patches, notes
 
 
-def _unlabelled(keys: TrialSettings, group: _Group) -> Patches:
-    """The draw that the translator trained on, in which no label or lesion has a say."""
-    patches = draw_patches(keys, group.side, group.records, keys.data.patches["train"])
-    if not len(patches):
-        raise UserError(f"No patch of {group.name} holds enough tissue. Lower data.min_tissue.")
-    return patches
+def _learners(
+    keys: TrialSettings, classifier: Classifier, sources: Sequence[Cases]
+) -> list[Learner]:
+    """One for each fold's source cases."""
+    settings, hardware = keys.downstream, keys.trainer
+    if schedule := settings.schedule:
+        tuning = FineTuning(
+            lambda seed: hardware.arrange(classifier.build(seed).to(hardware.device)),
+            schedule,
+            settings.share,
+            hardware.lightning_precision == "bf16-mixed",
+        )
+        return [tuning] * len(sources)
+    frozen = Encoder(hardware.arrange(classifier.build(0, headless=True).to(hardware.device)))
+    return [Probe(frozen.rebased(cases.patches), settings.share) for cases in sources]
 
 
-def _count(patches: Sequence[LabelledPatch]) -> dict[str, int]:
-    return {
-        "people": len({canonical(identity(patch.record)) for patch in patches}),
-        "images": len({patch.record.fingerprint for patch in patches}),
-        "patches": len(patches),
-        "positive_patches": sum(patch.positive for patch in patches),
+def _restyle(
+    keys: TrialSettings,
+    fold: Fold,
+    cases: tuple[Cases, Cases],
+    cuttings: Sequence[Cutting],
+    variants: int,
+) -> tuple[dict[str, Sequence[Patches]], dict[str, Patches]]:
+    """By arm, the copies of a fold's source patches, and its harmonised test patches."""
+    source, test = cases[0].among(fold.source).patches, cases[1].among(fold.test).patches
+    unlabelled = []  # No label or lesion has a say in these.
+    for side, records in zip(keys.sides, (fold.source, fold.others), strict=True):
+        few = drawing_order(records, keys.split_seed)[:_HISTOGRAM_IMAGES]
+        unlabelled.append(draw_patches(keys, side, few, _HISTOGRAM_PATCHES))
+        if not len(unlabelled[-1]):
+            raise UserError(f"No patch of {side}.root holds enough tissue. Lower data.min_tissue.")
+    copies: dict[str, Sequence[Patches]] = {
+        "histogram_matched": [restyled(source, HistogramMatching.fit(*unlabelled))]
     }
+    harmonised = {}
+    for each in fold.candidates:
+        forward, backward = each.translators
+        if forward:
+            count = variants if getattr(forward.network, "is_random", True) else 1
+            copies[f"translated{each.suffix}"] = translated(source, forward, cuttings[0], count)
+        if backward:
+            (harmonised[f"harmonised{each.suffix}"],) = translated(test, backward, cuttings[1])
+    return copies, harmonised
 
 
-def _write_predictions(
-    predictions: Predictions, cases: Cases, seeds: Sequence[int], path: Path
-) -> None:
-    rows: list[dict[str, object]] = [
-        {"file": case.record.file, "person": identity(case.record), "positive": int(case.positive)}
-        for case in cases.first
-    ]
-    for arm, by_seed in predictions.items():
-        for seed, scores in zip(seeds, by_seed, strict=True):
-            for row, score in zip(rows, scores.tolist(), strict=True):
-                row[f"{arm}_seed_{seed}"] = score
-    write_csv(path, rows, list(rows[0]))
+def _count(records: Sequence[Record]) -> dict[str, int]:
+    people = group_images(records)
+    return {"people": len(set(people.values())), "images": len(people)}
+
+
+def _count_patches(patches: Patches) -> dict[str, int]:
+    counts = {"patches": len(patches), "positive_patches": sum(each.positive for each in patches)}
+    return _count([patch.record for patch in patches]) | counts
+
+
+def _write_predictions(calls: _Calls, seeds: Sequence[int], path: Path) -> None:
+    table = pd.DataFrame(
+        {
+            "file": [record.file for record in calls.records],
+            "person": list(map(identity, calls.records)),
+            "positive": calls.truth.positive.astype(int),
+        }
+    )
+    columns = {
+        f"{arm}_{kind}_{seed}": row
+        for arm, own in calls.predictions.items()
+        for kind, rows in (("seed", own.margins), ("risk", own.risks))
+        for seed, row in zip(seeds, rows, strict=False)
+    }
+    table = table.join(pd.DataFrame(columns).dropna(axis="columns"))
+    write_csv(path, table.to_dict("records"), list(table))

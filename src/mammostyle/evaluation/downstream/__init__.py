@@ -1,1 +1,1 @@
-"""Does a classifier that trains on translations do better on the target's real images?"""
+"""Which remedy, if any, makes a classifier from the source work on the target's real images?"""

@@ -1,4 +1,4 @@
-"""Any timm network, with one logit for each grey patch."""
+"""Any timm network, with one logit or its pooled features for each grey patch."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -22,16 +22,16 @@ _REMEDY = (
 
 
 class _Network(nn.Module):
-    def __init__(self, name: str, size: int) -> None:
+    def __init__(self, name: str, size: int, classes: int = 1) -> None:
         super().__init__()
-        self.model: Any = timm.create_model(name, num_classes=1)
+        self.model: Any = timm.create_model(name, num_classes=classes)
         self.size = size
 
     def forward(self, images: Tensor) -> Tensor:
-        """`[B, 1, P, P]` in [0, 1] to `[B]`."""
+        """`[B, 1, P, P]` in [0, 1] to `[B]`, or to `[B, D]` without classes."""
         colours = self.model.pretrained_cfg["mean"], self.model.pretrained_cfg["std"]
         logits: Tensor = self.model(as_photographs(images, self.size, colours))
-        return logits[:, 0]
+        return logits.squeeze(1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,13 +49,19 @@ class Classifier:
         """A digest of the starting weights; None for a random start."""
         return state_checksum(self.backbone) if self.backbone else None
 
-    def build(self, seed: int) -> nn.Module:
+    def build(self, seed: int, *, headless: bool = False) -> nn.Module:
         """A new network, whose weights depend on `seed` alone."""
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(derive_seed(seed, "classifier"))
-            network = _Network(self.name, self.size)
+            network = _Network(self.name, self.size, 0 if headless else 1)
         network.model.load_state_dict(self.backbone, strict=False)
         return network
+
+    @property
+    def has_batch_norm(self) -> bool:
+        """Whether the network keeps statistics that AdaBN can estimate again."""
+        with torch.device("meta"):
+            return any("running_var" in key for key in _Network(self.name, self.size).state_dict())
 
 
 def load_classifier(settings: DownstreamSettings, patch_size: int) -> Classifier:

@@ -1,132 +1,82 @@
-"""Training every arm from every seed, and scoring it on the target's test patients."""
+"""The arms: training each on the source, and calling the target's test cases."""
 
 import logging
-import math
-from collections.abc import Callable, Mapping, Sequence
-from copy import deepcopy
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
-import torch
-from numpy.typing import ArrayLike, NDArray
-from torch import nn
 
-from mammostyle.datasets.cells import canonical
-from mammostyle.datasets.patients import identity
-from mammostyle.digest import derive_seed
-from mammostyle.errors import UserError
-from mammostyle.evaluation.downstream.arms import Arm, as_images
-from mammostyle.evaluation.downstream.auc import auc_estimate, auc_interval
-from mammostyle.evaluation.downstream.results import BASELINE, ArmResult
-from mammostyle.evaluation.downstream.settings import DownstreamSettings, Task
-from mammostyle.evaluation.intervals import Estimate
-from mammostyle.evaluation.intervals.estimate import numbered
-from mammostyle.evaluation.scorecard import Score
-from mammostyle.patches.labelled import LabelledPatch
-from mammostyle.progress import progress
+from mammostyle.evaluation.downstream import augmentation
+from mammostyle.evaluation.downstream.advice import BASELINE, CEILING, WIDE
+from mammostyle.evaluation.downstream.cases import Cases, Patches
+from mammostyle.evaluation.downstream.learner import Learner, Training
+from mammostyle.evaluation.downstream.predictions import Predictions
 
 log = logging.getLogger(__name__)
 
-_WARM_UP = 0.1
-
-Predictions = dict[str, list[NDArray[np.float64]]]
-"""For each arm and seed, the score of every case."""
+_CEILING_FOLDS = 5
+Part = tuple[Cases, Predictions]
 
 
 @dataclass(frozen=True, eq=False)
-class Cases:
-    """What the AUC counts: patches in the lesion task, and images in the label task."""
+class Round:
+    """One fold's patches.
 
-    patches: Sequence[LabelledPatch]
-    case_of: NDArray[np.int64]
-    """For each patch."""
-    first: Sequence[LabelledPatch]
-    """Of each case."""
+    Attributes:
+        copies: By arm, restyled versions of the source's patches to train on.
+        harmonised: By arm, the test patches in the source's style.
+        adapt_to: Other target patients' patches for AdaBN; none if there is no batch norm.
+    """
 
-    @classmethod
-    def of(cls, patches: Sequence[LabelledPatch], task: Task) -> "Cases":
-        """One case for each image if the task is `label`, otherwise for each patch."""
-        images = numbered(patch.record.fingerprint for patch in patches)
-        case_of = np.array(images) if task == "label" else np.arange(len(patches))
-        first = np.unique(case_of, return_index=True)[1]
-        return cls(patches, case_of, [patches[index] for index in first])
+    learner: Learner
+    source: Cases
+    test: Cases
+    copies: Mapping[str, Sequence[Patches]]
+    harmonised: Mapping[str, Patches]
+    adapt_to: Patches
 
-    def pool(self, by_patch: ArrayLike) -> NDArray[np.float64]:
-        """The mean, since the maximum would grow with the number of patches."""
-        sums = np.bincount(self.case_of, np.asarray(by_patch, dtype=np.float64))
-        return np.asarray(sums / np.bincount(self.case_of), dtype=np.float64)
 
-    def auc(self, scores: NDArray[np.float64]) -> Estimate:
-        """The AUC of `scores`, which has an entry for each case."""
-        people = [canonical(identity(case.record)) for case in self.first]
-        return auc_estimate(scores, np.array([case.positive for case in self.first]), people)
-
-    def cues(self) -> dict[str, Score]:
-        """The AUCs of tissue share and of brightness, which need no classifier."""
-        cues = {
-            "tissue_share": [each.tissue.mean() for each in self.patches],
-            "brightness": [each.pixels.sum() / max(each.tissue.sum(), 1) for each in self.patches],
+def run_arms(rounds: Iterable[Round], tested: Cases) -> dict[str, Predictions]:
+    """Each arm's calls on `tested`, which are the test cases of all `rounds`."""
+    parts: dict[str, list[Part]] = defaultdict(list)
+    for number, each in enumerate(rounds, 1):
+        trainings = {
+            BASELINE: Training(each.source),
+            "intensity_augmented": Training(each.source, augmentation=augmentation.intensity),
+            WIDE: Training(each.source, augmentation=augmentation.wide),
+            **{name: Training(each.source, copies) for name, copies in each.copies.items()},
         }
-        return {name: auc_interval(self.auc(self.pool(cue))) for name, cue in cues.items()}
+        for name, training in trainings.items():
+            log.info("Fold %d: %s", number, name)
+            predict = each.learner(training)
+            parts[name].append((each.test, predict(each.test)))
+            if name == BASELINE:
+                untouched = predict
+        for name, patches in each.harmonised.items():
+            parts[name].append((each.test, untouched(replace(each.test, patches=patches))))
+        if each.adapt_to:
+            parts["adabn"].append((each.test, untouched(each.test, each.adapt_to)))
+    complete = len(parts[BASELINE])
+    return {name: joined(own, tested) for name, own in parts.items() if len(own) == complete}
 
 
-def run_arms(
-    arms: Mapping[str, Arm],
-    cases: Cases,
-    build: Callable[[int], nn.Module],
-    settings: DownstreamSettings,
-    *,
-    bfloat16: bool = False,
-) -> Predictions:
-    """Train each arm from each seed's network, which `build` gives, and score its last step."""
-    predictions: Predictions = {name: [] for name in arms}
-    for seed in settings.seeds:
-        initial = build(seed)
-        for name, arm in arms.items():
-            network = deepcopy(initial)
-            _train(network, arm, seed, settings, bfloat16)
-            scores = cases.pool(_logits(network, cases.patches, settings.batch_size))
-            if not np.isfinite(scores).all():
-                raise UserError(f"The {name} arm diverged. Lower downstream.lr={settings.lr}.")
-            predictions[name].append(scores)
-            log.info("Seed %d, %s: AUC %.3f", seed, name, cases.auc(scores).value)
-    return predictions
+def ceiling(learner: Learner, splits: Sequence[tuple[Cases, Cases]], tested: Cases) -> Predictions:
+    """The one arm that learns the target's classes. `splits` has its training and test cases."""
+    log.info("The ceiling: %s", CEILING)
+    parts = [(test, learner(Training(training))(test)) for training, test in splits]
+    return replace(joined(parts, tested), site="target")
 
 
-def summarise(predictions: Predictions, cases: Cases) -> dict[str, ArmResult]:
-    """Each arm's AUC over its seeds, and its gain over the baseline arm."""
-    aucs = {name: [cases.auc(scores) for scores in seeds] for name, seeds in predictions.items()}
-    return {
-        name: ArmResult.of(seeds, None if name == BASELINE else aucs[BASELINE])
-        for name, seeds in aucs.items()
-    }
+def cross_validation(target: Cases, tested: Cases) -> list[tuple[Cases, Cases]]:
+    """Splits that test each of `tested` once, and train on the other four fifths of `target`."""
+    ours, theirs = (each.truth.group % _CEILING_FOLDS for each in (tested, target))
+    return [(target.where(theirs != fold), tested.where(ours == fold)) for fold in np.unique(ours)]
 
 
-def _train(
-    network: nn.Module, arm: Arm, seed: int, settings: DownstreamSettings, bfloat16: bool
-) -> None:
-    def rate(step: int) -> float:
-        done = (step + 0.5) / settings.steps
-        return min(1, done / _WARM_UP) * (1 + math.cos(math.pi * done)) / 2
-
-    device = next(network.parameters()).device
-    optimiser = torch.optim.AdamW(network.parameters(), settings.lr, fused=True)
-    schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, rate)
-    torch.manual_seed(derive_seed(seed, "dropout"))
-    network.train()
-    for step in progress(range(settings.steps), "Training a classifier", settings.steps):
-        images, classes = arm.batch(seed, step, settings.batch_size, settings.share)
-        with torch.autocast(device.type, torch.bfloat16, enabled=bfloat16):
-            logits = network(images.to(device))
-        loss = nn.functional.binary_cross_entropy_with_logits(logits.float(), classes.to(device))
-        optimiser.zero_grad()
-        loss.backward()
-        optimiser.step()
-        schedule.step()
-
-
-@torch.no_grad()
-def _logits(network: nn.Module, patches: Sequence[LabelledPatch], size: int) -> NDArray[np.float32]:
-    device = next(network.eval().parameters()).device
-    batches = (as_images(patches[start : start + size]) for start in range(0, len(patches), size))
-    return torch.cat([network(images.to(device)).cpu() for images in batches]).numpy()
+def joined(parts: Sequence[Part], tested: Cases) -> Predictions:
+    """The calls on parts of `tested`, in its order."""
+    place = {case: index for index, case in enumerate(tested.first)}
+    order = np.argsort([place[case] for cases, _ in parts for case in cases.first])
+    calls = Predictions.side_by_side([calls for _, calls in parts])
+    return replace(calls, margins=calls.margins[:, order], risks=calls.risks[:, order])
