@@ -62,6 +62,7 @@ def unpadded(person: str) -> str:
     return re.sub(r"^(\d+)[.,]0+$", r"\1", person).casefold().lstrip("0")
 
 
+@lru_cache(maxsize=2**16)
 def is_blank(cell: str) -> bool:
     """Whether a cell is empty or spells a missing value. After an apostrophe, Nan is a name."""
     return cell.strip().lower() in _BLANKS or not folded(cell)

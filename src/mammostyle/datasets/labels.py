@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from pathlib import Path
 from unicodedata import normalize
 
@@ -29,6 +30,7 @@ def text(row: Row, column: str) -> str | None:
     return None if is_blank(row[column]) else row[column]
 
 
+@lru_cache
 def _keyword(cell: str) -> str:
     """Full-width letters, a final full stop or a decimal zero must not make a class of its own."""
     word = short_number(plain(normalize("NFKC", cell)).rstrip(". ").lower())
@@ -41,6 +43,7 @@ def spell_side(cell: str) -> str:
     return _SIDES.get(word, word)
 
 
+@lru_cache
 def spell_label(cell: str) -> str:
     """`BI-RADS n`, or else the cell in lower case."""
     word = _keyword(cell)
@@ -49,6 +52,7 @@ def spell_label(cell: str) -> str:
     return "benign" if word == "benign_without_callback" else word
 
 
+@lru_cache
 def spell_density(cell: str) -> str:
     """A bare density category in capitals."""
     return _keyword(_keyword(cell).removeprefix("density ")).upper()
@@ -87,6 +91,7 @@ def density(row: Row, column: str) -> str | None:
     return spell_density(row[column]) or None
 
 
+@lru_cache
 def findings(cell: str, mark: Path | Box | None = None) -> tuple[Finding, ...]:
     """The categories in a cell such as `mass; calcification` or `['Mass', 'Asymmetry']`."""
     categories = {spell_category(part.strip("[]'\" ")) for part in re.split("[;,]", cell)}

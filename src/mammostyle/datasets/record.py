@@ -20,7 +20,7 @@ class Finding(NamedTuple):
     """Whether the lesion check and the downstream trial take the mark for a lesion."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Record:
     """One usable image. Whatever is unknown is None."""
 

@@ -11,8 +11,6 @@ from pathlib import Path
 from typing import TypeVar
 from zipfile import BadZipFile
 
-import openpyxl
-
 from mammostyle.atomic import atomic_path
 from mammostyle.datasets.cells import comparable, escaped, is_blank, plain
 from mammostyle.errors import UserError, stop_if_passing
@@ -25,7 +23,7 @@ _FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r])")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?([eE][+-]?\d+)?")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Row:
     """One row of a table. Every cell is text, so that ids keep their leading zeros."""
 
@@ -45,7 +43,8 @@ class Row:
 
     def differences(self, other: "Row", columns: Iterable[str]) -> list[str]:
         """Those `columns` in which the two rows have different values."""
-        filled = (name for name in columns if not (is_blank(self[name]) and is_blank(other[name])))
+        unlike = (name for name in columns if self[name] != other[name])
+        filled = (name for name in unlike if not (is_blank(self[name]) and is_blank(other[name])))
         return [name for name in filled if comparable(self[name]) != comparable(other[name])]
 
     def without(self, columns: Collection[str]) -> dict[str, str]:
@@ -112,6 +111,7 @@ def read_table(path: Path, required: Sequence[str] = ()) -> list[Row]:
 
 def _first_sheet(path: Path) -> list[list[str]]:
     """pandas would read a failed formula, such as #REF!, as an empty cell."""
+    import openpyxl  # It is slow to load, and most tables are CSV.
 
     def text(value: object) -> str:
         whole = isinstance(value, float) and value.is_integer()

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 from mammostyle.datasets.cells import folded, is_blank
 from mammostyle.datasets.headings import letters
@@ -29,6 +30,7 @@ _FILLER = re.compile(
 )
 
 
+@lru_cache
 def parse_split(text: str | None) -> Split | None:
     """`Training`, `hold-out` and `test set` name a split; a fold's number names none."""
     word = re.sub(r"[-_. ]", "", folded(text or "")).removesuffix("set")

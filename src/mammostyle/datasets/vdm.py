@@ -67,7 +67,8 @@ def read(tree: Tree) -> Domain:
                 known["lost_lesion"] = _RESIZED if name in boxes else None
                 placed = [()] * len(boxes.get(name, ()))
                 resized.append(image.file)
-            known |= _marks(marked.get(name, ()), placed)
+            if name in marked:
+                known |= _marks(marked[name], placed)
         else:
             known["person"] = _study(image)
         records.append(image.record(**known))
