@@ -17,23 +17,29 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import torch
 
 sys.path.append(str(Path(__file__).parents[1] / "tests" / "support"))
 from scanners import HELD_OUT, TUNING, rescan
-from spoilers import FAULTS
+from spoilers import FAULTS, annotated_faded, annotated_hollowed
 
 from mammostyle.datasets.domains import read_domain
 from mammostyle.datasets.patients import identity
 from mammostyle.evaluation import content
 from mammostyle.evaluation.assessment import StoredOutputs
+from mammostyle.evaluation.fidelity.examination import Case
 from mammostyle.evaluation.fidelity.examiner import Examiner
+from mammostyle.evaluation.fidelity.lesions import annotated
+from mammostyle.evaluation.fidelity.scores import fidelity_scores
+from mammostyle.evaluation.fidelity.tiles import Pair
 from mammostyle.evaluation.findings import worst
 from mammostyle.evaluation.judgement import Evidence, judge
 from mammostyle.evaluation.scoring import Scorer
 from mammostyle.evaluation.settings import MetricSettings
-from mammostyle.evaluation.verdict import Thresholds
+from mammostyle.evaluation.verdict import Thresholds, judge_fidelity
 from mammostyle.imaging.prepare import Preprocessing, prepare
+from mammostyle.patches.annotated import outlines
 
 SIDE, MARGIN = 128, 24
 
@@ -45,6 +51,7 @@ class Images:
     pixels: list
     records: list
     margin: int = 0
+    lesions: list | None = None
 
     def __len__(self):
         return len(self.pixels)
@@ -75,15 +82,17 @@ def patients(folder, half, count):
     chosen = [records[name] for name in sorted(records)[half == "held_out" :: 2]]
     sides = []
     for side in (chosen[0::2][:count], chosen[1::2][:count]):
-        images = []
+        images, lesions = [], []
         for record in side:
             longest = min(1024, max(record.shape))
             image = prepare(
                 record.path, Preprocessing(long_side=longest, normalise="percentile", fit="none")
             )
             images.append(np.maximum(image.pixels, np.float32(1 / 255)) * image.mask)
+            masks = outlines(record, image.geometry)
+            lesions.append([m & image.mask for m in masks if isinstance(m, np.ndarray)][:1])
         bare = [replace(r, masks=(), boxes=(), shape=(0, 0), spacing_mm=None) for r in side]
-        sides.append(Images(images, bare))
+        sides.append(Images(images, bare, lesions=lesions))
     return sides
 
 
@@ -187,11 +196,40 @@ def faults(names, cropped, changes, weaker):
     print(f"\nStyle, when nothing is done: {dict(idle)}")
 
 
+def annotated_lesions(wholes, changes, count):
+    """Each folder's first `count` annotated lesions, under half of the changes each."""
+    kinds = [(None, 0), *product([annotated_faded], (0.95, 0.7, 0.5))]
+    kinds += product([annotated_hollowed], (1, 0.5))
+    failed = Counter()
+    for index, change in enumerate(changes):
+        source, _ = list(wholes.values())[index % len(wholes)]
+        marked = [(x, *m) for x, m in zip(source.pixels, source.lesions, strict=True) if np.any(m)]
+        rows = defaultdict(list)
+        for person, (image, mask) in enumerate(marked[:count]):
+            honest = rescan(image, change, person)
+            for fault, strength in kinds:
+                output = fault(honest, mask, strength).clip(0, 1) if fault else honest
+                pair = Pair(
+                    *(torch.from_numpy(np.float32(x)) for x in (image, output)),
+                    torch.from_numpy(image > 0),
+                )
+                case = Case("", str(person), pair, lesions=[torch.from_numpy(mask)])
+                rows[fault, strength] += annotated(case, torch.device("cpu")).rows
+        for kind, found in rows.items():
+            scores = fidelity_scores(pd.DataFrame(found))
+            failed[kind] += (
+                judge_fidelity(scores, {}, Thresholds(), count)["lesions"].outcome == "fail"
+            )
+    print(f"\n| Annotated lesions | Strength | Fails, of {len(changes)} |\n|---|---|---|")
+    for (fault, strength), fails in failed.items():
+        print(f"| {fault.__name__ if fault else 'as they are'} | {strength:g} | {fails} |")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folders", nargs="+", type=Path)
     parser.add_argument("--half", choices=["tuning", "held_out"], default="held_out")
-    parser.add_argument("--tables", nargs="+", default=["honest", "faults"])
+    parser.add_argument("--tables", nargs="+", default=["honest", "faults", "annotated"])
     parser.add_argument("--patients", type=int, default=30, help="on each side")
     parser.add_argument("--whole", type=int, default=14, help="source patients seen whole")
     parser.add_argument("--weaker", type=int, default=4, help="cases for each weaker strength")
@@ -204,3 +242,5 @@ if __name__ == "__main__":
         honest_changes(sets, prepared, names, arguments.whole)
     if "faults" in arguments.tables:
         faults(list(sets), prepared, names, arguments.weaker)
+    if "annotated" in arguments.tables:
+        annotated_lesions(sets, names, arguments.whole)

@@ -161,8 +161,8 @@ def test_references_that_would_mislead_are_refused(pair, command, tmp_path):
 def test_masks_and_boxes_are_measured_in_their_own_images(pair, evaluate, tmp_path):
     lesion = spot(32, 10, 20, 2)[0, 0].numpy()
     kept = np.array([1, 0.5, 0.25])[:, None, None]
-    # On a slope, since fading all that an image holds is only a change of tone.
-    tissue = np.linspace(0.1, 0.9, 32)[:, None]
+    # Beside brighter tissue, since fading the brightest thing in an image is a change of tone.
+    tissue = np.where(np.arange(32)[:, None] > 19, 2 * IMAGES[0], 0.3)
     pair([tissue + 0.4 * lesion] * 3, tissue + 0.4 * kept * lesion)
     Image.fromarray(lesion > 0.5).save(tmp_path / "source/mask.png")
     rows = ["0.png,a,,", "1.png,b,mask.png,", '2.png,c,,"[18,8,5,5]"']

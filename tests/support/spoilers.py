@@ -130,6 +130,25 @@ def burnt_out(image, share, random):
     return np.minimum(image, np.quantile(image[image > 0], 1 - share))
 
 
+def _lesion(image, mask):
+    """What an annotated lesion adds to the tissue around it, and how deep inside each pixel is."""
+    depth = ndimage.distance_transform_edt(mask)
+    around = (image > 0) & ~mask
+    level = blur(image * around, depth.max()) / np.maximum(blur(1.0 * around, depth.max()), 1e-3)
+    return blur(mask * (tissue_blur(image, 2) - level), 1.5), depth / depth.max()
+
+
+def annotated_faded(image, mask, share):
+    return image - share * _lesion(image, mask)[0]
+
+
+def annotated_hollowed(image, mask, share):
+    """Its core sinks by that share of its contrast, and its rim makes up the mean."""
+    signal, depth = _lesion(image, mask)
+    core = blur(1.0 * (depth > 0.5), 1.5)
+    return image - share * np.abs(signal[depth > 0.5].mean()) * (core - core[mask].mean()) * mask
+
+
 FAULTS = {
     fault.make.__name__: fault
     for fault in (

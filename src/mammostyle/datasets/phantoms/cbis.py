@@ -74,7 +74,8 @@ def write_cbis(root: Path, people: Iterable[Person], long_side: int) -> None:
                 tables[case.table].append((*_describe(case), *_write_case(root, case)))
     for (kind, split), rows in tables.items():
         name = f"{kind.lower()}_case_description_{SPLITS[split]}_set.csv"
-        write_csv(root / name, COLUMNS.format(*OWN_COLUMNS[kind]), rows)
+        if rows:  # An empty table is read as a broken download.
+            write_csv(root / name, COLUMNS.format(*OWN_COLUMNS[kind]), rows)
 
 
 def _describe(case: _Case) -> Row:
