@@ -3,22 +3,22 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.integrate import cumulative_trapezoid
 from scipy.optimize import nnls
 
-from mammostyle.models.physical.profile import CLASSES, DEPTHS_MM, Profile, Statistics
+from mammostyle.models.physical.profile import CLASSES, DEPTHS_MM, Profile
 from mammostyle.models.physical.sampling import FREQUENCIES, Values
 
 KNOTS = 129
 SLOPES = (0.4, 2.5)
 """The tone curve's slope stays within these multiples of its mean slope."""
 GAINS = (0.1, 5.0)
-_TEXTURE = (FREQUENCIES > 0.15) & (FREQUENCIES < 0.6)  # Where grain and blur are slight.
 _GRAIN_FROM = 0.4  # Cycles a millimetre. Coarser noise would pass for anatomy.
-DENSITY = 1.0
-CHANCE = 1.0
-RIM = 1.0
+CHANCE=1
+GATE=1
+POWER=1
+MEDIAN=True
+QUIET=0
+SHALLOW = np.clip((30 - DEPTHS_MM) / 20, 0, 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +36,7 @@ class Change:
     white: float
     tones: Values
     lift: Values
+    fade: Values
     gains: Values
     grain: Values
 
@@ -44,34 +45,22 @@ class Change:
         """What gives the tissue of `source` the tone, detail, grain and rim of `target`."""
         levels = np.linspace(0, min(1.0, 1.25 * max(source.peak, 1e-6)), KNOTS)
         tones = _tone_curve(levels, source, target)
-        lift = _lift(levels, tones, source, target)
-        return cls(levels[-1], tones, lift, *_detail(levels, tones, source, target))
+        rim, detail = (each(levels, tones, source, target) for each in (_rim, _detail))
+        return cls(levels[-1], tones, *rim, *detail)
 
 
 def _beyond_chance(difference: Values, error: Values) -> Values:
     """Shrink a difference by the share of it that other patients would have given too."""
     chance = CHANCE * np.sum(error**2) / max(np.sum(difference**2), 1e-30)
-    return np.asarray(difference * max(0.0, 1 - chance))
-
-
-def _steps(site: Statistics, bands: NDArray[np.bool_]) -> Values:
-    """Where each of the site's `tones` lies from fat (0) to gland (1), in steps of local texture.
-
-    A tone curve stretches levels and texture alike, so u = ∫ dx / amplitude(x) does not depend on
-    it. Unlike a quantile, it does not depend on how much of the breast is dense either.
-    """
-    log_amplitudes = site.log_powers[bands].mean(axis=(0, 2)) / 2
-    amplitudes = np.exp(np.interp(site.tones, site.class_tones, log_amplitudes))
-    steps = cumulative_trapezoid(1 / amplitudes, site.tones, initial=0)
-    return np.asarray(steps / max(steps[-1], 1e-30))
+    return np.asarray(difference * max(0.0, 1 - chance**POWER))
 
 
 def _tone_curve(levels: Values, source: Profile, target: Profile) -> Values:
     ours, theirs = source.values.tones, target.values.tones
-    known = np.isfinite(source.values.log_powers + target.values.log_powers).all(axis=(1, 2))
-    bands = known & _TEXTURE
-    matched = np.interp(_steps(source.values, bands), _steps(target.values, bands), theirs)
-    matched = theirs + DENSITY * (matched - theirs)
+    steps = target.values.steps
+    error = GATE * np.hypot(source.errors.steps, target.errors.steps)
+    aligned = np.interp(steps + _beyond_chance(source.values.steps - steps, error), steps, theirs)
+    matched = np.median([ours, theirs, aligned], axis=0) if MEDIAN else aligned
     matched = ours + _beyond_chance(
         matched - ours, np.hypot(source.errors.tones, target.errors.tones)
     )
@@ -91,18 +80,16 @@ def _tone_curve(levels: Values, source: Profile, target: Profile) -> Values:
     return np.asarray(stiff + np.mean(matched - np.interp(ours, levels, stiff)))
 
 
-def _lift(levels: Values, tones: Values, source: Profile, target: Profile) -> Values:
-    """What the rim still lacks after the tone curve, against the tissue below it."""
-    missing = target.values.rim - np.interp(source.values.rim, levels, tones)
-    known = np.isfinite(missing)
-    if not known.any():
-        return np.zeros(len(DEPTHS_MM))
-    missing = np.interp(DEPTHS_MM, DEPTHS_MM[known], missing[known])
-    slopes = np.interp(np.nan_to_num(source.values.rim), levels, np.gradient(tones, levels))
+def _rim(levels: Values, tones: Values, source: Profile, target: Profile) -> tuple[Values, Values]:
+    """What the rim lacks after the tone curve, and the share of it that is left if it has more."""
+    toned = np.interp(source.values.rim, levels, tones)
+    slopes = np.interp(source.values.rim, levels, np.gradient(tones, levels))
     # Deeper down, a difference is one of glands, not of thickness.
-    fade = np.clip((30 - DEPTHS_MM) / 20, 0, 1)
-    error = np.hypot(slopes * source.errors.rim, target.errors.rim)
-    return RIM * _beyond_chance(fade * missing, fade * error)
+    missing = SHALLOW * (target.values.rim - toned)
+    error = SHALLOW * np.hypot(slopes * source.errors.rim, target.errors.rim) + 1e-3
+    missing = np.nan_to_num(missing * np.maximum(0, 1 - (error / (np.abs(missing) + 1e-9))**2))
+    above_air = np.maximum(np.nan_to_num(toned) - target.background, 1e-6)
+    return np.maximum(missing, 0), np.clip(1 + missing / above_air, 0, 1)
 
 
 def _detail(

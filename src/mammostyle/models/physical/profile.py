@@ -17,10 +17,12 @@ CLASSES = np.array([0, 8, 20, 40, 60, 80, 92, 100]) / 100
 """Windows are classed by their tone, between these quantiles."""
 BUSYNESS = np.array([10, 30, 50, 70, 90]) / 100
 """The quantiles of power that are kept, from quiet windows to busy ones."""
-DEPTHS_MM = np.array([1.0, 2, 3, 4.5, 6.5, 9, 12, 16, 21, 27, 34, 42])
-_FAT = 0.25  # The quantile of tone that stands for fat, at each depth.
+DEPTHS_MM = np.array([0.0, 1, 2, 3, 4.5, 6.5, 9, 12, 16, 21, 27, 34])
+# The quantile of tone at each depth: the skin's own, and further down that of fat, not of glands.
+_RIM_RANKS = np.interp(DEPTHS_MM, [2, 9], [0.6, 0.25])
 _LEAST_POWER = 1e-20
 _RESAMPLES = 12
+_POOLED = ("tones", "depths_mm", "neighbours", "inner", "window_tones", "powers")
 _OTHER_BIT_DEPTH = 3.0
 
 
@@ -45,12 +47,14 @@ class Statistics:
 
     Attributes:
         tones: `[RANKS]`, of the tissue inside the rim.
+        steps: `[RANKS]`, where those tones lie from fat (0) to gland (1), in steps of texture.
         class_tones: `[classes]`, the median tone of each class of windows.
         log_powers: `[FREQUENCIES, classes, BUSYNESS]`; NaN where the pixels are too coarse.
-        rim: `[DEPTHS_MM]`, the tone of fat below the skin; NaN where none lies at that depth.
+        rim: `[DEPTHS_MM]`, the tone of skin and fat; NaN where none lies at that depth.
     """
 
     tones: Annotated[Values, _table(len(RANKS))]
+    steps: Annotated[Values, _table(len(RANKS))]
     class_tones: Annotated[Values, _table(len(CLASSES) - 1)]
     log_powers: Annotated[
         Values, _table(len(FREQUENCIES), len(CLASSES) - 1, len(BUSYNESS), gaps=True)
@@ -60,9 +64,9 @@ class Statistics:
     @classmethod
     def pooled(cls, samples: Sequence[Sample]) -> "Statistics":
         """Over all cells and windows of `samples`."""
-        tones, depths, inner, window_tones, powers = (
+        tones, depths, neighbours, inner, window_tones, powers = (
             np.concatenate([getattr(each, name) for each in samples])
-            for name in ("tones", "depths_mm", "inner", "window_tones", "powers")
+            for name in _POOLED
         )
         order, last = np.argsort(window_tones), len(window_tones) - 1
         bounds = np.rint(CLASSES * last).astype(int)
@@ -70,12 +74,12 @@ class Statistics:
         logs = np.log(np.maximum(powers, _LEAST_POWER))
         log_powers = np.stack([_quantiles(logs[each]) for each in classes], axis=1)
         log_powers[np.isnan(logs).mean(axis=0) > 0.5] = np.nan
-        shells = (tones[np.abs(depths - depth) < 0.5 + depth / 10] for depth in DEPTHS_MM)
         return cls(
             np.quantile(tones[inner], RANKS),
+            _steps(tones[inner], neighbours[inner]),
             np.array([np.median(window_tones[each]) for each in classes]),
             log_powers,
-            np.array([np.quantile(each, _FAT) if len(each) else np.nan for each in shells]),
+            rim_tones(tones, depths),
         )
 
 
@@ -131,6 +135,28 @@ def bit_depth_factor(exposure: float, usual: float) -> float:
     """What brings an image to its site's scale, if it is far off, as 12 bits stored in 16 are."""
     factor = usual / max(exposure, 1e-9)
     return 1.0 if 1 / _OTHER_BIT_DEPTH < factor < _OTHER_BIT_DEPTH else factor
+
+
+def rim_tones(tones: Values, depths_mm: Values) -> Values:
+    """`[DEPTHS_MM]` from `[N]` cells: the tone of skin and fat, or NaN where no cell lies."""
+    shells = [tones[np.abs(depths_mm - depth) < 0.5 + depth / 10] for depth in DEPTHS_MM]
+    pairs = zip(shells, _RIM_RANKS, strict=True)
+    return np.array([np.quantile(each, rank) if len(each) else np.nan for each, rank in pairs])
+
+
+def _steps(tones: Values, neighbours: Values) -> Values:
+    """u = ∫ d(rank) / (the usual difference in rank between neighbours), at each of `RANKS`.
+
+    No tone curve changes a rank. If more of the breast is gland, gland takes up more ranks, and its
+    neighbours lie as many more apart. So u depends on neither the tone curve nor the density.
+    """
+    levels = np.linspace(0, 1, 201)
+    quantiles = np.quantile(tones, levels)
+    ours, theirs = (np.interp(each, quantiles, levels) for each in (tones, neighbours))
+    spans = np.searchsorted(RANKS[1:-1], (ours + theirs) / 2)
+    total, count = (np.bincount(spans, w, len(RANKS) - 1) for w in (np.abs(ours - theirs), None))
+    steps = np.r_[0, np.cumsum(np.diff(RANKS) * (count + 1) / (total + 0.01))]
+    return np.asarray(steps / steps[-1])
 
 
 def _quantiles(logs: Values) -> Values:

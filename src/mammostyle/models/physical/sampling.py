@@ -18,6 +18,7 @@ WINDOW_MM = 16.0
 TOO_SMALL = f"too small or too coarse for a window of {WINDOW_MM:g} mm of tissue"
 _LEAST_WINDOW_PX = 8
 _RIM_MM = 12.0
+_NEIGHBOUR_MM = 2.0
 _CELLS, _WINDOWS = 6000, 160
 
 
@@ -27,6 +28,7 @@ class Sample:
 
     Attributes:
         tones, depths_mm: `[N]`, of cells anywhere in the breast.
+        neighbours: `[N]`, the tone of a cell 2 mm from each.
         inner: `[N]`, whether a cell lies inside the rim, where the breast has its full thickness.
         window_tones: `[M]`, the mean grey level of windows inside the rim.
         powers: `[M, bands]`, their power spectral density, in grey levels² × mm². It is NaN in the
@@ -35,6 +37,7 @@ class Sample:
 
     tones: Values
     depths_mm: Values
+    neighbours: Values
     inner: NDArray[np.bool_]
     window_tones: Values
     powers: Values
@@ -59,10 +62,14 @@ class Sample:
         count = min(_WINDOWS, 1 + len(np.unique(corners, axis=0)) * 16 // across**2)
         rows, columns = random.permutation(corners.astype(int))[:count].T
         windows = sliding_window_view(breast.pixels, (side, side))[rows, columns]
-        cells = random.permutation(np.flatnonzero(inside))[:_CELLS]
+        cells = random.permutation(np.flatnonzero(breast.cover > 0.3))[:_CELLS]
+        strides = random.choice([-1, 1, -inside.shape[1], inside.shape[1]], len(cells))
+        beside = cells + round(_NEIGHBOUR_MM / CELL_MM) * strides
+        beside = np.where(inside.take(beside, mode="clip"), beside, cells)
         return cls(
-            breast.tones.ravel()[cells].astype(float),
-            depths.ravel()[cells].astype(float),
+            breast.tones.take(cells).astype(float),
+            depths.take(cells).astype(float),
+            breast.tones.take(beside, mode="clip").astype(float),
             inner.ravel()[cells],
             *_spectra(windows, breast.spacing_mm),
             breast.background,
@@ -76,7 +83,7 @@ class Sample:
 
     def scaled(self, factor: float) -> "Sample":
         """As if every grey level had been multiplied by `factor`."""
-        linear = ("tones", "window_tones", "background", "peak")
+        linear = ("tones", "neighbours", "window_tones", "background", "peak")
         scaled = {name: factor * getattr(self, name) for name in linear}
         return replace(self, powers=factor**2 * self.powers, **scaled)
 

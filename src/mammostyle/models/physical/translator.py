@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from copy import deepcopy
+from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from mammostyle.imaging.geometry import extent, resize
@@ -14,8 +16,8 @@ from mammostyle.models.noise import noise_at
 from mammostyle.models.physical import filtering
 from mammostyle.models.physical.breast import Breast, Pixels
 from mammostyle.models.physical.change import KNOTS, Change
-from mammostyle.models.physical.profile import DEPTHS_MM, Profile, bit_depth_factor
-from mammostyle.models.physical.sampling import FREQUENCIES
+from mammostyle.models.physical.profile import DEPTHS_MM, Profile, bit_depth_factor, rim_tones
+from mammostyle.models.physical.sampling import FREQUENCIES, Values
 from mammostyle.translator import Origins
 
 
@@ -34,6 +36,7 @@ class PhysicalTranslator(NetworkTranslator):
     white: Tensor
     tones: Tensor
     lift: Tensor
+    fade: Tensor
     gains: Tensor
     grain: Tensor
     exposure: Tensor
@@ -48,6 +51,7 @@ class PhysicalTranslator(NetworkTranslator):
             "white": torch.tensor(1.0),
             "tones": torch.linspace(0, 1, KNOTS),
             "lift": torch.zeros(len(DEPTHS_MM)),
+            "fade": torch.ones(len(DEPTHS_MM)),
             "gains": torch.ones(len(FREQUENCIES)),
             "grain": torch.zeros(len(FREQUENCIES)),
             "exposure": torch.tensor(0.5),
@@ -86,40 +90,65 @@ class PhysicalTranslator(NetworkTranslator):
     def restyle(self, breast: Breast, seed: int = 0) -> Pixels:
         """`[H, W]` in the target's grey levels, on its background."""
         box, device = extent(breast.mask), self.tones.device
-        exposure = float(np.median(breast.tones[breast.cover > breast.cover.max() / 2]))
-        factor = np.float32(bit_depth_factor(exposure, float(self.exposure)))
-        by_cell = np.interp(breast.depth_mm, DEPTHS_MM, self.lift.cpu()).astype(np.float32)
-        lift = resize(by_cell, (breast.pixels.shape[0], breast.pixels.shape[1]))
-        pixels, mask, lifts = (
-            torch.from_numpy(np.ascontiguousarray(each))[None, None].to(device)
-            for each in (factor * breast.pixels[box], breast.mask[box], lift[box])
-        )
-        changed = self._changed(pixels, mask, lifts, breast.spacing_mm, [(seed, (0, 0))])
+        cells = breast.cover > min(0.3, breast.cover.max() / 2)
+        factor = bit_depth_factor(float(np.median(breast.tones[cells])), float(self.exposure))
+
+        def image(pixels: NDArray[Any]) -> Tensor:
+            return torch.from_numpy(np.ascontiguousarray(pixels[box]))[None, None].to(device)
+
+        def by_depth(values: Values) -> Tensor:
+            by_cell = np.interp(breast.depth_mm, DEPTHS_MM, values).astype(np.float32)
+            return image(resize(by_cell, (breast.pixels.shape[0], breast.pixels.shape[1])))
+
+        own = rim_tones(factor * breast.tones[cells], breast.depth_mm[cells])
+        fall, lift = self._rim(own)
+        toned, mask, fall = self._toned(factor * image(breast.pixels)), image(breast.mask), by_depth(fall)
+        # The fall towards the skin is no detail. Filtered, it would ring.
+        detail = self._detail(toned - fall, mask, breast.spacing_mm, [(seed, (0, 0))])
+        changed = self._eased(toned + by_depth(lift), detail)
+        changed = self.background.lerp(changed, by_depth(self.fade.cpu().numpy()))
         result = np.full(breast.pixels.shape, float(self.background), np.float32)
         np.copyto(result[box], changed[0, 0].cpu().numpy(), where=breast.mask[box])
         return result
+
+    def _rim(self, own: Values) -> tuple[Values, Values]:
+        """From one breast's `rim_tones`: their fall after the tone curve, and their lift."""
+        if not (known := np.isfinite(own)).any():
+            return np.zeros_like(own), np.zeros_like(own)
+        own = np.interp(DEPTHS_MM, DEPTHS_MM[known], own[known])
+        toned = self._toned(torch.from_numpy(own).to(self.tones)).cpu().numpy()
+        # A rim that became brighter than the tissue beneath it would be a halo.
+        lifted = np.minimum.accumulate((toned + self.lift.cpu().numpy())[::-1])[::-1]
+        lift = np.maximum(lifted - toned, 0) * np.minimum(DEPTHS_MM / 2, 1)
+        return np.minimum.accumulate(toned[::-1])[::-1], lift
 
     def translate(self, images: Tensor, seeds: Sequence[int], origins: Origins) -> Tensor:
         (low, high), (new_low, new_high) = self.patch_levels
         pixels, masks = low + (high - low) * (images + 1) / 2, images > -1
         places = list(zip(seeds, origins or [(0, 0)] * len(images), strict=True))
         with torch.autocast(images.device.type, enabled=False):
-            changed = self._changed(pixels.float(), masks, 0, float(self.patch_spacing_mm), places)
+            toned = self._toned(pixels.float())
+            detail = self._detail(toned, masks, float(self.patch_spacing_mm), places)
+            changed = self._eased(toned, detail)
         return torch.where(masks, 2 * (changed - new_low) / (new_high - new_low) - 1, -1)
 
-    def _changed(
+    def _toned(self, pixels: Tensor) -> Tensor:
+        places = pixels * ((KNOTS - 1) / self.white)
+        beyond = (places - (KNOTS - 1)).relu() * (self.tones[-1] - self.tones[-2])
+        return filtering.follow(self.tones, places) + beyond
+
+    def _detail(
         self,
         pixels: Tensor,
         masks: Tensor,
-        lift: Tensor | float,
         spacing_mm: float,
         places: Sequence[tuple[int, tuple[int, int]]],
     ) -> Tensor:
+        """What the filter and the grain add, given each image's seed and origin."""
         height, width = pixels.shape[2:]
-        toned = filtering.follow(self.tones, pixels * ((KNOTS - 1) / self.white)) + lift
         shape = filtering.padded_shape(pixels.shape, spacing_mm)
         bands = filtering.band_places(shape, spacing_mm, pixels.device)
-        spectrum = torch.fft.rfft2(filtering.periodic(filtering.filled(toned, masks), shape))
+        spectrum = torch.fft.rfft2(filtering.periodic(filtering.filled(pixels, masks), shape))
         spectrum = spectrum * filtering.response(self.gains - 1, bands)
         if self.has_grain and self.grain.any():
             # The margin wraps round, so it starts with the noise that lies before the origin.
@@ -127,9 +156,11 @@ class PhysicalTranslator(NetworkTranslator):
             noise = [noise_at(s, (y - before[0], x - before[1]), shape) for s, (y, x) in places]
             white = torch.stack(noise).to(pixels).roll([-each for each in before], (2, 3))
             spectrum += torch.fft.rfft2(white) * filtering.response(self.grain / spacing_mm, bands)
-        detail = torch.fft.irfft2(spectrum, shape)[..., :height, :width]
-        # Detail eases into white and into the background, so that no speck is cut off flat.
+        detail: Tensor = torch.fft.irfft2(spectrum, shape)[..., :height, :width]
+        return detail
+
+    def _eased(self, toned: Tensor, detail: Tensor) -> Tensor:
+        """Their sum, eased into white and into the background, so that no speck is cut off flat."""
         toned = toned.clamp(0, 1)
-        room = torch.where(detail > 0, 1 - toned, toned - self.background).clamp(min=1e-6)
-        eased: Tensor = toned + room * (detail / room).tanh()
-        return eased
+        room = torch.where(detail > 0, 1 - toned, toned - self.background).clamp(min=1e-4)
+        return toned + detail * (1 + (detail / room).square().square()).rsqrt().sqrt()
