@@ -3,7 +3,7 @@ defaults:
   - override /model: residual
   - override /hydra/sweeper: optuna
 
-# The two floors are left out, since the objective would only ever lower them.
+# The bounds are left out, since the objective would only ever loosen them.
 hydra:
   sweeper:
     n_trials: 12

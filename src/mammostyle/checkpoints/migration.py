@@ -20,7 +20,10 @@ ADDED_KEYS: dict[str, object] = {
 }
 """The keys that format 1 lacks, with the values that say what its runs did."""
 
+_FORMER_RESIDUAL = {"physical": False, "max_retention": None, "max_unexplained": None}
+
 CHANGED_DEFAULTS = (
+    *(f"model.{key}" for key in _FORMER_RESIDUAL),
     *(key for key, value in ADDED_KEYS.items() if isinstance(value, bool)),
     *("model.remedy", "data.long_side"),
     *("data.mask", "data.orient", "metrics.registration.resampling"),  # Under experiment=paper.
@@ -42,6 +45,8 @@ def upgraded(config: Mapping[str, Any]) -> dict[str, Any]:
         section, name = key.split(".")
         if isinstance(copy.get(section), dict):
             copy[section].setdefault(name, deepcopy(value))
+    if isinstance(model := copy.get("model"), dict) and model.get("name") == "residual":
+        copy["model"] = _FORMER_RESIDUAL | model
     if isinstance(limits := copy.get("verdict"), dict) and "max_unexplained" not in limits:
         limits |= {key: None for key, value in _FORMER_LIMITS.items() if limits.get(key) == value}
     return copy

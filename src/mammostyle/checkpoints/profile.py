@@ -33,7 +33,6 @@ class StoredProfile:
         spacing_mm, levels: Of a typical image.
     """
 
-    patients: int
     images: int
     assumed_scale: int
     phantom: bool
@@ -47,8 +46,7 @@ class StoredProfile:
         profile = survey.profile(subject, least)
         assumed = sum(each.assumed for each in survey.images)
         phantom = any(each.record.phantom for each in survey.images)
-        counts = len(survey.patients), len(survey.images), assumed
-        return cls(*counts, phantom, survey.spacing_mm, survey.levels, profile)
+        return cls(len(survey.images), assumed, phantom, survey.spacing_mm, survey.levels, profile)
 
     @property
     def card(self) -> ModelCard:

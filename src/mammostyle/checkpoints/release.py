@@ -10,6 +10,7 @@ from torch import nn
 
 from mammostyle.atomic import atomic_path
 from mammostyle.checkpoints.format import Provenance, check_format
+from mammostyle.checkpoints.migration import upgraded
 from mammostyle.imaging.intensity import IntensityRange
 from mammostyle.imaging.prepare import Preprocessing
 from mammostyle.settings import parse
@@ -63,7 +64,7 @@ class ModelCard:
     def from_entry(cls, content: Mapping[str, Any], path: Path) -> "ModelCard":
         """Read it from a loaded release file. `path` is for errors."""
         check_format(content[KEY]["format"], FORMAT, path)
-        return parse(cls, content[KEY], str(path))
+        return parse(cls, upgraded(content[KEY]), str(path))
 
 
 def write_release(path: Path, card: ModelCard, translators: Mapping[Direction, nn.Module]) -> None:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from mammostyle.errors import UserError
 from mammostyle.imaging.header import read_header
 from mammostyle.imaging.prepare import locate, locate_pixels
-from mammostyle.inference.loading import load_translator
+from mammostyle.inference.loading import Site, load_translator
 from mammostyle.inference.trained import Pixels, TrainedTranslator, image_seed
 from mammostyle.translator import Direction
 
@@ -26,25 +26,27 @@ def translate_image(
     direction: Direction = "forward",
     device: str | torch.device = "cpu",
     force: bool = False,
+    source: Site | None = None,
 ) -> Pixels:
     """One mammogram in the target's style: `[H, W]` float32 in [0, 1], as the image lies.
 
     For a file, these are the pixels that `translate` writes with the same `seed`.
 
     Args:
-        checkpoint: A run's folder, a checkpoint's file, or what `load_translator` returned, whose
-            own direction and device then count.
+        checkpoint: A run's folder, a checkpoint's file, a site's profile, or what
+            `load_translator` returned, whose own direction, device and source then count.
         image: A file, or `[H, W]` with bright tissue, as floats in [0, 1] or unsigned integers.
         spacing_mm: The side of a pixel, if the file does not state it.
         strength: From 0, the source's tissue, to 1, the full translation.
         force: Use a translator that validation found to shift or invert its images.
+        source: With a profile, the image's own site: its profile, or a folder of its mammograms.
     """
     if not 0 <= strength <= 1:
         raise UserError(f"strength={strength} must be from 0 to 1.")
     if isinstance(checkpoint, TrainedTranslator):
         trained = checkpoint
     else:
-        trained = load_translator(checkpoint, direction=direction, device=device)
+        trained = load_translator(checkpoint, direction=direction, device=device, source=source)
     settings = trained.image_settings
     if isinstance(image, str | os.PathLike):
         header = read_header(path := Path(image).expanduser())

@@ -22,6 +22,7 @@ from mammostyle.models.physical import PhysicalTranslator, Profile
 from mammostyle.models.physical.breast import Breast
 from mammostyle.models.physical.sampling import TOO_SMALL, Sample
 from mammostyle.models.physical.survey import by_length
+from mammostyle.models.residual.module import ResidualTranslator
 from mammostyle.translator import Origins, Seeds, Translator
 
 log = logging.getLogger(__name__)
@@ -51,7 +52,7 @@ class TrainedTranslator:
     faults: Sequence[str] | None = ()
     tiling: Tiling = field(default_factory=Tiling)
     target: Profile | None = None
-    source: Profile | None = None
+    source: StoredProfile | None = None
 
     @classmethod
     def of(cls, checkpoint: Checkpoint) -> "TrainedTranslator":
@@ -71,7 +72,12 @@ class TrainedTranslator:
         network = PhysicalTranslator.between(source.profile, self.target).for_patches(
             source.levels, self.target_range or IntensityRange(), source.spacing_mm
         )
-        return replace(self, network=network, source=source.profile)
+        return replace(self, network=network, source=source)
+
+    def towards(self, target: Profile, levels: IntensityRange) -> "TrainedTranslator":
+        """For a profile: the same, but into another style, whose images have these grey levels."""
+        other = replace(self, target=target, target_range=levels)
+        return other.from_site(self.source) if self.source else other
 
     def __call__(self, images: Tensor, *, seeds: Seeds = None, origins: Origins = None) -> Tensor:
         if self.target and not self.source:
@@ -141,12 +147,17 @@ class TrainedTranslator:
         """The network with this image's normalisation statistics, which all its tiles share."""
         if min(image.geometry.shape) < _LEAST_SIDE or not image.mask.any():
             raise UnusableImage(image.name, "no breast found")
-        if isinstance(self.network, PhysicalTranslator):
-            breast = self._breast(image)
-            scale = max(image.geometry.original) / max(image.geometry.resampled)
-            levels = image.intensity_range, self.target_range or IntensityRange()
-            return self._change(breast, image.name).for_patches(*levels, scale * breast.spacing_mm)
-        return fitted(self.network, image.whole, self.image_settings, seed)
+        physical, network = _stages(self.network)
+        if physical is None:
+            return fitted(self.network, image.whole, self.image_settings, seed)
+        breast = self._breast(image)
+        scale = max(image.geometry.original) / max(image.geometry.resampled)
+        levels = image.intensity_range, self.target_range or IntensityRange()
+        physical = self._change(physical, breast, image.name)
+        physical = physical.for_patches(*levels, scale * breast.spacing_mm)
+        if isinstance(network, ResidualTranslator):
+            return ResidualTranslator(network.generator, physical)
+        return physical
 
     def translate(self, image: Located, seed: int = 0, strength: float = 1.0) -> Pixels:
         """`[H, W]` at the image's own size and orientation, in the target's range, unclipped.
@@ -155,16 +166,22 @@ class TrainedTranslator:
         that is finer than its scale, or that normalisation clipped, comes through.
         """
         ours, theirs = image.intensity_range, self.target_range or IntensityRange()
-        if isinstance(self.network, PhysicalTranslator):
-            breast = self._breast(image)
-            physical = self._change(breast, image.name)
-            tissue = physical.restyle(breast, seed)
-            if strength == 1:
-                return tissue
-            theirs = replace(theirs, background=float(physical.background))
-        else:
+        physical, network = _stages(self.network)
+        if physical is None:
             change = tiled_change(self.fitted(image, seed), image.whole, self.tiling, seed)
             tissue = theirs.restore(ours.normalise(image.as_read) + image.geometry.undo(change))
+        else:
+            breast = self._breast(image)
+            physical = self._change(physical, breast, image.name)
+            tissue = physical.restyle(breast, seed)
+            if network:
+                restyled = self._with_pixels(image, tissue)
+                change = tiled_change(network, restyled.whole, self.tiling, seed)
+                own = restyled.intensity_range
+                tissue = tissue + np.float32(own.high - own.low) * image.geometry.undo(change)
+            elif strength == 1:
+                return tissue
+            theirs = replace(theirs, background=float(physical.background))
         # Flat at any strength, since labels and burned-in names lie in the background.
         background = ours.background + strength * (theirs.background - ours.background)
         blended = image.as_read + np.float32(strength) * (tissue - image.as_read)
@@ -179,21 +196,21 @@ class TrainedTranslator:
         """
         size = self.patch_settings.patch_size
         windows = [np.s_[row : row + size, column : column + size] for row, column in origins]
-        if isinstance(network, PhysicalTranslator):
-            # It keeps each breast's own range, so the result is normalised as any real image is.
-            written = network.restyle(self._breast(image), seed)
-            own = IntensityRange.measure(written, image.breast, self.patch_settings.normalise)
-            network.returns(own)
-            translated = replace(image, as_read=written, intensity_range=own).whole.pixels
+        (physical, refiner), levels = _stages(network), self.target_range
+        if physical:
+            image = self._with_pixels(image, physical.restyle(self._breast(image), seed))
+            physical.returns(levels := image.intensity_range)
+        if refiner is None:
+            translated = image.whole.pixels
         else:
             whole, wanted = image.whole, np.zeros_like(image.mask)
             for window in windows:
                 wanted[window] = True
             # The network sees tissue clipped to the percentiles, but a file keeps what lay beyond.
             unclipped = image.geometry.apply(image.intensity_range.normalise(image.as_read))
-            change = tiled_change(network, whole, self.tiling, seed, wanted)
+            change = tiled_change(refiner, whole, self.tiling, seed, wanted)
             translated = unclipped * whole.mask + change
-            if levels := self.target_range:  # A file cannot hold what lies beyond white.
+            if levels:  # A file cannot hold what lies beyond white.
                 translated = np.minimum(translated, (1 - levels.low) / (levels.high - levels.low))
         patches = np.zeros((len(windows), size, size), np.float32)
         for patch, window in zip(patches, windows, strict=True):
@@ -204,15 +221,27 @@ class TrainedTranslator:
     def _breast(self, image: Located) -> Breast:
         return Breast.of(image, by_length=by_length(self.patch_settings))
 
-    def _change(self, breast: Breast, name: str) -> PhysicalTranslator:
-        assert isinstance(self.network, PhysicalTranslator)
-        if self.target is None:
-            return self.network
-        if not (source := self.source):
-            if (sample := Sample.of(breast)) is None:
-                raise UnusableImage(name, TOO_SMALL)
-            source = Profile.of([[sample]])
-        return PhysicalTranslator.between(source, self.target).to(self.network.tones.device)
+    def _with_pixels(self, image: Located, pixels: Pixels) -> Located:
+        """The physical change keeps each breast's own range, so it is measured anew."""
+        own = IntensityRange.measure(pixels, image.breast, self.patch_settings.normalise)
+        return replace(image, as_read=pixels, intensity_range=own)
+
+    def _change(self, held: PhysicalTranslator, breast: Breast, name: str) -> PhysicalTranslator:
+        if self.target is None or self.source:
+            return held
+        if (sample := Sample.of(breast)) is None:
+            raise UnusableImage(name, TOO_SMALL)
+        source = Profile.alone(sample, like=self.target)
+        return PhysicalTranslator.between(source, self.target).to(held.tones.device)
+
+
+def _stages(network: Translator) -> tuple[PhysicalTranslator | None, Translator | None]:
+    """What changes a whole image at its own resolution, and what then works on tiles."""
+    if isinstance(network, PhysicalTranslator):
+        return network, None
+    if isinstance(network, ResidualTranslator) and network.physical:
+        return network.physical, ResidualTranslator(network.generator)
+    return None, network
 
 
 def image_seed(fingerprint: str, variant: int = 1, seed: int = 0) -> int:

@@ -40,11 +40,12 @@ def profile(keys: Inputs) -> SiteProfile:
             "describe those people, not their scanner. Add patients; 20 or more are best."
         )
     stored = StoredProfile.of(survey_of(keys, domain.records), subject, LEAST_PATIENTS)
+    patients = stored.profile.patients
     stored.write(file := keys.output_dir / FILE)
     return SiteProfile(
         keys.output_dir,
         [
-            f"The profile of {stored.images} images of {stored.patients} patients is {file}",
+            f"The profile of {stored.images} images of {patients} patients is {file}",
             "It holds no pixel, path or identifier. To give a folder A this site's style:",
             f"  {command('translate', f'checkpoint={file}', 'source.root=A')}",
         ],

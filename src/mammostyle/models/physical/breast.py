@@ -17,6 +17,8 @@ Mask = NDArray[np.bool_]
 FRAME_MM = 260.0
 """The length of an image that states no spacing. Films and detectors are 230 to 300 mm long."""
 CELL_MM = 1.0
+LEAST_COVER = 0.3
+"""A cell is measured if more than this share of it is breast."""
 DEEP_MM = 1000.0
 """The depth of tissue whose skin is not in sight."""
 _PLAUSIBLE_MM = (10, 600)

@@ -1,12 +1,13 @@
 """A site's profile: statistics of tone, detail, grain and the rim, pooled over its patients."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from itertools import pairwise
+from operator import attrgetter
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import Field, GetPydanticSchema
+from pydantic import Field, GetPydanticSchema, PositiveInt
 from pydantic_core import core_schema
 
 from mammostyle.models.physical.sampling import FREQUENCIES, Sample, Values
@@ -21,8 +22,8 @@ DEPTHS_MM = np.array([0.0, 1, 2, 3, 4.5, 6.5, 9, 12, 16, 21, 27, 34])
 # The quantile of tone at each depth: the skin's own, and further down that of fat, not of glands.
 _RIM_RANKS = np.interp(DEPTHS_MM, [2, 9], [0.6, 0.25])
 _LEAST_POWER = 1e-20
+_NEAR_BLACK = 0.005
 _RESAMPLES = 12
-_POOLED = ("tones", "depths_mm", "neighbours", "inner", "window_tones", "powers")
 _OTHER_BIT_DEPTH = 3.0
 
 
@@ -47,14 +48,12 @@ class Statistics:
 
     Attributes:
         tones: `[RANKS]`, of the tissue inside the rim.
-        steps: `[RANKS]`, where those tones lie from fat (0) to gland (1), in steps of texture.
         class_tones: `[classes]`, the median tone of each class of windows.
         log_powers: `[FREQUENCIES, classes, BUSYNESS]`; NaN where the pixels are too coarse.
         rim: `[DEPTHS_MM]`, the tone of skin and fat; NaN where none lies at that depth.
     """
 
     tones: Annotated[Values, _table(len(RANKS))]
-    steps: Annotated[Values, _table(len(RANKS))]
     class_tones: Annotated[Values, _table(len(CLASSES) - 1)]
     log_powers: Annotated[
         Values, _table(len(FREQUENCIES), len(CLASSES) - 1, len(BUSYNESS), gaps=True)
@@ -64,9 +63,9 @@ class Statistics:
     @classmethod
     def pooled(cls, samples: Sequence[Sample]) -> "Statistics":
         """Over all cells and windows of `samples`."""
-        tones, depths, neighbours, inner, window_tones, powers = (
+        tones, depths, inner, window_tones, powers = (
             np.concatenate([getattr(each, name) for each in samples])
-            for name in _POOLED
+            for name in ("tones", "depths_mm", "inner", "window_tones", "powers")
         )
         order, last = np.argsort(window_tones), len(window_tones) - 1
         bounds = np.rint(CLASSES * last).astype(int)
@@ -76,7 +75,6 @@ class Statistics:
         log_powers[np.isnan(logs).mean(axis=0) > 0.5] = np.nan
         return cls(
             np.quantile(tones[inner], RANKS),
-            _steps(tones[inner], neighbours[inner]),
             np.array([np.median(window_tones[each]) for each in classes]),
             log_powers,
             rim_tones(tones, depths),
@@ -99,6 +97,12 @@ class Profile:
     background: Level
     exposure: Level
     peak: Level
+    patients: PositiveInt
+
+    @property
+    def span(self) -> float:
+        """The range of its tissue's grey levels."""
+        return max(float(self.values.tones[-2] - self.values.tones[1]), 1e-6)
 
     @classmethod
     def of(cls, patients: Sequence[Sequence[Sample]]) -> "Profile":
@@ -125,7 +129,44 @@ class Profile:
         }
         background = float(np.median([each.background for each in samples]))
         peak = float(np.quantile([each.peak for each in samples], 0.9))
-        return cls(values, Statistics(**errors), background, exposure, peak)
+        return cls(values, Statistics(**errors), background, exposure, peak, len(patients))
+
+    @classmethod
+    def alone(cls, sample: Sample, like: "Profile") -> "Profile":
+        """Of one image, whose patient may be as unusual as those of `like` are."""
+        own, spread = cls.of([[sample]]), np.sqrt(like.patients)
+        scale = own.exposure / max(like.exposure, 1e-9)
+        errors = {
+            name: spread * getattr(like.errors, name) * (1 if name == "log_powers" else scale)
+            for name in _NAMES
+        }
+        return replace(own, errors=Statistics(**errors))
+
+    @classmethod
+    def mixed(cls, profiles: Sequence["Profile"], weights: Values) -> "Profile":
+        """Their weighted geometric mean. `weights` sum to 1; a negative one leads beyond them."""
+
+        def mean(values: Sequence[Any]) -> Values:
+            known = np.ma.masked_invalid(values)  # One that lacks a value takes the others' mean.
+            filled = np.where(known.mask, np.ma.filled(known.mean(axis=0), np.nan), known.data)
+            return np.asarray(np.tensordot(weights, filled, 1))
+
+        def level(values: Sequence[Any]) -> Values:
+            logs = [np.log(np.abs(each) + _NEAR_BLACK) for each in values]
+            return np.asarray(np.clip(np.exp(mean(logs)) - _NEAR_BLACK, 0, 1))
+
+        def of_each(name: str) -> list[Any]:
+            return [attrgetter(name)(each) for each in profiles]
+
+        values = Statistics(
+            np.sort(level(of_each("values.tones"))),
+            np.sort(level(of_each("values.class_tones"))),
+            mean(of_each("values.log_powers")),
+            level(of_each("values.rim")),
+        )
+        errors = Statistics(**{name: np.abs(mean(of_each(f"errors.{name}"))) for name in _NAMES})
+        air, exposure, peak = (float(level(of_each(n))) for n in ("background", "exposure", "peak"))
+        return cls(values, errors, air, exposure, peak, min(of_each("patients")))
 
 
 _NAMES = [each.name for each in fields(Statistics)]
@@ -142,21 +183,6 @@ def rim_tones(tones: Values, depths_mm: Values) -> Values:
     shells = [tones[np.abs(depths_mm - depth) < 0.5 + depth / 10] for depth in DEPTHS_MM]
     pairs = zip(shells, _RIM_RANKS, strict=True)
     return np.array([np.quantile(each, rank) if len(each) else np.nan for each, rank in pairs])
-
-
-def _steps(tones: Values, neighbours: Values) -> Values:
-    """u = ∫ d(rank) / (the usual difference in rank between neighbours), at each of `RANKS`.
-
-    No tone curve changes a rank. If more of the breast is gland, gland takes up more ranks, and its
-    neighbours lie as many more apart. So u depends on neither the tone curve nor the density.
-    """
-    levels = np.linspace(0, 1, 201)
-    quantiles = np.quantile(tones, levels)
-    ours, theirs = (np.interp(each, quantiles, levels) for each in (tones, neighbours))
-    spans = np.searchsorted(RANKS[1:-1], (ours + theirs) / 2)
-    total, count = (np.bincount(spans, w, len(RANKS) - 1) for w in (np.abs(ours - theirs), None))
-    steps = np.r_[0, np.cumsum(np.diff(RANKS) * (count + 1) / (total + 0.01))]
-    return np.asarray(steps / steps[-1])
 
 
 def _quantiles(logs: Values) -> Values:

@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy import fft, ndimage
 
-from mammostyle.models.physical.breast import CELL_MM, Breast
+from mammostyle.models.physical.breast import CELL_MM, LEAST_COVER, Breast
 
 Values = NDArray[np.float64]
 
@@ -18,7 +18,6 @@ WINDOW_MM = 16.0
 TOO_SMALL = f"too small or too coarse for a window of {WINDOW_MM:g} mm of tissue"
 _LEAST_WINDOW_PX = 8
 _RIM_MM = 12.0
-_NEIGHBOUR_MM = 2.0
 _CELLS, _WINDOWS = 6000, 160
 
 
@@ -28,7 +27,6 @@ class Sample:
 
     Attributes:
         tones, depths_mm: `[N]`, of cells anywhere in the breast.
-        neighbours: `[N]`, the tone of a cell 2 mm from each.
         inner: `[N]`, whether a cell lies inside the rim, where the breast has its full thickness.
         window_tones: `[M]`, the mean grey level of windows inside the rim.
         powers: `[M, bands]`, their power spectral density, in grey levels² × mm². It is NaN in the
@@ -37,7 +35,6 @@ class Sample:
 
     tones: Values
     depths_mm: Values
-    neighbours: Values
     inner: NDArray[np.bool_]
     window_tones: Values
     powers: Values
@@ -62,14 +59,10 @@ class Sample:
         count = min(_WINDOWS, 1 + len(np.unique(corners, axis=0)) * 16 // across**2)
         rows, columns = random.permutation(corners.astype(int))[:count].T
         windows = sliding_window_view(breast.pixels, (side, side))[rows, columns]
-        cells = random.permutation(np.flatnonzero(breast.cover > 0.3))[:_CELLS]
-        strides = random.choice([-1, 1, -inside.shape[1], inside.shape[1]], len(cells))
-        beside = cells + round(_NEIGHBOUR_MM / CELL_MM) * strides
-        beside = np.where(inside.take(beside, mode="clip"), beside, cells)
+        cells = random.permutation(np.flatnonzero(breast.cover > LEAST_COVER))[:_CELLS]
         return cls(
-            breast.tones.take(cells).astype(float),
-            depths.take(cells).astype(float),
-            breast.tones.take(beside, mode="clip").astype(float),
+            breast.tones.ravel()[cells].astype(float),
+            depths.ravel()[cells].astype(float),
             inner.ravel()[cells],
             *_spectra(windows, breast.spacing_mm),
             breast.background,
@@ -83,7 +76,7 @@ class Sample:
 
     def scaled(self, factor: float) -> "Sample":
         """As if every grey level had been multiplied by `factor`."""
-        linear = ("tones", "neighbours", "window_tones", "background", "peak")
+        linear = ("tones", "window_tones", "background", "peak")
         scaled = {name: factor * getattr(self, name) for name in linear}
         return replace(self, powers=factor**2 * self.powers, **scaled)
 

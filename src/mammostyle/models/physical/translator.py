@@ -14,7 +14,7 @@ from mammostyle.imaging.intensity import IntensityRange
 from mammostyle.models.network_translator import NetworkTranslator
 from mammostyle.models.noise import noise_at
 from mammostyle.models.physical import filtering
-from mammostyle.models.physical.breast import Breast, Pixels
+from mammostyle.models.physical.breast import LEAST_COVER, Breast, Pixels
 from mammostyle.models.physical.change import KNOTS, Change
 from mammostyle.models.physical.profile import DEPTHS_MM, Profile, bit_depth_factor, rim_tones
 from mammostyle.models.physical.sampling import FREQUENCIES, Values
@@ -25,7 +25,7 @@ class PhysicalTranslator(NetworkTranslator):
     """A `Change`, held in buffers. It starts as no change.
 
     `restyle` takes a whole breast. Called as a Translator, it takes prepared patches, whose depth
-    below the skin is unknown, so it leaves out the lift of the rim.
+    below the skin is unknown, so it leaves out what is done to the rim.
 
     Attributes:
         has_grain: Set it to False for the change without its random part.
@@ -90,7 +90,7 @@ class PhysicalTranslator(NetworkTranslator):
     def restyle(self, breast: Breast, seed: int = 0) -> Pixels:
         """`[H, W]` in the target's grey levels, on its background."""
         box, device = extent(breast.mask), self.tones.device
-        cells = breast.cover > min(0.3, breast.cover.max() / 2)
+        cells = breast.cover > min(LEAST_COVER, breast.cover.max() / 2)
         factor = bit_depth_factor(float(np.median(breast.tones[cells])), float(self.exposure))
 
         def image(pixels: NDArray[Any]) -> Tensor:
@@ -102,9 +102,9 @@ class PhysicalTranslator(NetworkTranslator):
 
         own = rim_tones(factor * breast.tones[cells], breast.depth_mm[cells])
         fall, lift = self._rim(own)
-        toned, mask, fall = self._toned(factor * image(breast.pixels)), image(breast.mask), by_depth(fall)
+        toned, mask = self._toned(factor * image(breast.pixels)), image(breast.mask)
         # The fall towards the skin is no detail. Filtered, it would ring.
-        detail = self._detail(toned - fall, mask, breast.spacing_mm, [(seed, (0, 0))])
+        detail = self._detail(toned - by_depth(fall), mask, breast.spacing_mm, [(seed, (0, 0))])
         changed = self._eased(toned + by_depth(lift), detail)
         changed = self.background.lerp(changed, by_depth(self.fade.cpu().numpy()))
         result = np.full(breast.pixels.shape, float(self.background), np.float32)
@@ -119,6 +119,7 @@ class PhysicalTranslator(NetworkTranslator):
         toned = self._toned(torch.from_numpy(own).to(self.tones)).cpu().numpy()
         # A rim that became brighter than the tissue beneath it would be a halo.
         lifted = np.minimum.accumulate((toned + self.lift.cpu().numpy())[::-1])[::-1]
+        # It starts from nothing, or the mask's ragged outline would show.
         lift = np.maximum(lifted - toned, 0) * np.minimum(DEPTHS_MM / 2, 1)
         return np.minimum.accumulate(toned[::-1])[::-1], lift
 

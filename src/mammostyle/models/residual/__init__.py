@@ -1,4 +1,4 @@
-"""The residual translator, which changes only tone, sharpness and grain."""
+"""The residual translator, a small network that refines the physical one."""
 
 from mammostyle.models.residual.module import Residual, ResidualSettings
 

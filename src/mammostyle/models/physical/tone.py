@@ -1,0 +1,105 @@
+"""The tone curve between two profiles, which leaves a difference in density alone.
+
+Matching quantiles takes every difference between two histograms for the scanners'. But if one
+site's breasts are denser, each rank there holds tissue that ranks higher here, by about the same
+amount in log odds. That `shift` is estimated, and taken out before quantiles are matched.
+"""
+
+import numpy as np
+from scipy.interpolate import make_interp_spline
+from scipy.special import expit, logit, softmax
+
+from mammostyle.models.physical.profile import CLASSES, DEPTHS_MM, RANKS, Profile
+from mammostyle.models.physical.sampling import FREQUENCIES, Values
+
+SLOPES = (0.25, 2.5)
+"""The curve's slope stays within these multiples of its mean slope."""
+_SHIFTS = np.linspace(-2, 2, 41)
+_LEAST_SHIFT = 0.6  # Smaller ones are found between equal populations too.
+_SHARES = np.diff(np.r_[0, (RANKS[1:] + RANKS[:-1]) / 2, 1])
+_NO_GLANDS = (DEPTHS_MM >= 1) & (DEPTHS_MM < 7)
+_TEXTURE = (FREQUENCIES > 0.15) & (FREQUENCIES < 0.4)  # Where grain and blur are slight.
+_TEXTURE_ERROR = 0.06
+
+
+def tone_curve(levels: Values, source: Profile, target: Profile) -> Values:
+    """The target's grey level for each of the source's `levels`, which rise evenly from 0."""
+    shifted = _shifted(target.values.tones)
+    costs = [_strangeness(levels, each, source, target) for each in shifted]
+    shift = softmax(-np.array(costs) - _SHIFTS**2 / 2) @ _SHIFTS
+    shift *= 1 - (_LEAST_SHIFT / max(abs(shift), _LEAST_SHIFT)) ** 4
+    matched = make_interp_spline(_SHIFTS, shifted, k=1)(shift)
+    alike = _chance_alike(shifted, source, target)
+    return _through(levels, matched + alike * (source.values.tones - matched), source, target)
+
+
+def toned_classes(levels: Values, curve: Values, source: Profile) -> tuple[Values, Values]:
+    """Where `curve` takes each class of the source's windows, and the logarithm of its slope."""
+    reach = 0.05 * source.span
+    below, toned, above = (
+        np.interp(source.values.class_tones + step, levels, curve) for step in (-reach, 0, reach)
+    )
+    return toned, np.log(np.maximum((above - below) / (2 * reach), 1e-6))
+
+
+def _shifted(tones: Values) -> Values:
+    """`[_SHIFTS, RANKS]`: the quantiles that a site would have with another density."""
+    quantile = make_interp_spline(logit(RANKS), tones, k=1)
+    return np.asarray(quantile(logit(RANKS) + _SHIFTS[:, None]).clip(0, 1))
+
+
+def _tone_error(source: Profile, target: Profile) -> float:
+    """By how much other patients' tones would differ, once their density is allowed for."""
+    between_samples = np.sqrt(_SHARES @ (source.errors.tones**2 + target.errors.tones**2))
+    return float(0.4 * between_samples + 0.01 * target.span)
+
+
+def _strangeness(levels: Values, matched: Values, source: Profile, target: Profile) -> float:
+    """How unlike a scanner it would be to turn the source's quantiles into `matched`.
+
+    A scanner's curve is smooth, and stretches texture as much as it stretches tones. Each miss
+    costs log(1 + z²), so that one which no shift mends, as under edge enhancement, has no say.
+    """
+    ours, theirs = source.values, target.values
+    x, y = ours.tones + 0.01 * source.span, matched + 0.01 * target.span
+    terms = np.stack([np.ones_like(x), np.log(np.maximum(x, 1e-9))], axis=1)
+    weights = _SHARES**0.25 * y
+    power_law = np.exp(terms @ np.linalg.lstsq(terms * weights[:, None], weights * np.log(y))[0])
+    crooked = _SHARES @ (power_law - y) ** 2 / (_tone_error(source, target) / 3) ** 2
+
+    toned, slopes = toned_classes(levels, _through(levels, matched, source, target), source)
+    before, after = (each.log_powers[_TEXTURE].mean(axis=(0, 2)) / 2 for each in (ours, theirs))
+    gains = np.nan_to_num(np.interp(toned, theirs.class_tones, after) - before - slopes)
+    shares = np.diff(CLASSES)
+    mean = shares @ gains
+    misses = np.array([mean**2, shares @ (gains - mean) ** 2]) / _TEXTURE_ERROR**2
+    return float(np.log1p([crooked, *misses]).sum())
+
+
+def _chance_alike(shifted: Values, source: Profile, target: Profile) -> float:
+    """That the sites have one tone curve: density explains their quantiles, and their rims agree.
+
+    The tissue just under the skin has no glands, and runs from air to fat as a grey wedge does.
+    """
+    ours, theirs = source.values, target.values
+    misfits = (shifted - ours.tones) ** 2 @ _SHARES / _tone_error(source, target) ** 2
+    error = np.hypot(source.errors.rim, target.errors.rim) + 0.005 * target.span
+    # A rim that is out of sight counts as one that differs by chance.
+    rim = np.nan_to_num(((theirs.rim - ours.rim) / error)[_NO_GLANDS] ** 2, nan=1).mean()
+    return float(expit(4 - (np.min(misfits + (_SHIFTS / 1.2) ** 2) + 1.5 * rim) / 2))
+
+
+def _through(levels: Values, matched: Values, source: Profile, target: Profile) -> Values:
+    """A curve from the source's quantiles to `matched`, within `SLOPES`."""
+    ours = source.values.tones
+    # Straight from air to fat, and from gland on at the slope of the upper half.
+    middle = len(ours) // 2
+    upper = (matched[-1] - matched[middle]) / max(ours[-1] - ours[middle], 1e-9)
+    air = min(source.background, ours[0]) - 1e-9, min(target.background, matched[0])
+    last = max(levels[-1], ours[-1]) + 1e-9
+    top = min(matched[-1] + upper * (last - ours[-1]), 1.0)
+    rises = np.diff(np.interp(levels, [air[0], *ours, last], [air[1], *matched, top]))
+    usual = max(matched[-2] - matched[1], 1e-9) / source.span * levels[1]
+    tissue = (levels[1:] > ours[0]) & (levels[:-1] < ours[-1])
+    stiff = np.r_[0, rises.clip(tissue * usual * SLOPES[0], usual * SLOPES[1]).cumsum()]
+    return np.asarray(stiff + _SHARES @ (matched - np.interp(ours, levels, stiff)))
