@@ -12,11 +12,11 @@ _FADE_BANDS = 3  # Below the coarsest band, a filter fades out over this many ha
 
 
 def follow(knots: Tensor, places: Tensor) -> Tensor:
-    """The straight lines through `knots` `[K]`, which stand at 0, 1, …; level beyond the ends."""
-    places = places.clamp(0, len(knots) - 1)
-    below = places.detach().int()
-    rises = knots.diff(append=knots[-1:])
-    return knots[below].addcmul(rises[below], places - below)
+    """The straight lines through `knots` `[K]`, which stand at 0, 1, …, and on beyond the last."""
+    places = places.clamp(min=0)
+    below = places.clamp(max=len(knots) - 2).int().flatten()
+    level, rise = (each.index_select(0, below).view_as(places) for each in (knots, knots.diff()))
+    return level.addcmul_(rise, places.sub_(below.view_as(places)))
 
 
 def filled(images: Tensor, masks: Tensor) -> Tensor:
@@ -62,4 +62,4 @@ def band_places(shape: tuple[int, int], spacing_mm: float, device: torch.device)
 def response(values: Tensor, places: Tensor) -> Tensor:
     """A filter with one of `values` in each band, and 0 at the lowest frequencies."""
     fade = torch.arange(_FADE_BANDS).to(values) / _FADE_BANDS * values[0]
-    return follow(torch.cat([fade, values]), places)
+    return follow(torch.cat([fade, values, values[-1:]]), places)

@@ -1,5 +1,6 @@
 """Applying a fitted change: to a whole breast at its own resolution, or to prepared patches."""
 
+import math
 from collections.abc import Sequence
 from copy import deepcopy
 from typing import Any
@@ -7,18 +8,23 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from scipy import ndimage
 from torch import Tensor
 
+from mammostyle.digest import derive_seed
 from mammostyle.imaging.geometry import extent, resize
 from mammostyle.imaging.intensity import IntensityRange
 from mammostyle.models.network_translator import NetworkTranslator
-from mammostyle.models.noise import noise_at
 from mammostyle.models.physical import filtering
-from mammostyle.models.physical.breast import LEAST_COVER, Breast, Pixels
+from mammostyle.models.physical.breast import CELL_MM, LEAST_COVER, Breast, Pixels
 from mammostyle.models.physical.change import KNOTS, Change
 from mammostyle.models.physical.profile import DEPTHS_MM, Profile, bit_depth_factor, rim_tones
 from mammostyle.models.physical.sampling import FREQUENCIES, Values
 from mammostyle.translator import Origins
+
+
+_RIM_BLUR_MM = 1.5  # A kink in what follows the depth would show as a line along the skin.
+_DARKEST = 0.7  # Detail takes at most this share of a tone, or dark fat would get black holes.
 
 
 class PhysicalTranslator(NetworkTranslator):
@@ -96,32 +102,30 @@ class PhysicalTranslator(NetworkTranslator):
         def image(pixels: NDArray[Any]) -> Tensor:
             return torch.from_numpy(np.ascontiguousarray(pixels[box]))[None, None].to(device)
 
-        def by_depth(values: Values) -> Tensor:
-            by_cell = np.interp(breast.depth_mm, DEPTHS_MM, values).astype(np.float32)
-            return image(resize(by_cell, (breast.pixels.shape[0], breast.pixels.shape[1])))
+        def by_depth(values: Values, outside: float) -> Tensor:
+            by_cell = np.interp(breast.depth_mm, [-1, *DEPTHS_MM], [outside, *values])
+            smooth = ndimage.gaussian_filter(by_cell, _RIM_BLUR_MM / CELL_MM, output=np.float32)
+            return image(resize(smooth, (breast.pixels.shape[0], breast.pixels.shape[1])))
 
-        own = rim_tones(factor * breast.tones[cells], breast.depth_mm[cells])
-        fall, lift = self._rim(own)
-        toned, mask = self._toned(factor * image(breast.pixels)), image(breast.mask)
-        # The fall towards the skin is no detail. Filtered, it would ring.
-        detail = self._detail(toned - by_depth(fall), mask, breast.spacing_mm, [(seed, (0, 0))])
-        changed = self._eased(toned + by_depth(lift), detail)
-        changed = self.background.lerp(changed, by_depth(self.fade.cpu().numpy()))
+        lift = self._lift(rim_tones(factor * breast.tones[cells], breast.depth_mm[cells]))
+        fade = self.fade.cpu().numpy()
+        toned = self._toned(factor * image(breast.pixels))
+        detail = self._detail(toned, image(breast.mask), breast.spacing_mm, [(seed, (0, 0))])
+        # The lift starts from nothing, or the mask's ragged outline would show.
+        changed = self._eased(toned.add_(by_depth(lift, 0)), detail)
+        changed.sub_(self.background).mul_(by_depth(fade, fade[0] ** 2)).add_(self.background)
         result = np.full(breast.pixels.shape, float(self.background), np.float32)
         np.copyto(result[box], changed[0, 0].cpu().numpy(), where=breast.mask[box])
         return result
 
-    def _rim(self, own: Values) -> tuple[Values, Values]:
-        """From one breast's `rim_tones`: their fall after the tone curve, and their lift."""
+    def _lift(self, own: Values) -> Values:
+        """For one breast's `rim_tones`: `lift`, but never to above the tissue beneath, as a halo."""
         if not (known := np.isfinite(own)).any():
-            return np.zeros_like(own), np.zeros_like(own)
+            return np.zeros_like(own)
         own = np.interp(DEPTHS_MM, DEPTHS_MM[known], own[known])
         toned = self._toned(torch.from_numpy(own).to(self.tones)).cpu().numpy()
-        # A rim that became brighter than the tissue beneath it would be a halo.
         lifted = np.minimum.accumulate((toned + self.lift.cpu().numpy())[::-1])[::-1]
-        # It starts from nothing, or the mask's ragged outline would show.
-        lift = np.maximum(lifted - toned, 0) * np.minimum(DEPTHS_MM / 2, 1)
-        return np.minimum.accumulate(toned[::-1])[::-1], lift
+        return np.asarray(np.maximum(lifted - toned, 0))
 
     def translate(self, images: Tensor, seeds: Sequence[int], origins: Origins) -> Tensor:
         (low, high), (new_low, new_high) = self.patch_levels
@@ -135,8 +139,7 @@ class PhysicalTranslator(NetworkTranslator):
 
     def _toned(self, pixels: Tensor) -> Tensor:
         places = pixels * ((KNOTS - 1) / self.white)
-        beyond = (places - (KNOTS - 1)).relu() * (self.tones[-1] - self.tones[-2])
-        return filtering.follow(self.tones, places) + beyond
+        return filtering.follow(self.tones, places)
 
     def _detail(
         self,
@@ -150,18 +153,22 @@ class PhysicalTranslator(NetworkTranslator):
         shape = filtering.padded_shape(pixels.shape, spacing_mm)
         bands = filtering.band_places(shape, spacing_mm, pixels.device)
         spectrum = torch.fft.rfft2(filtering.periodic(filtering.filled(pixels, masks), shape))
-        spectrum = spectrum * filtering.response(self.gains - 1, bands)
+        spectrum *= filtering.response(self.gains - 1, bands)
         if self.has_grain and self.grain.any():
-            # The margin wraps round, so it starts with the noise that lies before the origin.
-            before = (shape[0] - height) // 2, (shape[1] - width) // 2
-            noise = [noise_at(s, (y - before[0], x - before[1]), shape) for s, (y, x) in places]
-            white = torch.stack(noise).to(pixels).roll([-each for each in before], (2, 3))
-            spectrum += torch.fft.rfft2(white) * filtering.response(self.grain / spacing_mm, bands)
+            # White noise of unit density has this deviation at each frequency.
+            deviation = math.sqrt(shape[0] * shape[1]) / spacing_mm
+            grain = filtering.response(deviation * self.grain, bands)
+            for each, (seed, (row, column)) in zip(spectrum, places, strict=True):
+                key = derive_seed(int(seed), "physical", int(row), int(column))
+                random = torch.Generator().manual_seed(key % 2**63)
+                each += torch.randn(each.shape, dtype=each.dtype, generator=random).to(each) * grain
         detail: Tensor = torch.fft.irfft2(spectrum, shape)[..., :height, :width]
         return detail
 
     def _eased(self, toned: Tensor, detail: Tensor) -> Tensor:
         """Their sum, eased into white and into the background, so that no speck is cut off flat."""
-        toned = toned.clamp(0, 1)
-        room = torch.where(detail > 0, 1 - toned, toned - self.background).clamp(min=1e-4)
-        return toned + detail * (1 + (detail / room).square().square()).rsqrt().sqrt()
+        toned = toned.clamp_(0, 1)
+        room = (1 - toned).where(detail > 0, (toned - self.background).mul_(_DARKEST))
+        # d / ⁴√(1 + (d / room)⁴), in place, since a mammogram's worth of memory is slow to come by.
+        fourth = room.clamp_(min=1e-4).reciprocal_().mul_(detail).square_().square_()
+        return toned.addcmul_(detail, fourth.add_(1).rsqrt_().sqrt_())

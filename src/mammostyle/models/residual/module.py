@@ -77,8 +77,7 @@ class ResidualTranslator(NetworkTranslator):
 
     def translate(self, images: Tensor, seeds: Sequence[int], origins: Origins) -> Tensor:
         if self.physical:
-            # With other seeds, since training gives the two stages independent grain.
-            images = self.physical.translate(images, [~int(s) for s in seeds], origins).clamp(-1, 1)
+            images = self.physical.translate(images, seeds, origins).clamp(-1, 1)
         places = zip(seeds, [(0, 0)] * len(images) if origins is None else origins, strict=True)
         shape = images.shape[2], images.shape[3]
         noise = torch.stack([noise_at(seed, origin, shape) for seed, origin in places])
