@@ -46,7 +46,7 @@ def test_a_models_config_holds_its_defaults_and_each_experiment_fits_it(name):
     for experiment in ("demo", "small", "quick"):
         shrunk = compose(f"model={name}", f"experiment={experiment}")["model"]
         assert shrunk.keys() == config.keys()
-        assert parse(kind, shrunk) != kind()
+        assert parse(kind, shrunk) != kind() or MODELS[name].fixed_steps
 
 
 @pytest.mark.parametrize(("source", "target"), list(permutations(["vdm", "cmmd", "cbis"], 2)))

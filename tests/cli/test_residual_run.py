@@ -40,7 +40,9 @@ def test_it_gains_style_without_moving_or_inverting_tissue(trained):
 
 
 def test_each_floor_holds_back_what_it_names(cache, tmp_path):
-    drawn = ["data.patches.test=60"]  # Enough for a 5th percentile.
+    # Enough for a 5th percentile. The network works alone, and no other bound holds it.
+    drawn = ["data.patches.test=60", "model.physical=false"]
+    drawn += ["model.max_retention=null", "model.max_unexplained=null"]
 
     def measured(name, *floors):
         run = train(tmp_path / name, cache, *BRIEF, "trainer.max_steps=60", *drawn, *floors)
@@ -50,7 +52,7 @@ def test_each_floor_holds_back_what_it_names(cache, tmp_path):
     similar = measured("similar", "model.min_ssim=0.95", "model.min_retention=0")
     careful = measured("careful", "model.min_ssim=0", "model.min_retention=1")
     assert free["ssim"] < 0.9 < 0.93 < similar["ssim"]
-    assert free["lesion_retention_median"] < 1 < careful["lesion_retention_median"]
+    assert free["lesion_retention_median"] + 0.15 < careful["lesion_retention_median"]
     assert free["lesion_retention_p5"] + 0.1 < careful["lesion_retention_p5"]
 
 

@@ -1,6 +1,7 @@
 """How far a translation is from the target scanner's own image of the same phantom."""
 
 import torch
+from skimage.exposure import match_histograms
 
 from mammostyle.checkpoints.loading import read_checkpoint
 from mammostyle.datasets.phantoms import SCANNERS, grow_anatomy, render
@@ -21,7 +22,7 @@ def errors(checkpoint, folder, long_side, breasts):
         origins = patch_origins(images[0], settings)
         pairs.append([torch.from_numpy(cut_patches(each, origins, settings)) for each in images])
     source, truth = (torch.cat(patches)[:, None] for patches in zip(*pairs, strict=True))
-    toned = (stored.translator.generator.tone_curve(2 * source - 1) + 1) / 2
+    toned = torch.from_numpy(match_histograms(source.numpy(), truth.numpy()))
     translated = stored.translator(source, seeds=range(len(source)))
     arms = {"source": source, "tone curve": toned, "translated": translated}
     return {arm: (patches - truth).square().mean().sqrt().item() for arm, patches in arms.items()}

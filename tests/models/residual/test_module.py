@@ -4,13 +4,14 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage, stats
+from tissue import blurred, tissue_patches
 from torch.utils.flop_counter import FlopCounterMode
 
 from mammostyle.models.cyclegan.networks import ResnetGenerator
 from mammostyle.models.noise import noise_at
 from mammostyle.models.residual import ResidualSettings
 from mammostyle.models.residual.bands import band_amplitudes, split_bands
-from mammostyle.models.residual.losses import lost_contrast, style_distance
+from mammostyle.models.residual.losses import changed_contrast, style_distance, unexplained
 from mammostyle.models.residual.module import ResidualTranslator
 from mammostyle.models.residual.networks import RADIUS, TONES, ResidualGenerator, ToneCurve
 from mammostyle.models.residual.spots import draw_spots
@@ -146,12 +147,24 @@ def test_spots_brighten_only_tissue_and_never_pass_white():
     assert (images + spots).max() <= 1
 
 
-def test_lost_contrast_is_the_shortfall_of_the_gain_whatever_the_offset():
-    spots = draw_spots(torch.zeros(4, 1, 32, 32))
-    spots[3] = 0
-    gains = torch.tensor([0.0, 0.5, 1.5, 0.0]).view(4, 1, 1, 1)
-    lost = lost_contrast(spots, gains * spots + 0.3, least=0.9)
-    assert lost.tolist() == pytest.approx([0.9, 0.4, 0, 0], abs=1e-3)
+@pytest.mark.parametrize(("most", "excess"), [(None, 0), (1.2, 0.3)])
+def test_changed_contrast_is_the_gain_beyond_its_bounds_whatever_the_offset(most, excess):
+    spots = draw_spots(torch.zeros(5, 1, 32, 32))
+    spots[4] = 0
+    gains = torch.tensor([0.0, 0.5, 1.0, 1.5, 0.0]).view(5, 1, 1, 1)
+    changed = changed_contrast(spots, gains * spots + 0.3, least=0.9, most=most)
+    assert changed.tolist() == pytest.approx([0.9, 0.4, 0, excess, 0], abs=1e-3)
+
+
+def test_a_scanners_change_costs_nothing_and_a_hatch_costs_its_size():
+    tissue = 2 * tissue_patches(48) - 1
+    noise, detail = torch.randn_like(tissue), tissue - blurred((tissue + 1) / 2, 1.5) * 2 + 1
+    honest = 0.8 * tissue + 0.1 + 0.5 * detail + 0.01 * split_bands(noise)[0][:, :1]
+    assert unexplained(tissue, honest, noise).max() < 0.05
+    hatch = 0.02 * torch.sin(torch.arange(48.0)).expand_as(tissue)
+    size = 1.4826 * (tissue - split_bands(tissue)[1]).abs().flatten(1).median(dim=1).values
+    found = unexplained(tissue, honest + hatch, noise)
+    torch.testing.assert_close(found, hatch.std() / size, rtol=0.1, atol=0)
 
 
 def test_in_one_dimension_the_style_distance_is_wassersteins():

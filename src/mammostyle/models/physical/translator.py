@@ -22,7 +22,6 @@ from mammostyle.models.physical.profile import DEPTHS_MM, Profile, bit_depth_fac
 from mammostyle.models.physical.sampling import FREQUENCIES, Values
 from mammostyle.translator import Origins
 
-
 _RIM_BLUR_MM = 1.5  # A kink in what follows the depth would show as a line along the skin.
 _DARKEST = 0.7  # Detail takes at most this share of a tone, or dark fat would get black holes.
 
@@ -119,7 +118,7 @@ class PhysicalTranslator(NetworkTranslator):
         return result
 
     def _lift(self, own: Values) -> Values:
-        """For one breast's `rim_tones`: `lift`, but never to above the tissue beneath, as a halo."""
+        """For one breast's `rim_tones`: `lift`, but never above the tissue beneath, as a halo."""
         if not (known := np.isfinite(own)).any():
             return np.zeros_like(own)
         own = np.interp(DEPTHS_MM, DEPTHS_MM[known], own[known])
