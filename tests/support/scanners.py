@@ -14,13 +14,15 @@ blur = ndimage.gaussian_filter
 
 
 def rescan(image, name, seed=0):
-    """`image` as the scanner `name` would show it. `seed` decides the grain."""
-    tissue = image > 0
-    changed = CHANGES[name](image.astype(np.float32), np.random.default_rng(seed))
+    """`image` as the scanner `name` would show it. `seed` decides the grain; None adds none."""
+    tissue, random = image > 0, None if seed is None else np.random.default_rng(seed)
+    changed = CHANGES[name](image.astype(np.float32), random)
     return (np.clip(changed, 1 / 255, 1) * tissue).astype(np.float32)
 
 
 def grain(shape, random, deviation, sigma=0.0):
+    if random is None:
+        return 0
     noise = blur(random.standard_normal(shape, dtype=np.float32), sigma)
     return deviation * noise / noise.std()
 

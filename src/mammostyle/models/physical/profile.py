@@ -7,6 +7,7 @@ from operator import attrgetter
 from typing import Annotated, Any
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field, GetPydanticSchema, PositiveInt
 from pydantic_core import core_schema
 
@@ -178,7 +179,7 @@ def bit_depth_factor(exposure: float, usual: float) -> float:
     return 1.0 if 1 / _OTHER_BIT_DEPTH < factor < _OTHER_BIT_DEPTH else factor
 
 
-def rim_tones(tones: Values, depths_mm: Values) -> Values:
+def rim_tones(tones: NDArray[np.floating], depths_mm: NDArray[np.floating]) -> Values:
     """`[DEPTHS_MM]` from `[N]` cells: the tone of skin and fat, or NaN where no cell lies."""
     shells = [tones[np.abs(depths_mm - depth) < 0.5 + depth / 10] for depth in DEPTHS_MM]
     pairs = zip(shells, _RIM_RANKS, strict=True)

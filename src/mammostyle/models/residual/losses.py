@@ -70,5 +70,5 @@ def unexplained(before: Tensor, after: Tensor, noise: Tensor) -> Tensor:
         left = (change - weights @ terms).view_as(before)
         # By the median, or the skin line would buy the right to draw in smooth tissue.
         sizes = (before - shading).abs().where(tissue, torch.nan).flatten(1).nanmedian(dim=1).values
-        deviation = (left.square().mean(dim=(1, 2, 3)) + 1e-12).sqrt()
-        return deviation / (1.4826 * sizes.nan_to_num()).clamp(min=5e-3)
+        deviation: Tensor = (left.square().mean(dim=(1, 2, 3)) + 1e-12).sqrt()
+        return deviation.div((1.4826 * sizes.nan_to_num()).clamp(min=5e-3))
