@@ -24,6 +24,7 @@ seed: 0 # weights, batches and noise
 split_seed: 0 # who is in which split, and which patches are drawn
 
 test: true # score the test people after training; searches turn it off
+prune: true # in an Optuna study, stop trials that lag behind the finished ones
 
 selection:
   encoder: null # whose Fréchet distance chooses best.ckpt; null is the first of `encoders`

@@ -7,7 +7,7 @@ defaults:
 hydra:
   sweeper:
     n_trials: 12
-    n_jobs: 1 # trials at a time, if the launcher can run several
+    n_jobs: 1 # trials at a time; on a node with several GPUs, as many as fit
     params:
       model.lr: tag(log, interval(5e-4, 1e-2))
       model.width: choice(16, 32, 48)

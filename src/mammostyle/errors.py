@@ -24,6 +24,37 @@ class UserError(Exception):
     """
 
 
+class Faults:
+    """Gathers the UserErrors of independent checks, so that one attempt shows them all."""
+
+    def __init__(self) -> None:
+        self.found: list[str] = []
+
+    @contextmanager
+    def noted(self) -> Iterator[None]:
+        """Note a UserError of this block, and go on after it."""
+        try:
+            yield
+        except UserError as error:
+            messages = error.faults if isinstance(error, _Several) else [str(error)]
+            self.found += [each for each in messages if each not in self.found]
+
+    def raise_any(self) -> None:
+        """Raise one UserError with all that were noted."""
+        if self.found:
+            raise _Several(self.found) if len(self.found) > 1 else UserError(self.found[0])
+
+
+class _Several(UserError):
+    def __init__(self, faults: list[str]) -> None:
+        super().__init__(faults)
+        self.faults = faults
+
+    def __str__(self) -> str:
+        items = [f"{n}. " + each.replace("\n", "\n   ") for n, each in enumerate(self.faults, 1)]
+        return "\n\n".join([f"{len(items)} things need mending.", *items])
+
+
 def stop_if_passing(error: BaseException, path: object) -> None:
     """Raise if reading `path` failed through the machine's fault, and not the file's.
 

@@ -94,6 +94,24 @@ def test_a_run_that_could_not_finish_does_not_start(cache, tmp_path, overrides, 
     assert not (tmp_path / "out").exists()
 
 
+def test_one_message_gives_every_fault(cache, tmp_path):
+    slips = ["encoders=[inception]", "encoder.inception.weights=a.pth", "metrics.dists=true"]
+    slips += ["metrics.dists_weights=b.pth", "metrics.kid.subset_size=10", f"data_dir={tmp_path}"]
+    message = refusal(*tiny_arguments(tmp_path / "out", cache, *slips))
+    assert "5 things need mending" in message
+    for part in ("source.root", "target.root", "a.pth", "b.pth", "subset_size=9"):
+        assert part in message
+
+
+def test_the_advice_on_too_few_patches_works(cache, tmp_path):
+    many = ["data.patches={train:24,validation:500,test:3500}", "metrics.kid.subset_size=100"]
+    given = tiny_arguments(tmp_path, cache, *many, "data.max_patches_per_image=3")
+    message = refusal(*given, "selection.encoder=glcm")
+    assert "2 things need mending" in message
+    main([*given, *message.partition("Ask for fewer: ")[2].splitlines()[0].split()])
+    assert (tmp_path / "scores.json").exists()
+
+
 def test_input_folders_are_never_written_to(cache, tmp_path):
     message = refusal(*tiny_arguments(tmp_path / "out", cache, f"source.root={tmp_path}"))
     assert "never written to" in message

@@ -27,8 +27,9 @@ def offline(monkeypatch, tmp_path):
     return asked
 
 
-def test_basic_metrics_need_nothing(offline, capsys, tmp_path):
-    main(["weights", "metrics=basic"])
+def test_a_run_that_needs_nothing_fetches_nothing(offline, capsys, tmp_path):
+    nothing = ["model=residual", "model.encoder=null", "downstream.pretrained=false"]
+    main(["weights", "metrics=basic", *nothing])
     printed = capsys.readouterr().out
     assert "texture       needs no weights" in printed
     assert f"TORCH_HOME={tmp_path} HF_HOME=" in printed
@@ -36,8 +37,10 @@ def test_basic_metrics_need_nothing(offline, capsys, tmp_path):
     assert not offline
 
 
-def test_the_encoder_that_a_model_trains_against_is_fetched_too():
-    assert "missing: resnet18" in refusal("weights", "metrics=basic", "model=residual")
+def test_what_residual_and_downstream_need_is_fetched_too(offline):
+    message = refusal("weights", "metrics=basic", "downstream.classifier=resnet34")
+    assert "missing: resnet18, downstream." in message
+    assert [url.split("/")[4] for url in offline] == ["resnet18.a1_in1k", "resnet34.a1_in1k"]
 
 
 def test_it_goes_on_past_a_failure_and_then_fails(monkeypatch, capsys, tmp_path):
@@ -47,7 +50,7 @@ def test_it_goes_on_past_a_failure_and_then_fails(monkeypatch, capsys, tmp_path)
     torch.save(timm.create_model("resnet18").state_dict(), file)
     monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_: str(file))
     message = refusal("weights", "encoders=[inception,resnet18]")
-    assert "2 of 3 are missing: inception, dists." in message
+    assert "2 of 4 are missing: inception, dists." in message
     assert "no route" in message
     assert f"resnet18      {file}" in message
 

@@ -45,6 +45,9 @@ class Fork:
             self.process.start()
         self.terminate = self.process.terminate
 
+    def poll(self):
+        return self.process.exitcode
+
     def wait(self):
         self.process.join(600)
         return self.process.exitcode
@@ -83,4 +86,4 @@ def fork_jobs(monkeypatch, spy_dir):
     def start(command, stdout, **_):
         return Fork(command[command.index("train") :], spy_dir, Path(stdout.name))
 
-    monkeypatch.setattr("mammostyle.config.sweep.Popen", start)
+    monkeypatch.setattr("mammostyle.config.job_pool.Popen", start)

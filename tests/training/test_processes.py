@@ -109,7 +109,7 @@ def test_two_slurm_nodes_build_one_store_requeue_and_carry_on(undisturbed, tmp_p
 
     def srun(**variables):
         job = {"SLURM_JOB_ID": "77", "SLURM_STEP_ID": "0", "SLURM_NTASKS": "2", "SLURM_NNODES": "2"}
-        job |= {"SLURM_NTASKS_PER_NODE": "1", "SLURM_LOCALID": "0", "SLURM_JOB_NAME": "train"}
+        job |= {"SLURM_NTASKS_PER_NODE": "1", "SLURM_LOCALID": "0", "SLURM_STEP_NUM_TASKS": "2"}
         job |= {"PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}", **variables}
         tasks = [job | {"SLURM_PROCID": n, "SLURM_NODEID": n} for n in "01"]
         return start_ranks(["train", *overrides], tmp_path, tasks)

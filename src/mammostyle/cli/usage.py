@@ -85,9 +85,10 @@ VERBS = {
           mammostyle export checkpoint=C what=images output_dir=R  as a progressive GAN saw them""",
     "weights": """\
         Fetch pretrained weights ahead, for a cluster without internet.
+        Those of model=residual and of `downstream` are always among them.
 
           mammostyle weights
-          mammostyle weights metrics=full
+          mammostyle weights metrics=full downstream.classifier=resnet50
           mammostyle weights metrics=basic encoders=[resnet18,dinov2_small]""",
 }
 

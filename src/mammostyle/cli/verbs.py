@@ -12,7 +12,7 @@ from rich.console import Console
 from mammostyle.config.request import Request
 from mammostyle.config.verbs import Workflow, resolve
 from mammostyle.errors import UserError
-from mammostyle.training.launcher import Stopped, leave
+from mammostyle.training.launcher import WARNINGS, Stopped, leave
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +37,8 @@ def _call(request: Request, workflow: Workflow, settings: Any) -> None:
     is_first = request.verb != "train" or settings.trainer.is_first
     if request.verb == "train" and "SLURM_JOB_ID" in os.environ:
         # Before and after training there is nothing to save, but the job must still be requeued.
-        signal.signal(signal.SIGUSR1, leave if is_first else signal.SIG_IGN)
+        for number in WARNINGS:
+            signal.signal(number, leave if is_first else signal.SIG_IGN)
     try:
         result = workflow(settings)
     except Stopped as stop:

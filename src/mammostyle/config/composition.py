@@ -107,13 +107,16 @@ def _compose(name: str, overrides: Sequence[str], multirun: bool, conf: Path) ->
 
     def resolve(chosen: Sequence[str]) -> Composed:
         composed = compose(name, [*search, *chosen], return_hydra_config=True)
-        sweeper = OmegaConf.to_container(composed.hydra.sweeper) if multirun else {}
+        sweeper: Config = {}
+        if multirun:
+            sweeper = cast(Config, OmegaConf.to_container(composed.hydra.sweeper))
+            sweeper["launcher"] = composed.hydra.launcher._target_
         job = OmegaConf.masked_copy(composed, [str(key) for key in composed if key != "hydra"])
         config = with_column_names(cast(Config, OmegaConf.to_container(job, resolve=True)))
         _check_model(config, composed.hydra.runtime.choices.get("model"), conf)
         written = str(cast(Config, OmegaConf.to_container(job)).get("output_dir"))
         job.output_dir = re.sub(r"\$\{now:[^}]*\}", TIME, written)
-        return config, cast(Config, sweeper), str(job.output_dir)
+        return config, sweeper, str(job.output_dir)
 
     @cache  # Each lookup has Hydra parse the primary config again.
     def options(group: str) -> list[str]:

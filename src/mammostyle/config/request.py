@@ -29,7 +29,7 @@ class Request:
     """`output_dir` with `TIME` wherever the time of day stands in it."""
     conf: Path = CONF
     sweeper: Config = field(default_factory=dict)
-    """Hydra's sweeper, if this is a multirun. `config` is then that of its first job."""
+    """In a multirun, Hydra's sweeper and its `launcher`'s class. `config` is the first job's."""
     saved: Path | None = None
     """The run's file that the configuration came from, if any."""
     show_config: bool = False

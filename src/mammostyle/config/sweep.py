@@ -3,21 +3,17 @@
 Run inside Hydra's process, every extra DDP rank would start the whole sweep again.
 """
 
-import json
 import logging
 import math
 import os
 import re
-import signal
 import sys
-from collections import deque
-from collections.abc import Iterator, Sequence, Set
-from contextlib import contextmanager
+from collections.abc import Sequence, Set
+from contextlib import nullcontext
 from copy import deepcopy
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
-from subprocess import STDOUT, Popen
-from types import FrameType
 from typing import cast
 
 import hydra
@@ -27,6 +23,7 @@ from hydra.core.override_parser.types import Override
 from omegaconf import DictConfig, OmegaConf
 
 from mammostyle.config.composition import own_hydra
+from mammostyle.config.job_pool import JobPool, Process, visible_gpus
 from mammostyle.config.optuna_study import continue_study
 from mammostyle.config.overrides import quote, with_column_names
 from mammostyle.config.request import Request
@@ -34,12 +31,7 @@ from mammostyle.config.verbs import anchored
 from mammostyle.digest import digest
 from mammostyle.errors import UserError
 from mammostyle.settings import Config, assign, key_of
-from mammostyle.training.launcher import (
-    STOP_SIGNALS,
-    leave,
-    under_srun,
-    under_torchrun,
-)
+from mammostyle.training.launcher import check_on_node, under_srun, under_torchrun
 from mammostyle.workflows.claim import claim
 from mammostyle.workflows.differences import (
     SCHEDULE,
@@ -89,6 +81,10 @@ def _sweep(request: Request, folder: Path) -> tuple[Result, str]:
         "hydra/hydra_logging=none",
     ]
     is_study = "OptunaSweeper" in request.sweeper["_target_"]
+    is_local = "BasicLauncher" in request.sweeper["launcher"]
+    if is_local:
+        check_on_node()
+    pool = JobPool(visible_gpus() if is_local else ())
     if is_study:
         _check_study(request, swept)
         if "seed" in swept:
@@ -97,6 +93,12 @@ def _sweep(request: Request, folder: Path) -> tuple[Result, str]:
             overrides = [each for each in overrides if key_of(each) != "seed"]
             overrides.append(f"seed={config['seed']}")
         overrides += continue_study(folder, request.sweeper, config)
+        if pool.gpus and "hydra.sweeper.n_jobs" not in request.named:
+            seeds = len(config["seed"]) if isinstance(config["seed"], list) else 1
+            trials = math.ceil(len(pool.gpus) // pool.share(config["trainer"]) / seeds)
+            overrides.append(f"hydra.sweeper.n_jobs={max(trials, request.sweeper['n_jobs'])}")
+    if len(pool.gpus) > 1 and config["trainer"]["devices"] == "auto":
+        log.info("Each job takes every GPU. trainer.devices=1 runs one job on each instead.")
     if "test" not in request.named and (is_study or swept - _EXPERIMENTAL):
         log.info("This sweep searches among settings, so its jobs leave the test people alone.")
         overrides.append("test=false")
@@ -106,9 +108,14 @@ def _sweep(request: Request, folder: Path) -> tuple[Result, str]:
         former, sys.argv = sys.argv, [sys.argv[0], "--multirun", *overrides]
         # Otherwise Hydra prints a traceback for any mistake, and exits.
         os.environ.setdefault("HYDRA_FULL_ERROR", "1")
+
+        def submit(composed: DictConfig) -> _Objective:
+            return _submit(composed, pool)
+
         try:
-            with own_hydra(request.conf, overrides):
-                hydra.main(str(request.conf), "train", version_base="1.3")(run_job)()
+            with own_hydra(request.conf, overrides), pool.working() if is_local else nullcontext():
+                launch = hydra.main(str(request.conf), "train", version_base="1.3")
+                launch(submit if is_local else run_job)()
         except (SystemExit, KeyboardInterrupt):
             log.info("To carry on: %s", request.command(folder))
             raise
@@ -153,7 +160,27 @@ def _seeds(request: Request) -> list[object]:
 
 
 def run_job(composed: DictConfig) -> float:
-    """Return the objective. That of a study's trial is the mean over its list of seeds."""
+    """Return the objective, in a process that a launcher such as submitit has started for it."""
+    pool = JobPool()
+    with pool.working():
+        return float(_submit(composed, pool))
+
+
+@dataclass(frozen=True)
+class _Objective:
+    """The mean over a trial's seeds, which is waited for only when it is read.
+
+    Hydra's own launcher runs jobs in turn, and Optuna reads a batch's results after the last.
+    """
+
+    pool: JobPool
+    processes: Sequence[Process]
+
+    def __float__(self) -> float:
+        return fmean(map(self.pool.objective, self.processes))
+
+
+def _submit(composed: DictConfig, pool: JobPool) -> _Objective:
     config = with_column_names(cast(Config, OmegaConf.to_container(composed, resolve=True)))
     overrides = [each for each in HydraConfig.get().overrides.task if key_of(each) != "output_dir"]
     for override in overrides:  # A key that the user adds serves interpolations alone.
@@ -161,19 +188,19 @@ def run_job(composed: DictConfig) -> float:
         if re.match(r"\+\w+=", override) and key not in HydraConfig.get().runtime.choices:
             config.pop(key, None)
     if not (isinstance(config["seed"], list) and _is_study()):
-        return _train(config, overrides)
+        return _Objective(pool, [_start(config, overrides, pool, _is_study() and config["prune"])])
+    # Seeds are asked for since one run's luck is not trusted, so none is pruned on it.
     others = [each for each in overrides if key_of(each) != "seed"]
-    return fmean(
-        _train(config | {"seed": seed}, [*others, f"seed={seed}"]) for seed in config["seed"]
-    )
+    seeds = [(config | {"seed": seed}, [*others, f"seed={seed}"]) for seed in config["seed"]]
+    return _Objective(pool, [_start(*each, pool, prunable=False) for each in seeds])
 
 
 def _is_study() -> bool:
     return "OptunaSweeper" in HydraConfig.get().sweeper._target_
 
 
-def _train(config: Config, overrides: list[str]) -> float:
-    """Train in a fresh process, and return the objective; infinity lets a study go on."""
+def _start(config: Config, overrides: list[str], pool: JobPool, prunable: bool) -> Process:
+    """Begin training in a fresh process, once there is room for it."""
     root = Path(config["output_dir"])
     folder = _trial_folder(root, config) if _is_study() else root / str(HydraConfig.get().job.num)
     config["output_dir"] = str(folder)
@@ -184,25 +211,10 @@ def _train(config: Config, overrides: list[str]) -> float:
         then, now = decisive(load_config(folder / "job.yaml")), decisive(config)
         schedule = {key: then[key] for key in SCHEDULE if key in then}
         refuse_differences(then, now | schedule, f"{folder} holds a job")
+    share = pool.share(config["trainer"])
+    pool.make_room(folder, share)
     save_settings(anchored(config), folder, "job.yaml")
-
-    log.info("Job %s: %s", folder.name, " ".join(overrides))
-    command = [sys.executable, "-m", "mammostyle", "train", "--from", str(folder / "job.yaml")]
-    with (folder / "job.log").open("a") as output:
-        process = Popen(command, stdout=output, stderr=STDOUT)
-    with _forwarding_stops(process):
-        status = process.wait()
-
-    if status - 128 in STOP_SIGNALS:
-        sys.exit(status)  # It has saved, and is not a failure: the sweep resumes it.
-    if status == 0:
-        outcome = json.loads((folder / "validation.json").read_text(encoding="utf-8"))
-        job = Job(folder.name, overrides, outcome["objective"], outcome["scores"])
-    else:
-        job = Job(folder.name, overrides, failure=_failure(folder / "job.log", status))
-        log.warning("Job %s failed: %s", folder.name, job.failure)
-    job.save(root)
-    return math.inf if job.objective is None else job.objective
+    return pool.start(folder, overrides, share, prunable)
 
 
 def _trial_folder(root: Path, config: Config) -> Path:
@@ -210,31 +222,3 @@ def _trial_folder(root: Path, config: Config) -> Path:
     settings = decisive(config)
     same = (file for file in root.glob("*/job.yaml") if decisive(load_config(file)) == settings)
     return next(same, root / f"trial_{digest(settings)[:8]}" / "job.yaml").parent
-
-
-@contextmanager
-def _forwarding_stops(process: Popen[bytes]) -> Iterator[None]:
-    """However the sweep ends, its job is first asked to save and is waited for."""
-    received = []
-
-    def stop(number: int, frame: FrameType | None) -> None:
-        received.append(number)
-        process.terminate()
-
-    former = {number: signal.signal(number, stop) for number in STOP_SIGNALS}
-    try:
-        yield
-    finally:
-        for number, handler in former.items():
-            signal.signal(number, handler)
-        process.terminate()
-        process.wait()
-    if received:
-        leave(received[0])
-
-
-def _failure(output: Path, status: int) -> str:
-    with output.open(encoding="utf-8", errors="replace") as file:
-        lines = [line.strip() for line in deque(file, 30)]
-    errors = [line for line in lines if "Error" in line]
-    return errors[-1].removeprefix("Error: ") if errors else f"exit status {status}"

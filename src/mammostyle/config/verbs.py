@@ -37,7 +37,7 @@ _TRANSLATORS_ONLY = re.compile(
     r"source\.|domain@source|selection\.(encoder|min_ssim)|data\.(augmentation|patch|stride)"
 )
 # Keys that would change nothing, by what is asked for.
-_NOT_TRAINING = ("model", "selection", "logger")
+_NOT_TRAINING = ("model", "selection", "logger", "prune")
 _SET_THRESHOLDS = ("sets.max_variety_lost", "sets.max_twin_share", "sets.copy_likeness")
 _NOT_FILES = ("seed", "data_range", "real", "translated", "trained_on")
 _NOT_CHECKPOINTS = ("data", "direction", "split", "split_seed")
@@ -227,6 +227,12 @@ def _study(request: Request, config: Config) -> Config:
     return overlaid(config, Study(Path(config["output_dir"])).settings, named)
 
 
+def _weights(request: Request, config: Config) -> Config:
+    idle = ("checkpoint", "direction")
+    _refuse(request.named, idle, "would change nothing here. Give the keys of `train` instead.")
+    return {key: value for key, value in config.items() if key not in idle}
+
+
 _COMPLETIONS: dict[str, Callable[[Request, Config], Config]] = {
     "train": _train,
     "evaluate": _evaluate,
@@ -236,4 +242,5 @@ _COMPLETIONS: dict[str, Callable[[Request, Config], Config]] = {
     "export": _export,
     "sample": _sample,
     "study": _study,
+    "weights": _weights,
 }

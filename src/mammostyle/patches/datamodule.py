@@ -152,5 +152,5 @@ def step_loader(
 
 def _ignore_stop_signals(worker: int) -> None:
     """A signal to the whole process group must not kill the loader before the run has saved."""
-    for name in ("SIGTERM", "SIGUSR1"):
+    for name in ("SIGTERM", "SIGUSR1", "SIGUSR2"):
         signal.signal(getattr(signal, name, signal.SIGTERM), signal.SIG_IGN)

@@ -15,7 +15,14 @@ from lightning.fabric.plugins.environments import (
 from pydantic import PositiveInt
 
 from mammostyle.errors import UserError
-from mammostyle.training.launcher import under_srun, under_torchrun
+from mammostyle.training.driver import warn_of_idle_gpus, why_no_cuda
+from mammostyle.training.launcher import (
+    check_launch,
+    check_on_node,
+    check_step,
+    under_srun,
+    under_torchrun,
+)
 
 ModuleT = TypeVar("ModuleT", bound=torch.nn.Module)
 
@@ -44,8 +51,7 @@ class Hardware:
             return TorchElasticEnvironment()
         if not under_srun():
             return LightningEnvironment()
-        if "SLURM_NTASKS_PER_NODE" not in os.environ:
-            raise UserError("Give srun or sbatch --ntasks-per-node, in place of --ntasks.")
+        check_step()
         return SLURMEnvironment(auto_requeue=False)
 
     @property
@@ -86,8 +92,9 @@ class Hardware:
         if self.accelerator != "auto":
             raise UserError(
                 f"trainer.accelerator={self.accelerator}, but torch finds no CUDA device. "
-                "Set trainer.accelerator=cpu, or install a CUDA build of torch."
+                f"{why_no_cuda()}\nTo do without a GPU, set trainer.accelerator=cpu."
             )
+        warn_of_idle_gpus()
         return torch.device("cpu")
 
     @property
@@ -101,6 +108,9 @@ class Hardware:
 
     def settled(self) -> Self:
         """With what `auto` and the launcher mean on this machine."""
+        check_on_node()
+        gpus = torch.cuda.device_count() if self.device.type == "cuda" else 0
+        check_launch(self.ranks, self.nodes, gpus)
         return replace(
             self,
             accelerator="cuda" if self.device.type == "cuda" else "cpu",

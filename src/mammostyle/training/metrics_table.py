@@ -28,7 +28,7 @@ class MetricsTable(Logger):
         spare = file.with_suffix(".before_resuming.csv")
         self._replace(
             row
-            for row in _rows(spare if spare.exists() else file)
+            for row in read_rows(spare if spare.exists() else file)
             # The test is the last thing to be logged, and is about to be repeated.
             if int(row["step"]) <= first_step and not any(key.startswith("test/") for key in row)
         )
@@ -40,7 +40,7 @@ class MetricsTable(Logger):
             with self.file.open("a", encoding="utf-8", newline="") as file:
                 csv.DictWriter(file, sorted(self.columns), lineterminator="\n").writerow(row)
         else:
-            self._replace([*_rows(self.file), row])
+            self._replace([*read_rows(self.file), row])
 
     def log_hyperparams(self, *args: Any, **kwargs: Any) -> None:
         """They are in `config.yaml`."""
@@ -54,7 +54,7 @@ class MetricsTable(Logger):
         write_text(self.file, text.getvalue())
 
 
-def _rows(file: Path) -> list[dict[str, str]]:
+def read_rows(file: Path) -> list[dict[str, str]]:
     """Without empty cells, and without a last line that a kill or a full disk has cut short."""
     lines = file.read_text(encoding="utf-8").split("\n")[:-1] if file.exists() else []
     return [{name: cell for name, cell in row.items() if cell} for row in csv.DictReader(lines)]

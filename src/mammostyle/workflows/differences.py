@@ -16,6 +16,7 @@ log = logging.getLogger(__name__)
 _FREE = (
     "workers",
     "test",
+    "prune",
     "logger.*",
     "report.*",
     "sets.*",

@@ -171,9 +171,12 @@ def draw_patches(inputs: Inputs, side: str, records: Sequence[Record], count: in
 
 
 def open_patches(
-    inputs: Inputs, domains: Mapping[str, Parts], splits: Sequence[Split]
+    inputs: Inputs, domains: Mapping[str, Parts], splits: Sequence[Split], subset_size: int = 0
 ) -> dict[Split, tuple[Patches, ...]]:
-    """Each split's patches of each domain. One error reports all that hold too few."""
+    """Each split's patches of each domain. One error reports all that hold too few.
+
+    Its advice allows for KID's `subset_size`, which no scored split may fall below.
+    """
     wanted = inputs.data.patches
     drawn = {
         split: tuple(draw_patches(inputs, s, domains[s][split], wanted[split]) for s in domains)
@@ -190,6 +193,9 @@ def open_patches(
             for split in short
         ]
         fewer = " ".join(f"data.patches.{split}={min(found[split])}" for split in short)
+        scored = [min(found[split]) for split in splits if split != "train"]
+        if (least := min(scored, default=subset_size)) < subset_size:
+            fewer += f" metrics.kid.subset_size={least}"
         enough = all(min(found[split]) >= 2 for split in short)
         raise UserError(
             "\n".join(["Too few patches.", *counts])

@@ -49,6 +49,8 @@ class Job:
     scores: dict[str, float] = field(default_factory=dict)
     """On the validation patients."""
     failure: str = ""
+    pruned: bool = False
+    """Whether a study stopped it as hopeless. `failure` then says why."""
 
     def save(self, sweep: Path) -> None:
         write_text(sweep / self.name / "job.json", json.dumps({"format": FORMAT, **asdict(self)}))
@@ -156,7 +158,8 @@ def _setting(repeats: Sequence[_Described], shared: Collection[str], planned: in
     jobs = [min((each.job for each in seed), key=lambda job: not job.succeeded) for seed in seeds]
     finished = [job for job in jobs if job.succeeded]
     failures = [
-        f"job {job.name} failed: {job.failure or 'its objective is undefined'}"
+        f"job {job.name} {'was pruned' if job.pruned else 'failed'}: "
+        + (job.failure or "its objective is undefined")
         for job in jobs
         if not job.succeeded
     ]

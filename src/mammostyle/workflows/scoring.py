@@ -8,6 +8,7 @@ from typing import Any
 
 from mammostyle.checkpoints.loading import Checkpoint
 from mammostyle.datasets.record import SPLITS, Split
+from mammostyle.errors import Faults
 from mammostyle.evaluation.as_written import AsWritten, written_case
 from mammostyle.evaluation.assessment import Trial, assess
 from mammostyle.evaluation.breakdown import cohort
@@ -36,9 +37,20 @@ PUBLISHED = ("scores.json", "analysis.json", "per_image.csv", "examples.npz", "r
 
 def build_scorer(settings: RunSettings, *, paired: bool = True) -> Scorer:
     """Load the pretrained networks. Unless images are `paired`, DISTS's are not asked for."""
-    encoders = [build_encoder(name, settings) for name in dict.fromkeys(settings.encoders)]
+    faults, encoders = Faults(), []
+    for name in dict.fromkeys(settings.encoders):
+        with faults.noted():
+            encoders.append(build_encoder(name, settings))
     metrics = settings.metrics if paired else replace(settings.metrics, dists=False)
-    return Scorer(encoders, metrics, settings.cache_dir, settings.trainer.device)
+    with faults.noted():
+        scorer = Scorer(encoders, metrics, settings.cache_dir, settings.trainer.device)
+    faults.raise_any()
+    return scorer
+
+
+def fewest_scored(settings: RunSettings) -> int:
+    """The fewest patches that a split can be scored on: one of KID's subsets."""
+    return settings.metrics.kid.subset_size if settings.encoders else 0
 
 
 def build_encoder(name: str, settings: RunSettings) -> Encoder:
@@ -65,7 +77,8 @@ def score_checkpoint(
 ) -> Results:
     """Score a translator on the patients of one split. All ranks must call this together."""
     start, end = checkpoint.sides
-    source, target = open_patches(settings, {s: domains[s] for s in (start, end)}, [split])[split]
+    sides = {side: domains[side] for side in (start, end)}
+    source, target = open_patches(settings, sides, [split], fewest_scored(settings))[split]
     trained = trained_translator(settings, checkpoint)
     lesions = lesion_patches(
         domains[start][split],

@@ -73,6 +73,7 @@ class RunSettings(Inputs):
     experiment: str | None = None
     seed: Seed
     test: bool
+    prune: bool = True
     data: DataSettings
     model: Annotated[Method, BeforeValidator(Method.of)]
     trainer: TrainerSettings

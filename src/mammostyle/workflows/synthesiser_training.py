@@ -14,6 +14,7 @@ from mammostyle.datasets.record import SPLITS, Split
 from mammostyle.datasets.splits import require_people, split_domains
 from mammostyle.datasets.state import traits
 from mammostyle.digest import digest
+from mammostyle.errors import Faults
 from mammostyle.evaluation.results import Results
 from mammostyle.evaluation.scoring import Scorer
 from mammostyle.imaging.intensity import IntensityRange
@@ -59,10 +60,14 @@ class SynthesiserTraining:
             )
 
         only = former.split if former and settings.trainer.ignore_new_images else None
-        records = run_records(settings, "target", only)
-        (parts,) = split_domains([records], settings.split_seed, former.split if former else None)
-        require_people(parts, "target")
-        scorer = build_scorer(settings, paired=False) if settings.test else None
+        faults, known = Faults(), former.split if former else None
+        with faults.noted():
+            records = run_records(settings, "target", only)
+            (parts,) = split_domains([records], settings.split_seed, known)
+            require_people(parts, "target")
+        with faults.noted():
+            scorer = build_scorer(settings, paired=False) if settings.test else None
+        faults.raise_any()
         splits = SPLITS if settings.test else SPLITS[:2]
         images = open_whole_images(settings, parts, splits, settings.selection.images)
         if scorer:

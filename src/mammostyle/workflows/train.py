@@ -19,6 +19,8 @@ from mammostyle.progress import silenced
 from mammostyle.report.page import write_report
 from mammostyle.settings import flatten, is_path, plain
 from mammostyle.training.divergence import Diverged, DivergenceGuard
+from mammostyle.training.forecast import Forecast
+from mammostyle.training.kernel_cache import kernels_in
 from mammostyle.training.launcher import Stopped
 from mammostyle.training.loggers import Logs, open_logs
 from mammostyle.training.loss_log import LossLog
@@ -45,7 +47,7 @@ def train(settings: RunSettings) -> Run:
     """Train a model, or carry on with the one in `output_dir`, and score it on the test patients.
 
     Raises:
-        Stopped: On SIGTERM or SIGUSR1, once the run has been saved.
+        Stopped: On SIGTERM, SIGUSR1 or SIGUSR2, once the run has been saved.
     """
     settings = replace(settings, trainer=settings.trainer.settled())
     if settings.trainer.is_first:
@@ -119,7 +121,8 @@ def _train(settings: RunSettings) -> None:
 def _fit(trainer: Trainer, training: Training, resumed: Path | None) -> None:
     model = training.settings.trainer.arrange(training.model)
     try:
-        trainer.fit(model, training.data, ckpt_path=resumed, weights_only=True)
+        with kernels_in(training.settings.cache_dir):
+            trainer.fit(model, training.data, ckpt_path=resumed, weights_only=True)
     except SystemExit:
         if trainer.interrupted:  # Lightning answers Ctrl-C by exiting, which would end a notebook.
             raise KeyboardInterrupt from None
@@ -134,6 +137,7 @@ def _callbacks(training: Training, logs: Logs) -> tuple[BestCheckpoint, list[Cal
     validation = training.validation(interval, folder)
     return validation, [
         StepSeeding(settings.seed),
+        Forecast(),
         LossLog(schedule.log_every_n_steps),
         guard,
         *training.watchers(interval, settings.output_dir / "samples", logs),

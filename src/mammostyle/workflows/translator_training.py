@@ -1,22 +1,17 @@
 """Everything that a translator's training needs, checked and gathered before it starts."""
 
 import logging
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from itertools import chain
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import torch
 from lightning.pytorch import Callback
 
 from mammostyle.checkpoints.format import Provenance
 from mammostyle.checkpoints.loading import read_checkpoint
-from mammostyle.datasets.record import SPLITS, Record
-from mammostyle.datasets.splits import require_people, split_domains
 from mammostyle.datasets.state import traits
 from mammostyle.digest import digest
-from mammostyle.errors import UserError
 from mammostyle.evaluation.results import Results
 from mammostyle.evaluation.scoring import Scorer
 from mammostyle.evaluation.selection import Selection
@@ -25,14 +20,13 @@ from mammostyle.models import TranslationModel
 from mammostyle.networks.encoders import Encoder
 from mammostyle.patches.datamodule import PatchDataModule
 from mammostyle.patches.store import Patches
-from mammostyle.registry import MODELS
 from mammostyle.training.alignment import AlignmentWatch
 from mammostyle.training.loggers import Logs
 from mammostyle.training.pictures import SamplePictures
 from mammostyle.training.validation import BestCheckpoint, Validation
-from mammostyle.workflows.inputs import SIDES, Parts, open_patches, run_records
-from mammostyle.workflows.scale import check_scale, with_one_scale
-from mammostyle.workflows.scoring import build_encoder, build_scorer, score_checkpoint
+from mammostyle.workflows.inputs import SIDES, Parts, open_patches
+from mammostyle.workflows.preflight import Preflight, splits_of
+from mammostyle.workflows.scoring import fewest_scored, score_checkpoint
 from mammostyle.workflows.settings import RunSettings
 
 log = logging.getLogger(__name__)
@@ -62,31 +56,16 @@ class TranslatorTraining:
 
         A run that carries on from a `former` one keeps its split and its scale.
         """
-        torch.manual_seed(settings.seed)
-        model = MODELS[settings.model.name](settings.model.settings)
-        model.check_patch_size(settings.data.patch_size)
+        return cls.after(Preflight.of(settings, former))
 
-        only = former.split if former and settings.trainer.ignore_new_images else None
-        records = [run_records(settings, side, only) for side in SIDES]
-        _check_distinct(*records)
-        if not (former and former.config["data"]["spacing_mm"]):
-            settings = replace(settings, data=with_one_scale(settings.data, [*chain(*records)]))
-        check_scale(dict(zip(SIDES, records, strict=True)), settings.data)
-        parts = split_domains(records, settings.split_seed, former.split if former else None)
-        domains = dict(zip(SIDES, parts, strict=True))
-        for side in SIDES:
-            require_people(domains[side], side)
-
-        scorer, counts = build_scorer(settings), settings.data.patches
-        encoder = build_encoder(model.encoder_name, settings) if model.encoder_name else None
-        selection = _selection(settings)
-        splits = SPLITS if settings.test else SPLITS[:2]
-        for split in splits[1:]:
-            scorer.check_count(counts[split], f"data.patches.{split}={counts[split]}")
-
-        patches = open_patches(settings, domains, splits)
+    @classmethod
+    def after(cls, checked: Preflight) -> "TranslatorTraining":
+        """Cut the patches, and prepare the model on them."""
+        settings, model, domains = checked.settings, checked.model, checked.domains
+        scorer, encoder, selection = checked.scorer, checked.encoder, checked.selection
+        patches = open_patches(settings, domains, splits_of(settings), fewest_scored(settings))
         for split, pair in patches.items():
-            sizes = (counts[split], *(len(set(each.people)) for each in pair))
+            sizes = (len(pair[0]), *(len(set(each.people)) for each in pair))
             log.info("%s: %d patches each, of %d source and %d target people", split, *sizes)
         (source, target), (held_source, held_target) = patches["train"], patches["validation"]
         model.prepare(source, target, encoder)
@@ -95,7 +74,7 @@ class TranslatorTraining:
         steps = model.fixed_steps or trainer.max_steps
         steps = steps or data.steps(model.settings.epochs, trainer.ranks)
         tested = [each.content for each in patches.get("test", ())]
-        scored = digest(tested, list(map(traits, chain(*records))))
+        scored = digest(tested, list(map(traits, checked.records)))
         return cls(
             settings, model, domains, data, held_out, scorer, selection, steps, encoder, scored
         )
@@ -133,24 +112,3 @@ class TranslatorTraining:
         checkpoint = read_checkpoint(path)
         log.info("Scoring %s, from step %d", path.name, checkpoint.step)
         return score_checkpoint(self.settings, checkpoint, self.scorer, self.domains, "test")
-
-
-def _check_distinct(source: Sequence[Record], target: Sequence[Record]) -> None:
-    ours, theirs = ({record.fingerprint for record in side} for side in (source, target))
-    if ours == theirs:
-        raise UserError(
-            f"source and target are the same {len(ours)} images. Give two folders, or tell two "
-            "scanners apart with source.where.scanner and target.where.scanner."
-        )
-    if ours & theirs:
-        log.warning("%d images are in both source and target.", len(ours & theirs))
-
-
-def _selection(settings: RunSettings) -> Selection:
-    chosen = settings.selection.encoder or next(iter(settings.encoders), None)
-    if chosen not in settings.encoders:
-        raise UserError(
-            f"Checkpoints are chosen by the style distance of selection.encoder={chosen}, which "
-            f"must be one of encoders={settings.encoders}. Add it there; texture needs no weights."
-        )
-    return replace(settings.selection, encoder=chosen)

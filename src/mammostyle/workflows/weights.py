@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -9,20 +10,43 @@ import huggingface_hub.constants
 import torch
 
 from mammostyle.errors import UserError
+from mammostyle.evaluation.downstream.classifier import load_classifier
+from mammostyle.evaluation.downstream.settings import DownstreamSettings
 from mammostyle.metrics import load_dists
+from mammostyle.models import ResidualSettings
 from mammostyle.workflows.results import Result
 from mammostyle.workflows.scoring import build_encoder
 from mammostyle.workflows.settings import RunSettings
 
 
-def weights(settings: RunSettings) -> Result:
-    """Fetch and load every pretrained network of a run. One error names all that are missing."""
+@dataclass(frozen=True, kw_only=True)
+class WeightsSettings(RunSettings):
+    """The keys of `train`, and those of `downstream`'s classifier."""
+
+    downstream: DownstreamSettings
+
+
+def weights(settings: WeightsSettings) -> Result:
+    """Fetch and load the pretrained networks of a run, of `model=residual` and of `downstream`.
+
+    One error names all that are missing.
+    """
 
     def encoder_file(name: str) -> Path | None:
         return build_encoder(name, settings).weights_file
 
-    names = filter(None, [*settings.encoders, getattr(settings.model.settings, "encoder", None)])
-    jobs: dict[str, Callable[[], Path | None]] = {n: partial(encoder_file, n) for n in names}
+    def classifier_file() -> Path | str:
+        name = load_classifier(settings.downstream, settings.data.patch_size).name
+        return settings.downstream.weights or f"{name}, in HF_HOME"
+
+    teachers = [getattr(settings.model.settings, "encoder", None)]
+    if settings.model.name != "residual":
+        teachers.append(ResidualSettings().encoder)
+    jobs: dict[str, Callable[[], Path | str | None]] = {
+        name: partial(encoder_file, name) for name in [*settings.encoders, *teachers] if name
+    }
+    if settings.downstream.pretrained:
+        jobs["downstream"] = classifier_file
     if settings.metrics.dists:
         jobs["dists"] = lambda: load_dists(settings.metrics.dists_weights).vgg.weights_file
     lines, failures = [], {}
