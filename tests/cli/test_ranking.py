@@ -30,10 +30,11 @@ def sweep(tmp_path, monkeypatch, capsys):
             file = Path(command[-1])
             outcome = {"objective": objective(OmegaConf.load(file)), "scores": SCORES}
             file.with_name("validation.json").write_text(json.dumps(outcome))
-            return Mock(wait=lambda: 0)
+            return Mock(poll=lambda: 0)
 
         with monkeypatch.context() as patch:
-            patch.setattr("mammostyle.config.sweep.Popen", train)
+            patch.setattr("mammostyle.config.job_pool.Popen", train)
+            patch.setattr("mammostyle.config.job_pool._POLL_S", 0)
             main(["train", "-m", "experiment=demo", f"output_dir={tmp_path / 'sweep'}", *overrides])
         return capsys.readouterr().out, pd.read_csv(tmp_path / "sweep/ranking.csv")
 

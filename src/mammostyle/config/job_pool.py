@@ -119,11 +119,11 @@ class JobPool:
             for number, handler in former.items():
                 signal.signal(number, handler)
         if self.received:
-            number = next((each for each in self.received if each in WARNINGS), self.received[0])
+            first = next((each for each in self.received if each in WARNINGS), self.received[0])
             # submitit's handler counts the timeouts, and requeues by itself.
-            if number in WARNINGS and callable(handler := former[number]):
-                handler(number, None)
-            leave(number)
+            if first in WARNINGS and callable(handler := former[signal.Signals(first)]):
+                handler(first, None)
+            leave(first)
 
     def _note(self, number: int, frame: FrameType | None) -> None:
         self.received.append(number)

@@ -31,7 +31,7 @@ def continue_study(folder: Path, sweeper: Mapping[str, Any], config: Config) -> 
     roots = {f"{side}.root": anchored(config)[side]["root"] for side in ("source", "target")}
     settings = decisive(config) | roots
     if done:
-        begun = ADDED_KEYS | study.user_attrs["settings"]
+        begun = decisive(ADDED_KEYS) | study.user_attrs["settings"]
         refuse_differences(begun, settings, f"{folder} holds a study")
     study.set_user_attr("settings", settings)
     for trial in study.get_trials(states=(TrialState.RUNNING,)):
