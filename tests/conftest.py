@@ -1,5 +1,6 @@
 import gc
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -37,6 +38,21 @@ def samples():
     if not folder:
         pytest.skip("set MAMMOSTYLE_SAMPLES to a folder of real mammograms")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    name = os.environ.get("MAMMOSTYLE_BROWSER", "chromium")
+    if not (path := shutil.which(name)):
+        pytest.skip(f"install {name}")
+    with sync_playwright() as playwright:
+        if "firefox" in name:
+            # This channel drives an ordinary Firefox, and not Playwright's own build.
+            yield playwright.firefox.launch(executable_path=path, channel="moz-firefox")
+        else:
+            yield playwright.chromium.launch(executable_path=path)
 
 
 @pytest.fixture(scope="session")

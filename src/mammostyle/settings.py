@@ -19,7 +19,16 @@ Fraction = Annotated[float, Field(ge=0, le=1)]
 Decay = Annotated[float, Field(ge=0, lt=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
-_PATH_KEYS = ("*_dir", "survey_file", "phantoms.dir", "checkpoint", "*.root", "*weights", "runs")
+_PATH_KEYS = (
+    "run",
+    "*_dir",
+    "survey_file",
+    "phantoms.dir",
+    "checkpoint",
+    "*.root",
+    "*weights",
+    "runs",
+)
 
 
 def parse(kind: type[T], values: Mapping[str, object], key: str = "") -> T:

@@ -153,7 +153,7 @@ def test_results_survive_saving_and_loading(results, tmp_path):
 
 def test_results_of_a_newer_format_are_refused(results, tmp_path):
     results.save(tmp_path)
-    (tmp_path / "analysis.json").write_text('{"format": 2}')
+    (tmp_path / "analysis.json").write_text('{"format": 3}')
     with pytest.raises(UserError, match="Upgrade"):
         Results.load(tmp_path)
 

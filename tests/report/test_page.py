@@ -1,42 +1,22 @@
-import base64
-import io
 import re
-from copy import deepcopy
+import shutil
 from dataclasses import replace
-from html.parser import HTMLParser
 
 import numpy as np
 import pandas as pd
 import pytest
-from PIL import Image
+from pinned import STORED
+from reports import MARKUP, Page, named, with_analysis
+from runs import refusal
 from scipy.stats import spearmanr
 
-from mammostyle.evaluation.results import Cohort, Example, Group, Results
+from mammostyle.cli.main import main
+from mammostyle.evaluation.results import Coverage, Example, Results
 from mammostyle.evaluation.scorecard import Score, Scorecard
 from mammostyle.evaluation.verdict import Thresholds, judge_fidelity, judge_style
 from mammostyle.report.figures import spearman
 from mammostyle.report.glossary import all_terms, number
 from mammostyle.report.page import write_report
-
-MARKUP = "<script>alert(1)</script>\"'&{{ 7 * 7 }}"
-
-
-class Page(HTMLParser):
-    def __init__(self, html):
-        super().__init__()
-        self.html, self.tags, self.parts = html, [], []
-        self.feed(re.sub(r"<style>.*</style>", "", html, flags=re.DOTALL))
-        self.text = " ".join(" ".join(self.parts).split())
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.append((tag, dict(attributes)))
-
-    def handle_data(self, data):
-        self.parts.append(data)
-
-    def picture(self, caption):
-        found = next(each for tag, each in self.tags if tag == "img" and each["alt"] == caption)
-        return found, Image.open(io.BytesIO(base64.b64decode(found["src"].split(",")[1])))
 
 
 @pytest.fixture
@@ -48,34 +28,13 @@ def results(run):
 def render(tmp_path):
     def page(results, **options):
         write_report(results, tmp_path / "report.html", **options)
-        return Page((tmp_path / "report.html").read_text(encoding="utf-8"))
+        return Page.of(tmp_path / "report.html")
 
     return page
 
 
-def with_analysis(results, **changes):
-    return replace(results, analysis=replace(results.analysis, **changes))
-
-
-def named(results, name):
-    """Another tool's results, with `name` wherever a user's words can stand."""
-    settings = deepcopy(results.scorecard.settings)
-    del settings["step"]
-    settings |= {"model": {"name": f"{name} tool"}, "experiment": name, "a_later_key": name}
-    for role in ("source", "target"):
-        settings[role] |= {"layout": "folder", "name": f"{name} {role}", "where": {name: [name]}}
-    traits = ("density", "view", "scanner", "label")
-    results = with_analysis(
-        results,
-        examples=[replace(each, file=f"{name}.dcm") for each in results.analysis.examples],
-        groups=[Group(trait, name, 3, 1, {"ssim": Score(0.5)}) for trait in traits[:3]],
-        cohorts=[Cohort("source", "test", 2, 4, {t: {name: 3, "CC": 1} for t in traits})],
-    )
-    return replace(results, scorecard=Scorecard(settings, results.scorecard.arms))
-
-
 def test_a_run_ends_with_a_page_that_needs_no_other_file(run):
-    page = Page((run / "report.html").read_text(encoding="utf-8"))
+    page = Page.of(run / "report.html")
     links = [each[key] for _, each in page.tags for key in ("src", "href") if key in each]
     assert len(links) > 30
     assert all(link.startswith(("data:", "#")) for link in links)
@@ -92,7 +51,7 @@ def test_the_verdict_comes_first_with_its_values_and_thresholds(results, render)
     limits = Thresholds(min_ssim=0.7)
     verdict = {"style": judge_style(None, limits, 12), **judge_fidelity(scores, {}, limits, 12)}
     text = render(with_analysis(results, verdict=verdict, warnings=["Mind the gap."])).text
-    top = text[: text.index("Scores")]
+    top = text[: text.index("Look closer", text.index("Settings"))]
     for expected in (
         "Phantom results",
         "Style inconclusive",
@@ -112,28 +71,61 @@ def test_each_score_is_explained_and_stands_under_its_arm(results, render):
     for arm, value in zip(arms, (11, 22, 33, 44, 55), strict=True):
         arms[arm]["fd_texture"] = Score(value, value - 1, value + 1)
     text = render(results).text
-    assert "Better Translated Untranslated Histogram matched Physical Real" in text
-    assert "lower 11.00 10.00 to 12.00 22.00 21.00 to 23.00 33.00 32.00 to 34.00 44.00" in text
+    assert "Score Translated Untranslated Histogram matched Physical Real" in text
+    assert "get. 11.00 10.00 to 12.00 22.00 21.00 to 23.00 33.00 32.00 to 34.00 44.00" in text
+    assert "Lower is better. A faithful translation gets about what real images get." in text
     assert f"n/a: {settings['undefined']['cw_ssim']}" in text
     assert settings["encoders"]["texture"]["checksum"] in text
     assert "Phantom results" not in text
 
 
+def showing(results, example, *layers):
+    return replace(with_analysis(results, examples=[example]), pictures=[np.stack(layers)])
+
+
 def test_pictures_are_unscaled_and_differences_have_a_fixed_scale(results, render):
     source = np.full((2, 4), 0.4, np.float32)
-    change = np.array([[0, 0.25, 0.6, -0.25], [0, 0.125, 0, 0]], np.float32)
-    example = Example("added", "a.png", {"added_contrast": 0.6}, mark=(0, 2))
-    shown = with_analysis(results, examples=[example])
-    page = render(replace(shown, pictures=[np.stack([source, source + change])]))
-    attributes, picture = page.picture("Source")
-    assert np.array(picture).tolist() == [[102] * 4] * 2
-    assert (attributes["height"], attributes["width"]) == ("96", "192")
+    change = np.array([[0, 0.5, 0.6, -0.5], [0, 0.125, 0, 0]], np.float32)
+    page = render(showing(results, Example("worst", "a.png", {}), source, source + change))
+    assert np.array(page.picture("Source")[1]).tolist() == [[102] * 4] * 2
     _, difference = page.picture("Difference")
     assert np.array(difference)[0].tolist() == [127, 254, 254, 0]
     unchanged, brighter, _, darker = np.array(difference.convert("RGB"))[0]
     assert (unchanged.min() > 240, brighter.argmax(), darker.argmax()) == (True, 0, 2)
+
+
+def test_a_faint_lesion_is_enlarged_and_its_signal_fills_the_scale(results, render):
+    tissue = np.random.default_rng(0).uniform(0.3, 0.7, (256, 256)).astype(np.float32)
+    lesion = np.zeros_like(tissue)
+    lesion[100, 250] = 0.02
+    example = Example("planted", "a.png", {"lesion_size_px": 2}, mark=(100, 250))
+    page = render(showing(results, example, tissue + lesion, tissue + lesion / 2, tissue, tissue))
+    before, after = (np.array(page.picture(f"Its signal {w}")[1]) for w in ("before", "after"))
+    assert before.shape == (32, 32)
+    assert (before[16, 26], (before != 127).sum()) == (254, 1)
+    assert after[16, 26] == pytest.approx(127 + 127 / 2, abs=1)
     ticks = {each["style"] for tag, each in page.tags if tag == "i"}
-    assert ticks == {"top: 24.0px", "left: 120.0px"}
+    assert ticks == {"top: 51.6%", "left: 82.8%"}
+
+
+def test_what_was_left_out_is_counted_with_its_reason(results, render):
+    counts = [Coverage("Annotated lesions checked", 6, 15, "The rest are too faint.")]
+    text = render(with_analysis(results, coverage=counts)).text
+    assert "Annotated lesions checked 6 of 15 The rest are too faint." in text
+    assert "leaves the histogram baseline next to nothing to do" in text
+
+
+def test_the_command_draws_a_releases_page_and_one_to_share(tmp_path):
+    folder = shutil.copytree(STORED / "finished", tmp_path / "lr=1 (StMary)")
+    main(["report", str(folder)])
+    page = Page.of(folder / "report.html")
+    assert "An earlier version's checks gave this verdict" in page.text
+    assert "lr=1 (StMary)" in page.text
+    assert "data:image/png" in page.html
+    main(["report", str(folder), "report.shareable=true"])
+    assert not re.search("StMary|image/png|CC.png", Page.of(folder / "report.html").html)
+    assert "mammostyle report RUN" in refusal("report")
+    assert "holds no run" in refusal("report", tmp_path)
 
 
 def test_users_text_stays_text(results, render):
@@ -149,8 +141,8 @@ def test_a_shareable_page_has_no_mammogram_and_no_identifier(results, render):
     for secret in ("StMary", *samples, *results.per_image.file, *results.per_image.person):
         assert secret not in page.text
     assert "StMary" not in page.html
-    assert "data:image/png" not in page.html
-    assert [tag for tag, _ in page.tags].count("img") == 2
+    assert not re.search("data:image/(png|jpeg)", page.html)
+    assert [tag for tag, _ in page.tags].count("img") == page.html.count("data:image/svg") > 0
     assert "View: CC 1 (25%)" in page.text
     assert "Scanner: scanner #1 3 (75%)" in page.text
     assert "cyclegan: vdm → cbis" in render(results, shareable=True).text
@@ -173,9 +165,14 @@ def test_unchanged_images_with_no_target_probe_or_gallery(results, render, share
         [],
     )
     text = render(bare, shareable=shareable).text
-    for expected in ("Style was not scored", "higher ∞", "no correlations", "No image has both"):
+    for expected in (
+        "Style was not scored",
+        "∞ all unchanged",
+        "no correlations",
+        "No image has both",
+    ):
         assert expected in text
-    assert "Examples" not in text
+    assert "Whole images" not in text
 
 
 def test_images_too_small_to_register_and_side_studies(results, render):

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from pinned import STORED
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from readers import REPLIES, Network, numbered_study, serving
 
 from mammostyle.datasets.domains import read_domain
@@ -32,18 +32,6 @@ LANDSCAPE, PORTRAIT = {"width": 1024, "height": 768}, {"width": 768, "height": 1
 CODE = {"reader_code": Question("Your code")}
 with_fingers = pytest.mark.skipif("firefox" in BROWSER, reason="only Chromium emulates a pinch")
 expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (path := shutil.which(BROWSER)):
-        pytest.skip(f"install {BROWSER}")
-    with sync_playwright() as playwright:
-        if "firefox" in BROWSER:
-            # This channel drives an ordinary Firefox, and not Playwright's own build.
-            yield playwright.firefox.launch(executable_path=path, channel="moz-firefox")
-        else:
-            yield playwright.chromium.launch(executable_path=path)
 
 
 @pytest.fixture(scope="module")

@@ -29,6 +29,11 @@ VERBS = {
           mammostyle evaluate checkpoint=C data_dir=/moved/data report.shareable=true
           mammostyle evaluate source.root=A translated.root=T target.root=B metrics=basic
           mammostyle evaluate translated.root=T target.root=B trained_on.root=R  unpaired sets""",
+    "report": """\
+        Draw a run's page again, from its saved results.
+
+          mammostyle report RUN
+          mammostyle report RUN report.shareable=true  with no image or identifier""",
     "inspect": """\
         List what will be used or skipped, and draw each image's mask and patch grid.
 

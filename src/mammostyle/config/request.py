@@ -47,6 +47,11 @@ class Request:
             parser.add_argument("--from", dest="saved", type=Path)
         flags = parser.parse_intermixed_args(arguments)
 
+        if verb == "report":  # `report RUN` is short for `report run=RUN`.
+            flags.overrides = [
+                each if "=" in each and not Path(each).is_dir() else f"run={each}"
+                for each in flags.overrides
+            ]
         multirun = flags.multirun or "sweep" in map(key_of, flags.overrides)
         if multirun and (flags.saved or verb != "train"):
             raise UserError("Only `train` sweeps, and it does so from overrides, not with --from.")

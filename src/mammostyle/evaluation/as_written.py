@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import BinaryIO
 
 import numpy as np
@@ -21,7 +22,8 @@ from mammostyle.datasets.record import Record
 from mammostyle.evaluation.fidelity.examination import Case
 from mammostyle.evaluation.fidelity.examiner import Examiner, marked_lesions
 from mammostyle.evaluation.fidelity.tiles import Pair
-from mammostyle.imaging.prepare import Located, locate
+from mammostyle.evaluation.views import View
+from mammostyle.imaging.prepare import Located, Preprocessing, locate
 from mammostyle.inference.trained import TrainedTranslator, image_seed
 from mammostyle.patches.array_file import ArrayFile
 from mammostyle.translator import Origins, Seeds, Translator
@@ -107,7 +109,21 @@ def _discard(file: BinaryIO) -> None:
         file.close()
 
 
-def written_case(trained: TrainedTranslator, record: Record) -> Case:
+@dataclass(frozen=True, eq=False)
+class Written:
+    """One whole translation: the `case` to examine, and the `view` to show."""
+
+    case: Case
+    view: View
+
+
+def real_view(record: Record, settings: Preprocessing) -> View:
+    """A whole mammogram of the target, as it is stored."""
+    image = locate(record.path, settings, side=record.side, spacing_mm=record.spacing_mm)
+    return View(record, torch.from_numpy(image.as_read)[None], torch.from_numpy(image.tissue))
+
+
+def written_case(trained: TrainedTranslator, record: Record) -> Written:
     """A whole mammogram as it is stored, beside what `translate` writes for it."""
     image = locate(
         record.path, trained.image_settings, side=record.side, spacing_mm=record.spacing_mm
@@ -119,4 +135,7 @@ def written_case(trained: TrainedTranslator, record: Record) -> Case:
         for each in (image.as_read, written)
     )
     pair = Pair(source, output, torch.from_numpy(image.tissue))
-    return Examiner().case(record, identity(record), pair, marked_lesions(record, pair))
+    return Written(
+        Examiner().case(record, identity(record), pair, marked_lesions(record, pair)),
+        View(record, torch.from_numpy(np.stack([image.as_read, written])), pair.tissue),
+    )

@@ -1,8 +1,10 @@
 """The whole evaluation of one translator: its arms, their intervals, the lesions and a verdict."""
 
 import hashlib
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from datetime import date
 from functools import partial
 from importlib.metadata import version
 from typing import Any
@@ -11,18 +13,21 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from mammostyle.datasets.record import Record
 from mammostyle.errors import UserError
-from mammostyle.evaluation import breakdown, content, side_studies
+from mammostyle.evaluation import breakdown, content, curves, side_studies, views
 from mammostyle.evaluation.annotated_lesions import measure_annotated
+from mammostyle.evaluation.as_written import Written
 from mammostyle.evaluation.batches import shared
+from mammostyle.evaluation.coverage import coverage
 from mammostyle.evaluation.examples import examples, sights
-from mammostyle.evaluation.fidelity.examination import Case, Examination
+from mammostyle.evaluation.fidelity.examination import Examination
 from mammostyle.evaluation.fidelity.examiner import Examiner, examine_all
 from mammostyle.evaluation.findings import without_passes
 from mammostyle.evaluation.intervals import Estimate, Sample, gap_closed, interval
 from mammostyle.evaluation.judgement import Evidence, judge
 from mammostyle.evaluation.patient_ids import missing_ids, told_apart
-from mammostyle.evaluation.results import Analysis, Cohort, Results
+from mammostyle.evaluation.results import Analysis, Cohort, PatientErrors, Results, Shown
 from mammostyle.evaluation.scorecard import Score, Scorecard
 from mammostyle.evaluation.scoring import Measured, Scorer
 from mammostyle.evaluation.sets.arms import arm_scores
@@ -82,8 +87,12 @@ class Trial:
     """Fits the closed-form baseline. By default it is fitted to the same images as the curve."""
     preprocessing: Preprocessing | None = None
     """How the images were prepared; None for files as they are."""
-    wholes: Sequence[Callable[[], Case]] = ()
+    wholes: Sequence[Callable[[], Written]] = ()
     """The mammograms that the source's patches come from, each with its whole translation."""
+    real_wholes: Sequence[Callable[[], views.View]] = ()
+    """Mammograms of the target, to show beside the first of those."""
+    records: Sequence[Record] = ()
+    """All mammograms that the source's patches were drawn from."""
 
     @property
     def examiner(self) -> Examiner:
@@ -162,7 +171,7 @@ def assess(translator: Translator, trial: Trial, scorer: Scorer, limits: Thresho
     for group in annotated:
         arms["translated"]["annotated_retention_median"] = group.median
         arms["translated"]["annotated_retention_p5"] = group.p5
-    wholes = shared(lambda case: examine_all([case()], device), trial.wholes, "Examining")
+    wholes, viewed = _wholes(translators["translated"], trial, scorer)
     examination = Examination.join([ours.examination, marked, *wholes])
     real = [scorer.looks(each, examiner) for each in (target, trial.real) if each]
     evidence = Evidence(
@@ -178,6 +187,7 @@ def assess(translator: Translator, trial: Trial, scorer: Scorer, limits: Thresho
     undefined = _why_undefined(arms["translated"], reasons)
     samples = _samples(ours, trial, scorer)
     shown = [*examples(translators["translated"], source, ours.table, scorer), *sights(examination)]
+    shown += viewed
     kernels = {f"{distance_names(name)[1]}_between_people": pair for name, pair in samples.items()}
     doubts = missing_ids({"source": source, "target": target, "real": trial.real}, trial.cohorts)
     analysis = Analysis(
@@ -189,6 +199,13 @@ def assess(translator: Translator, trial: Trial, scorer: Scorer, limits: Thresho
         examples=[example for example, _ in shown],
         side_studies=_side_studies(samples) if scorer.settings.side_studies else {},
         warnings=[*trial.warnings, *notes, *_warnings(ours, scorer), *evidence.warnings, *doubts],
+        tone_curve=curves.tone_curve(p for e, p in viewed if e.gallery == "whole" and len(p) > 1),
+        spectra=curves.spectra(translators["translated"], source, target, examiner, scorer.batches),
+        coverage=coverage(
+            trial.records, source, len(wholes), examination.table, ours.table, annotated
+        ),
+        errors=_errors(estimates["translated"], [*frechets, "ssim"], trial),
+        date=date.today().isoformat(),
     )
     scorecard = Scorecard(_settings(trial, scorer, undefined) | described, arms)
     return Results(scorecard, analysis, _identified(ours.table, source), [p for _, p in shown])
@@ -198,6 +215,51 @@ def _told_apart(trial: Trial) -> Trial:
     target = trial.target and told_apart(trial.target, [trial.source], "target")
     real = trial.real and told_apart(trial.real, [trial.source, target], "real")
     return replace(trial, target=target, real=real)
+
+
+def _wholes(
+    translator: Translator, trial: Trial, scorer: Scorer
+) -> tuple[list[Examination], list[Shown]]:
+    """The examinations of the whole images, and pictures of a few, or else of the sets' own."""
+    source, target, examiner = trial.source, trial.target, trial.examiner
+    framing = views.Framing.of(source.records[0], examiner)
+
+    def whole(index: int) -> tuple[Examination, list[Shown]]:
+        written = trial.wholes[index]()
+        pictures = framing.pictures(written.view) if index < views.VIEWS else []
+        return examine_all([written.case], scorer.batches.device), pictures
+
+    def view(images: ImageSet, index: int) -> views.View:
+        seeds = range(index, index + 1)
+        layers = [scorer.batches.read(images, seeds)]
+        if images is source:
+            layers.append(translator(layers[0], seeds=seeds).to(layers[0]))
+        tissue = examiner.tissue(layers[0])[0]
+        return views.View(images.records[index], torch.cat(layers)[:, 0], tissue)
+
+    done = shared(whole, range(len(trial.wholes)), "Examining")
+    others = [each() for each in trial.real_wholes]
+    if not done:
+        people = list(source.people)
+        firsts = [people.index(each) for each in list(dict.fromkeys(people))[: views.VIEWS]]
+        others = [view(source, index) for index in firsts]
+        if target:
+            chosen = views.counterparts([each.record for each in others], target.records)
+            others += [view(target, index) for index in chosen]
+    pictures = [*(each for _, each in done), *map(framing.pictures, others)]
+    return [each for each, _ in done], views.arranged(pictures, stretch=bool(done))
+
+
+def _errors(
+    estimates: Mapping[str, Estimate], names: Sequence[str], trial: Trial
+) -> dict[str, PatientErrors]:
+    people = dict.fromkeys([*trial.source.people, *(trial.target.people if trial.target else ())])
+    numbers = {person: str(number) for number, person in enumerate(people)}
+    return {
+        name: PatientErrors({numbers[p]: s for p, s in each.contributions.items()}, each.freedom)
+        for name in names
+        if math.isfinite((each := estimates[name]).standard_error)
+    }
 
 
 def _add_gaps(estimates: Estimates, frechets: Sequence[str]) -> dict[str, str]:

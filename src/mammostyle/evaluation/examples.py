@@ -6,18 +6,15 @@ from typing import cast
 import numpy as np
 import pandas as pd
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from mammostyle.evaluation.fidelity.examination import Examination
 from mammostyle.evaluation.lesions import plant
-from mammostyle.evaluation.results import Example, Gallery
+from mammostyle.evaluation.results import Example, Gallery, Shown
 from mammostyle.evaluation.scoring import Scorer
 from mammostyle.metrics import register
 from mammostyle.patches.image_set import ImageSet
 from mammostyle.translator import Translator
-
-Shown = tuple[Example, NDArray[np.float32]]
 
 PER_GALLERY = 4
 _LARGEST_SIDE = 512
@@ -44,9 +41,10 @@ def examples(
         for index in rank.dropna().nsmallest(PER_GALLERY).index:
             seeds = range(index, index + 1)
             before = scorer.batches.read(source, seeds)
-            if gallery == "planted":
-                before = plant(before, seeds).images
             pictures = [before, translator(before, seeds=seeds)]
+            if gallery == "planted":
+                planted = plant(before, seeds).images
+                pictures = [planted, translator(planted, seeds=seeds), *pictures]
             if gallery == "shifted":
                 how = scorer.settings.registration
                 found = register(*pictures, resampling=how.resampling, crop=how.crop)

@@ -16,7 +16,7 @@ from mammostyle.evaluation.findings import Finding, Outcome, worst
 from mammostyle.evaluation.scorecard import Score, Scorecard
 from mammostyle.settings import parse
 
-FORMAT = 1
+FORMAT = 2
 TEXT_COLUMNS = ("file", "person", "view", "density", "scanner", "label", "lesion_kind")
 _NEIGHBOUR_COLUMNS = ("nearest_file", "twin_file")
 
@@ -30,7 +30,13 @@ Gallery = Literal[
     "added",
     "nearest",
     "twins",
+    "whole",
+    "dense",
+    "fat",
+    "skin",
 ]
+Curves = dict[str, list[float]]
+"""Equally long lists by name. The first is the horizontal axis."""
 
 
 @dataclass(frozen=True)
@@ -80,6 +86,30 @@ class Example:
     """The row and column of the lesion or spot, in the pictures."""
     neighbour: str | None = None
     """In the galleries of a set: the file of the second picture, and an identifier too."""
+    is_real: bool = False
+    """Whether it is a real image of the target, rather than a source with its translation."""
+
+
+Shown = tuple[Example, NDArray[np.float32]]
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """How many of some things a check reached, and why not all."""
+
+    subject: str
+    checked: int
+    total: int
+    reason: str
+
+
+@dataclass(frozen=True)
+class PatientErrors:
+    """Each patient's share of a score's error, by which two runs on the same images are paired."""
+
+    shares: dict[str, float]
+    """By the patient's number in order of appearance, in the source and then the target."""
+    freedom: float
 
 
 @dataclass(frozen=True)
@@ -98,6 +128,13 @@ class Analysis:
     warnings: list[str] = field(default_factory=list)
     target_moments: dict[str, list[float]] = field(default_factory=dict)
     """Of each target image, if a set was scored without a source."""
+    tone_curve: Curves = field(default_factory=dict)
+    spectra: Curves = field(default_factory=dict)
+    coverage: list[Coverage] = field(default_factory=list)
+    errors: dict[str, PatientErrors] = field(default_factory=dict)
+    """Of the translated arm's Fréchet distances and SSIM, if there are enough patients."""
+    date: str | None = None
+    """The day of scoring. Format 1 has none of these five."""
 
     @property
     def outcome(self) -> Outcome:
@@ -115,7 +152,8 @@ class Results:
     """A row for each image of the translated arm."""
     pictures: list[NDArray[np.float32]]
     """`[K, H, W]` for each example: source and translation. A third is that registered, if
-    `shifted`, and otherwise what the fitted change of scanner predicts."""
+    `shifted`; the source under the tone curve, or −1 outside tissue, if `whole`; and otherwise what
+    the fitted change of scanner predicts. `planted` adds both again without the lesion."""
 
     def save(self, folder: Path) -> None:
         """`scores.json` comes last, so that it marks a complete evaluation."""

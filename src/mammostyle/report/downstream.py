@@ -4,18 +4,18 @@ import math
 from collections.abc import Iterator
 from pathlib import Path
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 from rich.box import SIMPLE_HEAD
 from rich.table import Table
 from rich.text import Text
 
-from mammostyle.atomic import atomic_path, write_text
+from mammostyle.atomic import atomic_path
 from mammostyle.datasets.patients import HOW_TO_SUPPLY_IDS
 from mammostyle.datasets.spreadsheet import write_csv
 from mammostyle.evaluation.downstream.advice import DECISIVE, WORTHWHILE
 from mammostyle.evaluation.downstream.results import DownstreamResults
 from mammostyle.evaluation.scorecard import Score
+from mammostyle.report import rendering
 from mammostyle.report.figures import BLUE, tidy
 from mammostyle.report.saved_settings import flat_settings, printable, spelled, task_name
 
@@ -153,27 +153,20 @@ def write_plot(results: DownstreamResults, path: Path) -> None:
 
 def write_page(results: DownstreamResults, path: Path) -> None:
     """One page that opens offline. It holds no image, and names no file or patient."""
-    environment = Environment(
-        loader=PackageLoader("mammostyle.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
     gains = [arm.gain_in(measure) for arm in results.arms.values() for measure in DECISIVE]
     ends = [0.0, *(end or 0 for gain in gains if gain for end in (gain.low, gain.value, gain.high))]
     least, most = min(ends) - 0.01, max(ends) + 0.01
-    page = environment.get_template("downstream.html").render(
-        results=results,
-        title=_title(results),
-        scope=_scope(results),
-        conclusion=conclusion(results),
-        measures=_MEASURES,
-        describe=_describe,
-        percent=lambda gain: f"{(gain - least) / (most - least):.1%}",
-        listing={k: printable(spelled(v)) for k, v in flat_settings(results.settings).items()},
-    )
-    write_text(path, page)
+    parts = {
+        "results": results,
+        "title": _title(results),
+        "scope": _scope(results),
+        "conclusion": conclusion(results),
+        "measures": _MEASURES,
+        "describe": _describe,
+        "percent": lambda gain: f"{(gain - least) / (most - least):.1%}",
+        "listing": {k: printable(spelled(v)) for k, v in flat_settings(results.settings).items()},
+    }
+    rendering.write_page("downstream.html", parts, path)
 
 
 def _describe(arm: str) -> tuple[str, str]:

@@ -1,108 +1,181 @@
-"""Sources, translations and their differences, pixel for pixel."""
+"""The report's rows of pictures: whole images, crops, and the worst places enlarged."""
 
-import base64
-import io
-from dataclasses import dataclass
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from itertools import zip_longest
 
 import numpy as np
-from matplotlib import colormaps
-from numpy.typing import NDArray
-from PIL import Image
+from scipy.ndimage import gaussian_filter
 
-from mammostyle.evaluation.results import Example, Results
+from mammostyle.evaluation.results import Example, Shown
 from mammostyle.report.glossary import number
+from mammostyle.report.pictures import Panel, Pixels, Strip, grey, signed
 
-DIFFERENCE_LIMIT = 0.25
-"""The same in every report, so that a faint difference looks faint."""
+# The same in every report, so that a faint difference looks faint.
+DIFFERENCE_LIMIT, BEYOND_TONE_LIMIT = 0.5, 0.1
 
-_MAGNIFIED_SIDE = 192
+_CROPS = {"dense": "Dense tissue", "fat": "Fat", "skin": "Skin line"}
+_ROWS = {"planted": 3, "annotated": 3, "unexplained": 3, "added": 3, "worst": 2, "shifted": 2}
+_PATCH_PX, _SPOT_PX, _LEAST_PX = 256, 64, 32
+_FAINTEST, _AIR = 0.01, 0.03
 _LABELS = {
-    "ssim": "SSIM",
-    "psnr": "PSNR",
-    "shift_rows": "shift down (px)",
-    "shift_columns": "right (px)",
-    "ssim_cropped": "SSIM before",
-    "ssim_registered": "SSIM registered",
-    "lesion_size_px": "width (px)",
-    "lesion_contrast": "contrast",
-    "lesion_retention": "contrast kept",
-    "added_contrast": "added contrast",
-    "lesion_gain": "of what the scanner predicts",
-    "annotated_gain": "of what the scanner predicts",
-    "annotated_distortion": "change of shape",
-    "unexplained_structure": "unexplained",
+    "ssim": "SSIM {}",
+    "psnr": "PSNR {}",
+    "shift_rows": "{} px down",
+    "shift_columns": "{} px to the right",
+    "ssim_cropped": "SSIM {} before",
+    "ssim_registered": "{} registered",
+    "lesion_size_px": "{} px wide",
+    "lesion_contrast": "planted at a contrast of {}",
+    "lesion_retention": "keeps {} of its contrast",
+    "added_contrast": "added contrast {}",
+    "lesion_gain": "{} times what the scanner predicts",
+    "annotated_gain": "contrast {} times what the scanner predicts",
+    "annotated_distortion": "change of shape {}",
+    "unexplained_structure": "unexplained structure {}",
 }
 
 
-@dataclass(frozen=True)
-class Strip:
-    """One example's pictures. Lengths are in the page's pixels."""
+def galleries(examples: Iterable[Shown]) -> dict[str, list[Strip]]:
+    """The strips by gallery.
 
-    panels: dict[str, str]
-    """The URI of each picture, by its caption."""
-    height: int
-    width: int
-    zoom: int
-    mark: tuple[float, float] | None
-    scores: str
-    file: str
-
-
-def galleries(results: Results) -> dict[str, list[Strip]]:
-    """The strips of pictures, by gallery."""
-    found: dict[str, list[Strip]] = {}
-    for example, pictures in zip(results.analysis.examples, results.pictures, strict=True):
-        found.setdefault(example.gallery, []).append(_strip(example, pictures))
-    return found
-
-
-def colour_bar() -> str:
-    """The colour scale of the difference pictures, as a data URI."""
-    return _difference(np.linspace(-1, 1, 255, dtype=np.float32)[None] * DIFFERENCE_LIMIT)
-
-
-def _strip(example: Example, pictures: NDArray[np.float32]) -> Strip:
-    source, translation, *more = pictures
-    panels = {
-        "Source": grey_uri(source),
-        "Translation": grey_uri(translation),
-        "Difference": _difference(translation - source),
+    `headline` is the first whole image, and `crops` gathers dense tissue, fat and the skin line.
+    """
+    ours: dict[str, list[Shown]] = defaultdict(list)
+    real: dict[str, list[Shown]] = defaultdict(list)
+    for shown in examples:
+        (real if shown[0].is_real else ours)[shown[0].gallery].append(shown)
+    wholes = ours["whole"] or ours["typical"][:3]  # Format 1 has no whole image.
+    pairs = list(zip_longest(wholes, real["whole"][: len(wholes)]))
+    found = {
+        "headline": [_headline(*pair) for pair in pairs[:1]],
+        "whole": [_whole(*pair) for pair in pairs],
+        "crops": [_crop(ours[name][0], real[name][:1]) for name in _CROPS if ours[name]],
     }
-    for third in more:
-        if example.gallery == "shifted":
-            panels |= {"Registered": grey_uri(third), "Its difference": _difference(third - source)}
-        else:
-            left = _difference(translation - third)
-            panels |= {"What a scanner would give": grey_uri(third), "Unexplained": left}
-    height, width = source.shape
-    zoom = max(1, _MAGNIFIED_SIDE // max(height, width))
-    mark = example.mark and ((example.mark[0] + 0.5) * zoom, (example.mark[1] + 0.5) * zoom)
-    scores = ", ".join(_score(name, value) for name, value in example.scores.items())
-    return Strip(panels, height * zoom, width * zoom, zoom, mark, scores, example.file)
+    draw: dict[str, Callable[[Example, Pixels], Strip]] = {
+        "planted": _lesion,
+        "annotated": _lesion,
+        "unexplained": _unexplained,
+        "added": _lesion,
+        "worst": _patch,
+        "shifted": _patch,
+    }
+    return found | {
+        name: [row(*s) for s in ours[name][: _ROWS[name]]] for name, row in draw.items()
+    }
 
 
-def _score(name: str, value: float | None) -> str:
-    missing = "∞" if name == "psnr" else number(None)
-    return f"{_LABELS.get(name, name)} {missing if value is None else format(value, '.3g')}"
+def without_air(captions: Sequence[str], layers: Pixels, lit: Pixels) -> list[Panel]:
+    """Each of `layers`, `[K, H, W]`, but for the columns at either side in which `lit` is dark."""
+    columns = np.flatnonzero((lit > _AIR).mean(axis=0) > _AIR)
+    if len(columns):
+        margin = round(_AIR * lit.shape[1]) + 1
+        layers = layers[..., max(0, columns[0] - margin) : columns[-1] + margin + 1]
+    exact = max(lit.shape) <= _PATCH_PX
+    return [grey(*each, exact=exact) for each in zip(captions, layers, strict=True)]
 
 
-def grey_uri(pixels: NDArray[np.float32]) -> str:
-    """`[H, W]` in [0, 1] as the data URI of an 8-bit picture."""
-    return _uri(Image.fromarray(_levels(pixels, 255)))
+def _headline(shown: Shown, real: Shown | None) -> Strip:
+    layers = shown[1]
+    panels = without_air(("Source", "Translation"), layers[:2], layers[1:].max(axis=0))
+    return Strip(panels + (without_air(["Real target"], real[1], real[1][0]) if real else []))
 
 
-def _difference(change: NDArray[np.float32]) -> str:
-    # An odd number of colours, so that no change has one of its own.
-    image = Image.fromarray(_levels(0.5 + change / (2 * DIFFERENCE_LIMIT), 254))
-    image.putpalette(colormaps["RdBu_r"](np.linspace(0, 1, 255), bytes=True)[:, :3].tobytes())
-    return _uri(image)
+def _whole(shown: Shown, real: Shown | None) -> Strip:
+    example, (source, translation, *toned) = shown
+    exact = max(source.shape) <= _PATCH_PX
+    panels = [grey("Source", source, exact=exact), grey("Translation", translation, exact=exact)]
+    if real:
+        panels.append(grey("Real target", real[1][0], exact=exact))
+    change, tissue = translation - source, toned[0] >= 0 if toned else True
+    panels.append(signed("Difference", change * tissue, DIFFERENCE_LIMIT, exact=exact))
+    for curve in toned:
+        left = (translation - curve) * tissue
+        panels.append(signed("Beyond the tone curve", left, BEYOND_TONE_LIMIT, exact=exact))
+    return Strip(panels, files=[example.file, *([real[0].file] if real else [])])
 
 
-def _levels(pixels: NDArray[np.floating], top: int) -> NDArray[np.uint8]:
-    return np.asarray(np.rint(pixels.clip(0, 1) * top), dtype=np.uint8)
+def _crop(shown: Shown, real: Sequence[Shown]) -> Strip:
+    example, pictures = shown
+    crops = _windowed([*pictures, *(each[0] for _, each in real)])
+    panels = [
+        grey(caption, crop, detail=f"{len(crop)} px")
+        for caption, crop in zip(("Source", "Translation", "Real target"), crops, strict=False)
+    ]
+    return Strip(panels, _CROPS[example.gallery])
 
 
-def _uri(image: Image.Image) -> str:
-    file = io.BytesIO()
-    image.save(file, format="png")
-    return f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"
+def _lesion(example: Example, pictures: Pixels) -> Strip:
+    size = example.scores.get("lesion_size_px")
+    side = len(pictures[0]) if example.gallery == "annotated" else _SPOT_PX
+    layers, mark = _around(pictures, example.mark, max(_LEAST_PX, 3 * int(size)) if size else side)
+    if len(layers) == 4:  # The same tissue without the lesion is known.
+        signals = list(layers[:2] - layers[2:])
+    else:
+        coarse = 3 if example.gallery == "added" else min(layers.shape[1:]) / 6
+        fine = 1.5 if example.gallery == "annotated" else 0.5
+        signals = [gaussian_filter(each, fine) - gaussian_filter(each, coarse) for each in layers]
+    limit = _limit(signals)
+    captions = ("Its signal before", "Its signal after", "As a scanner would leave it")
+    panels = [
+        *map(grey, ("Before", "After"), _windowed(list(layers[:2]))),
+        *(signed(caption, each, limit) for caption, each in zip(captions, signals, strict=False)),
+    ]
+    return Strip(panels, _scores(example), [example.file], mark)
+
+
+def _unexplained(example: Example, pictures: Pixels) -> Strip:
+    layers, mark = _around(pictures, example.mark, _SPOT_PX)
+    left = layers[1] - layers[2]
+    panels = [
+        *map(grey, ("Before", "After", "As a scanner would leave it"), _windowed(list(layers))),
+        signed("Unexplained", left, _limit([left])),
+    ]
+    return Strip(panels, _scores(example), [example.file], mark)
+
+
+def _patch(example: Example, pictures: Pixels) -> Strip:
+    (source, translation, *registered), _ = _around(pictures, None, _PATCH_PX)
+    panels = [
+        grey("Source", source),
+        grey("Translation", translation),
+        signed("Difference", translation - source, DIFFERENCE_LIMIT),
+        *(signed("Once registered", each - source, DIFFERENCE_LIMIT) for each in registered),
+    ]
+    return Strip(panels, _scores(example), [example.file])
+
+
+def _around(
+    pictures: Pixels, mark: tuple[int, int] | None, side: int
+) -> tuple[Pixels, tuple[float, float] | None]:
+    """At most `side` pixels about `mark` or the centre, and where the mark then lies."""
+    sides = np.array(pictures.shape[1:])
+    centre, shape = np.array(mark or sides // 2), np.minimum(sides, side)
+    top, left = corner = np.clip(centre - shape // 2, 0, sides - shape)
+    down, across = (100 * (centre - corner + 0.5) / shape).round(1).tolist()
+    return pictures[:, top : top + shape[0], left : left + shape[1]], mark and (down, across)
+
+
+def _windowed(crops: Sequence[Pixels]) -> list[Pixels]:
+    """All at the one contrast that the widest of them allows, each about its own grey."""
+    ends = np.array([np.percentile(each, [0.2, 99.8]) for each in crops])
+    width = max(1.1 * float(np.ptp(ends, axis=1).max()), _FAINTEST)
+    blacks = np.maximum(ends.mean(axis=1) - width / 2, 0).tolist()
+    return [(each - black) / np.float32(width) for each, black in zip(crops, blacks, strict=True)]
+
+
+def _limit(signals: Sequence[Pixels]) -> float:
+    """The strongest signal, rounded up to the two digits that the caption shows."""
+    peak = max(_FAINTEST, *(float(np.nan_to_num(np.abs(each)).max()) for each in signals))
+    step = 10.0 ** (math.floor(math.log10(peak)) - 1)
+    return math.ceil(round(peak / step, 3)) * step
+
+
+def _scores(example: Example) -> str:
+    def written(name: str, value: float | None) -> str:
+        missing = "∞" if name == "psnr" else number(None)
+        return _LABELS[name].format(missing if value is None else format(value, ".3g"))
+
+    text = ", ".join(written(*each) for each in example.scores.items() if each[0] in _LABELS)
+    return text[:1].upper() + text[1:]

@@ -17,73 +17,103 @@ SET_ARMS = {"translated": "Scored", "real": "Real", "target": "Target"}
 
 @dataclass(frozen=True)
 class Term:
-    """A score's label, its meaning, and which way is better."""
+    """A score's label, its meaning, which way is better, and what a faithful translation gets."""
 
     label: str
     meaning: str = ""
     better: str = ""
+    faithful: str = ""
 
+    @property
+    def direction(self) -> str:
+        """Such as `Lower is better.`; empty if neither way is."""
+        return f"{self.better.capitalize()} is better." if self.better else ""
 
-CONTENT = {
-    "ssim": Term("SSIM", "Local brightness, contrast and structure; hurt by shifts", "higher"),
-    "psnr": Term("PSNR", "Pixel error in dB; the mean leaves out unchanged images", "higher"),
-    "mse": Term("MSE", "Mean squared pixel error", "lower"),
-    "fsim": Term("FSIM", "Edges and phase; blind to inversion", "higher"),
-    "cw_ssim": Term("CW-SSIM", "Coarse structure; forgives shifts, blur and inversion", "higher"),
-    "cw_ssim_fine": Term("CW-SSIM, fine", "The same at a scale that sees blur", "higher"),
-    "cw_ssim_1d": Term("CW-SSIM, 1-D", "pyssim's index, for comparing with its users", "higher"),
-    "dists": Term("DISTS", "Structure and texture in VGG16's features", "lower"),
-    "polarity": Term("Polarity", "Correlation with the source; negative if inverted", "higher"),
-    "inverted_share": Term("Inverted images", "Share with negative polarity", "lower"),
-    "identical_share": Term("Unchanged images", "Share that equal their source"),
-    "dense_fraction": Term("Dense fraction", "Share of tissue in an image's brighter class"),
-    "dense_fraction_change": Term("Change in dense fraction", "After less before", "nearer 0"),
-}
-LESIONS = {
-    "lesion_retention_median": Term(
-        "Lesion retention, median", "Share of a planted lesion's contrast that is kept", "nearer 1"
-    ),
-    "lesion_retention_p5": Term(
-        "Lesion retention, 5th percentile", "One lesion in twenty keeps less", "nearer 1"
-    ),
-    "annotated_retention_median": Term(
-        "Annotated retention, median", "The same for the lesions marked in the data", "nearer 1"
-    ),
-    "annotated_retention_p5": Term(
-        "Annotated retention, 5th percentile", "One of those in twenty keeps less", "nearer 1"
-    ),
-    "added_spot_share": Term(
-        "Added spots", "Share of images with an added or amplified bright spot", "lower"
-    ),
-}
-APPEARANCE = {
-    **{
-        f"{trait}_ratio": Term(label, f"{meaning}, as a multiple of the target's", "nearer 1")
-        for trait, label, meaning in (
-            ("grain", "Grain", "The finest detail"),
-            ("fine_detail", "Fine detail", "Detail of about 2 px"),
-            ("coarse_detail", "Coarse detail", "Detail of about 4 px"),
-            ("contrast", "Contrast", "The tissue's larger structures"),
+    @property
+    def explanation(self) -> str:
+        """All but the label, in sentences."""
+        faithful = self.faithful and f"A faithful translation gets {self.faithful}."
+        return " ".join(
+            filter(None, (self.meaning and f"{self.meaning}.", self.direction, faithful))
         )
-    },
-    "brightness_gap": Term("Brightness", "The tissue's mean less the target's", "nearer 0"),
+
+
+_BELOW_1 = "less than 1, the more so the more the scanners differ"
+_ABOVE_0 = "more than 0, the more so the more the scanners differ"
+_FINITE = "less, the more the scanners differ"
+_AS_THE_SCANNER = "less than 1 on a softer scanner, and more on a sharper one"
+_AS_REAL = "about what real images get"
+_GRAIN = "about 3, from grain"
+
+
+def _terms(better: str, faithful: str, **named: tuple[str, str]) -> dict[str, Term]:
+    return {name: Term(*words, better, faithful) for name, words in named.items()}
+
+
+APPEARANCE = {
+    **_terms(
+        "nearer 1",
+        "about 1",
+        grain_ratio=("Grain", "The finest detail, as a multiple of the target's"),
+        fine_detail_ratio=("Fine detail", "Detail of about 2 px, as a multiple of the target's"),
+        coarse_detail_ratio=(
+            "Coarse detail",
+            "Detail of about 4 px, as a multiple of the target's",
+        ),
+        contrast_ratio=("Contrast", "Larger structures, as a multiple of the target's"),
+    ),
+    "brightness_gap": Term(
+        "Brightness", "The tissue's mean less the target's", "nearer 0", "about 0"
+    ),
 }
 FIDELITY = {
-    "unexplained_structure": Term(
-        "Unexplained structure", "The largest in 9 of 10 patients; grain gives about 3", "lower"
+    **_terms(
+        "lower",
+        _GRAIN,
+        unexplained_structure=(
+            "Unexplained structure",
+            "The largest change that no scanner makes, which 9 in 10 patients stay within",
+        ),
     ),
-    "unexplained_structure_max": Term("Unexplained structure, worst", "Anywhere", "lower"),
-    "invented_texture": Term("Invented texture", "As a share of the tissue's own", "lower"),
-    "periodic_peak": Term("Periodic pattern", "Its strength; chance gives about 1", "lower"),
-    "detail_kept": Term("Detail kept", "Share of fine detail that is the source's", "higher"),
-    "clipped_share": Term("Clipped tissue", "Share that became flat white or black", "lower"),
-    "polarity_min": Term("Polarity, worst", "Negative where tissue is inverted", "higher"),
+    "unexplained_structure_max": Term(
+        "Unexplained structure, worst", "The largest anywhere", "lower", "under 10"
+    ),
+    "invented_texture": Term(
+        "Invented texture", "As a share of the tissue's own", "lower", "under 0.08"
+    ),
+    "periodic_peak": Term(
+        "Periodic pattern", "The strength of any added grid or stripes", "lower", "about 1"
+    ),
+    "detail_kept": Term(
+        "Detail kept",
+        "Share of fine detail that is the source's",
+        "higher",
+        "near 1, or less where grain is added",
+    ),
+    "clipped_share": Term(
+        "Clipped tissue", "Share that became flat white or black", "lower", "about 0"
+    ),
+    "polarity_min": Term(
+        "Polarity, worst", "Negative where tissue is inverted", "higher", "more than 0"
+    ),
+    "local_shift_px": Term(
+        "Local shift", "Pixels of movement that 9 in 10 patients stay within", "lower", "about 0"
+    ),
 }
-LESIONS |= {
-    "unexplained_spot": Term("Unexplained bright spot", "The largest in 9 of 10 patients", "lower"),
-    "unexplained_spot_max": Term("Unexplained bright spot, worst", "Anywhere", "lower"),
+LESIONS = {
+    "unexplained_spot": Term(
+        "Unexplained bright spot",
+        "The largest added or erased spot, which 9 in 10 patients stay within",
+        "lower",
+        _GRAIN,
+    ),
+    "unexplained_spot_max": Term(
+        "Unexplained bright spot, worst", "The largest anywhere", "lower", "under 10"
+    ),
     **{
-        name: Term(label, "Contrast over what the change of scanner predicts", "nearer 1")
+        name: Term(
+            label, "Contrast over what the change of scanner predicts", "nearer 1", "about 1"
+        )
         for name, label in (
             ("planted_gain_calcifications", "Planted specks, median"),
             ("planted_gain_mass", "Planted masses, median"),
@@ -96,23 +126,79 @@ LESIONS |= {
             ("annotated_gain_high", "Annotated lesions, high end"),
         )
     },
-    "annotated_distortion": Term("Annotated lesions' shape", "Its change, at worst", "lower"),
-    "speck_visibility": Term("Specks on the new scanner", "Contrast that the change itself leaves"),
-    "mass_visibility": Term("Masses on the new scanner", "Contrast that the change itself leaves"),
+    "annotated_distortion": Term(
+        "Annotated lesions' shape", "Its change, at worst", "lower", "under 0.25"
+    ),
+    **_terms(
+        "",
+        _AS_THE_SCANNER,
+        speck_visibility=("Specks on the new scanner", "Contrast that the change itself leaves"),
+        mass_visibility=("Masses on the new scanner", "Contrast that the change itself leaves"),
+    ),
+}
+CONTENT = {
+    "ssim": Term(
+        "SSIM", "Local brightness, contrast and structure; hurt by shifts", "higher", _BELOW_1
+    ),
+    "psnr": Term("PSNR", "Pixel error in dB, without unchanged images", "higher", _FINITE),
+    "mse": Term("MSE", "Mean squared pixel error", "lower", _ABOVE_0),
+    **_terms(
+        "higher",
+        "less than 1",
+        fsim=("FSIM", "Edges and phase; blind to inversion"),
+        cw_ssim=("CW-SSIM", "Coarse structure; forgives shifts, blur and inversion"),
+        cw_ssim_fine=("CW-SSIM, fine", "The same at a scale that sees blur"),
+        cw_ssim_1d=("CW-SSIM, 1-D", "pyssim's index, for comparing with its users"),
+    ),
+    "dists": Term("DISTS", "Structure and texture in VGG16's features", "lower", "more than 0"),
+    "polarity": Term(
+        "Polarity", "Correlation with the source; negative if inverted", "higher", "near 1"
+    ),
+    "inverted_share": Term("Inverted images", "Share with negative polarity", "lower", "0"),
+    "identical_share": Term("Unchanged images", "Share that equal their source", "", "0"),
+    "dense_fraction": Term(
+        "Dense fraction", "Share of tissue in an image's brighter class", "", "about the source's"
+    ),
+    "dense_fraction_change": Term(
+        "Change in dense fraction", "After less before", "nearer 0", "near 0"
+    ),
+}
+RETENTION = {
+    **_terms(
+        "nearer 1",
+        _AS_THE_SCANNER,
+        lesion_retention_median=("Lesion retention, median", "A planted lesion's contrast kept"),
+        lesion_retention_p5=("Lesion retention, 5th percentile", "One in twenty keeps less"),
+        annotated_retention_median=("Annotated retention, median", "The same for marked lesions"),
+        annotated_retention_p5=("Annotated retention, 5th percentile", "One in twenty keeps less"),
+    ),
+    "added_spot_share": Term(
+        "Added spots",
+        "Share of images with an added or amplified bright spot",
+        "lower",
+        "0, or more on a sharper scanner",
+    ),
 }
 REGISTRATION = {
-    "local_shift_px": Term("Local shift", "The largest in 9 of 10 patients, in pixels", "lower"),
-    "shift_px": Term("Shift", "Median distance that the tissue moved, in pixels", "lower"),
-    "shift_px_p95": Term("Shift, 95th percentile", "One image in twenty moved more", "lower"),
-    "ssim_cropped": Term("SSIM before", "Without the border, not yet registered", "higher"),
-    "ssim_registered": Term("SSIM registered", "With the shift undone", "higher"),
-    "ssim_registered_p5": Term(
-        "SSIM registered, 5th percentile", "One in twenty is worse", "higher"
+    **_terms(
+        "lower",
+        "about 0",
+        shift_px=("Shift", "Median distance that the tissue moved, in pixels"),
+        shift_px_p95=("Shift, 95th percentile", "One image in twenty moved more"),
     ),
-    "psnr_cropped": Term("PSNR before", "Without the border, not yet registered", "higher"),
-    "psnr_registered": Term("PSNR registered", "With the shift undone", "higher"),
+    **_terms(
+        "higher",
+        "the same before and after",
+        ssim_cropped=("SSIM before", "Without the border, not yet registered"),
+        ssim_registered=("SSIM registered", "With the shift undone"),
+        psnr_cropped=("PSNR before", "Without the border, not yet registered"),
+        psnr_registered=("PSNR registered", "With the shift undone"),
+    ),
+    "ssim_registered_p5": Term(
+        "SSIM registered, 5th percentile", "One in twenty is worse", "higher", "less than 1"
+    ),
     "sharpness_kept": Term(
-        "Sharpness kept", "What registering leaves of it; blur can flatter SSIM", "nearer 1"
+        "Sharpness kept", "What registering leaves of it; blur can flatter SSIM", "nearer 1", "1"
     ),
 }
 
@@ -126,25 +212,37 @@ def style_terms(encoders: Iterable[str]) -> dict[str, Term]:
         if encoder == "inception":
             frechet, kernel = "FID", "KID"
         terms |= {
-            fd: Term(frechet, "Between Gaussians of the features; small sets inflate it", "lower"),
-            f"gap_closed_{fd}": Term(
-                f"Gap closed ({encoder})", "0 is as untranslated, and 1 as real images", "higher"
+            fd: Term(
+                frechet,
+                "How unlike the target an encoder finds the images; small sets inflate it",
+                "lower",
+                _AS_REAL,
             ),
-            kd: Term(kernel, "Mean over random subsets; can be negative", "lower"),
+            f"gap_closed_{fd}": Term(
+                f"Gap closed ({encoder})",
+                "0 is as untranslated, and 1 as real images",
+                "higher",
+                "about 1",
+            ),
+            kd: Term(kernel, "Mean over random subsets; can be negative", "lower", _AS_REAL),
             f"{kd}_std": Term(f"{kernel}, deviation", "Between those subsets; no standard error"),
-            f"{kd}_all_pairs": Term(f"{kernel}, all pairs", "From both whole sets", "lower"),
+            f"{kd}_all_pairs": Term(
+                f"{kernel}, all pairs", "From both whole sets", "lower", _AS_REAL
+            ),
             f"{kd}_between_people": Term(
-                f"{kernel}, between people", "Without pairs from one person", "lower"
+                f"{kernel}, between people", "Without pairs from one person", "lower", "about 0"
             ),
         }
         if encoder == "clip":
-            terms["clip_mmd"] = Term("CLIP-MMD", "Gaussian kernel on CLIP's embeddings", "lower")
+            meaning = "Gaussian kernel on CLIP's embeddings"
+            terms["clip_mmd"] = Term("CLIP-MMD", meaning, "lower", _AS_REAL)
     return terms
 
 
 def all_terms(encoders: Iterable[str]) -> dict[str, Term]:
     """The terms of style, content, lesions and registration, by score name."""
-    return style_terms(encoders) | APPEARANCE | FIDELITY | CONTENT | LESIONS | REGISTRATION
+    fidelity = FIDELITY | LESIONS | CONTENT | RETENTION | REGISTRATION
+    return style_terms(encoders) | APPEARANCE | fidelity
 
 
 def number(value: float | None, digits: int = 4) -> str:

@@ -1,7 +1,6 @@
 """What the page of a set without a source shows."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,22 +11,10 @@ from mammostyle.evaluation.results import Results
 from mammostyle.evaluation.sets.neighbours import LARGE_PICTURES
 from mammostyle.metrics.moments import MOMENTS
 from mammostyle.report import figures, glossary, set_glossary, tables
-from mammostyle.report.galleries import grey_uri
+from mammostyle.report.pictures import Strip, grey
 from mammostyle.report.saved_settings import domain_name
 
-_LARGE_SIDE, _SMALL_SIDE = 192, 96
 _MOST_BINS = 30
-
-
-@dataclass(frozen=True)
-class Pair:
-    """An image beside its neighbour. Lengths are in the page's pixels."""
-
-    uris: Sequence[str]
-    files: Sequence[str]
-    height: int
-    width: int
-    likeness: float
 
 
 def page_parts(results: Results) -> dict[str, Any]:
@@ -40,13 +27,13 @@ def page_parts(results: Results) -> dict[str, Any]:
         "Moments": set_glossary.MOMENT_SCORES,
         "Copies": set_glossary.COPIES,
     }
-    nearest = _pairs(results, "nearest")
+    nearest = _pairs(results, "nearest", "Nearest real", "copy")
     return {
         "target": domain_name(card.settings, "target") if "name" in card.settings["target"] else "",
         "arms": {topic: tables.arm_table(topic, terms, card) for topic, terms in topics.items()},
         "closest": nearest[:LARGE_PICTURES],
         "further": nearest[LARGE_PICTURES:],
-        "twins": _pairs(results, "twins"),
+        "twins": _pairs(results, "twins", "Another of the set", "twin"),
         "moments": moment_plots(results.per_image, results.analysis.target_moments),
     }
 
@@ -74,14 +61,14 @@ def moment_plots(ours: pd.DataFrame, target: Mapping[str, Sequence[float]]) -> s
     return figures.svg_uri(figure)
 
 
-def _pairs(results: Results, gallery: str) -> list[Pair]:
-    found: list[Pair] = []
+def _pairs(results: Results, gallery: str, neighbour: str, fault: str) -> list[Strip]:
+    settings, found = results.scorecard.settings, []
     for example, pictures in zip(results.analysis.examples, results.pictures, strict=True):
         if example.gallery == gallery:
-            _, height, width = pictures.shape
-            side = _LARGE_SIDE if len(found) < LARGE_PICTURES else _SMALL_SIDE
-            zoom = max(1, side // max(height, width))
-            uris, files = [*map(grey_uri, pictures)], [example.file, example.neighbour or ""]
             likeness = example.scores["likeness"] or 0.0
-            found.append(Pair(uris, files, height * zoom, width * zoom, likeness))
+            is_fault = likeness >= settings["sets"]["copy_likeness"]
+            suffix = f": a {fault}" * (is_fault and "copy_share" not in settings["undefined"])
+            panels = [*map(grey, ("Scored", neighbour), pictures)]
+            files = [example.file, example.neighbour or ""]
+            found.append(Strip(panels, f"Likeness {likeness:.2f}{suffix}", files))
     return found

@@ -1,43 +1,30 @@
 """The tables of `report.html`, as plain text for the template to escape."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 
 from mammostyle.evaluation.results import Analysis, Cohort, Results
 from mammostyle.evaluation.scorecard import Score, Scorecard
 from mammostyle.report import glossary
 from mammostyle.report.glossary import ARMS, Term, number
+from mammostyle.report.rendering import Cell, Table
 from mammostyle.report.set_glossary import set_terms
 
 _LESION_KINDS = {
     "mass": "Planted mass",
     "calcifications": "Planted calcifications",
+    "line": "Planted line",
     "annotated": "Annotated lesions",
+}
+_TITLES = {
+    "Look": "Does it look like the target?",
+    "Tissue": "Is the tissue intact?",
+    "Lesions": "Do lesions come through?",
+    "Retention": "Raw contrast of lesions",
 }
 _STUDIES = {
     "kid_by_subset_size": "Kernel distance by subset size",
     "fid_by_precision": "Fréchet distance by precision",
 }
-
-
-@dataclass(frozen=True)
-class Cell:
-    """One cell of a table."""
-
-    text: str = ""
-    detail: str = ""
-    """Stands below the text, in small type."""
-    remark: str = ""
-    """Why a value in this row is missing."""
-
-
-@dataclass(frozen=True)
-class Table:
-    """A titled table of cells."""
-
-    title: str
-    heading: Sequence[str]
-    rows: Sequence[Sequence[Cell]]
 
 
 def score_cell(score: Score | None) -> Cell:
@@ -55,14 +42,17 @@ def arm_tables(scorecard: Scorecard) -> dict[str, Table]:
     of_sets = set_terms(scorecard.arms["translated"])
     known = glossary.all_terms(encoders) | of_sets
     topics = {
-        "Style": glossary.APPEARANCE | glossary.style_terms(encoders),
-        "Content": glossary.FIDELITY | glossary.CONTENT,
+        "Look": glossary.APPEARANCE,
+        "Tissue": glossary.FIDELITY,
         "Lesions": glossary.LESIONS,
+        "Style": glossary.style_terms(encoders),
+        "Content": glossary.CONTENT,
+        "Retention": glossary.RETENTION,
         "Registration": glossary.REGISTRATION,
         "Sets": of_sets,
         "Other": {name: Term(name) for name in scorecard.arms["translated"] if name not in known},
     }
-    return {topic: arm_table(topic, terms, scorecard) for topic, terms in topics.items()}
+    return {t: arm_table(_TITLES.get(t, t), terms, scorecard) for t, terms in topics.items()}
 
 
 def arm_table(title: str, terms: Mapping[str, Term], scorecard: Scorecard) -> Table:
@@ -75,9 +65,9 @@ def arm_table(title: str, terms: Mapping[str, Term], scorecard: Scorecard) -> Ta
             remark = ""
             if Cell(number(None)) in cells:
                 remark = scorecard.settings["undefined"].get(name, "Undefined for these images.")
-            rows.append([Cell(term.label, term.meaning, remark), Cell(detail=term.better), *cells])
+            rows.append([Cell(term.label, term.explanation, remark), *cells])
     labels = glossary.SET_ARMS if scorecard.is_unpaired else ARMS
-    return Table(title, ["Score", "Better", *(labels.get(arm, arm) for arm in arms)], rows)
+    return Table(title, ["Score", *(labels.get(arm, arm) for arm in arms)], rows)
 
 
 def _arm_cell(name: str, scores: Mapping[str, Score]) -> Cell:
@@ -96,9 +86,9 @@ def differences(results: Results) -> Table:
     for name, term in glossary.all_terms(results.scorecard.settings["encoders"]).items():
         scores = [arm.get(name) for arm in others.values()]
         if any(each and each.value is not None for each in scores) and not name.endswith("_std"):
-            rows.append([Cell(term.label), Cell(detail=term.better), *map(score_cell, scores)])
+            rows.append([Cell(term.label, term.direction), *map(score_cell, scores)])
     heading = [f"Less {ARMS.get(arm, arm).lower()}" for arm in others]
-    return Table("Paired differences", ["Translated", "Better", *heading], rows)
+    return Table("Paired differences", ["Translated", *heading], rows)
 
 
 def lesions(analysis: Analysis) -> Table:

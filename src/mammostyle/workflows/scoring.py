@@ -9,11 +9,12 @@ from typing import Any
 from mammostyle.checkpoints.loading import Checkpoint
 from mammostyle.datasets.record import SPLITS, Split
 from mammostyle.errors import Faults
-from mammostyle.evaluation.as_written import AsWritten, written_case
+from mammostyle.evaluation.as_written import AsWritten, real_view, written_case
 from mammostyle.evaluation.assessment import Trial, assess
 from mammostyle.evaluation.breakdown import cohort
 from mammostyle.evaluation.results import Results
 from mammostyle.evaluation.scoring import Scorer
+from mammostyle.evaluation.views import VIEWS, counterparts
 from mammostyle.inference.trained import TrainedTranslator
 from mammostyle.models.physical.survey import Survey, fit
 from mammostyle.networks.encoders import Encoder, load_custom_encoder, load_encoder
@@ -25,6 +26,7 @@ from mammostyle.registry import ENCODERS
 from mammostyle.report.page import write_report
 from mammostyle.settings import Config, plain
 from mammostyle.workflows.inputs import SIDES, Parts, open_patches, open_real_baseline
+from mammostyle.workflows.report import origin_of
 from mammostyle.workflows.settings import EncoderSettings, RunSettings
 
 log = logging.getLogger(__name__)
@@ -111,6 +113,7 @@ def score_checkpoint(
         ],
         set_scores=settings.sets.per_arm,
         preprocessing=trained.patch_settings,
+        records=domains[start][split],
     )
     places = [*zip(source.records, source.origins, strict=True)]
     places += [(each.record, each.origin) for each in lesions]
@@ -127,16 +130,28 @@ def score_checkpoint(
     examined = drawing_order(source.records, settings.split_seed)[:_WHOLE_IMAGES]
     examined = [*dict.fromkeys([*examined, *(each.record for each in lesions)])]
     wholes = [partial(written_case, trained, record) for record in examined]
-    trial = replace(trial, physical=physical, wholes=wholes)
+    real = drawing_order(target.records, settings.split_seed)
+    shown = [
+        partial(real_view, real[index], settings.preprocessing(end))
+        for index in counterparts(examined[:VIEWS], real)
+    ]
+    trial = replace(trial, physical=physical, wholes=wholes, real_wholes=shown)
     return assess(AsWritten(trained, places), trial, scorer, settings.verdict)
 
 
 def publish(results: Results, settings: RunSettings) -> None:
-    """Save the report and the results, whose `scores.json` comes last and marks them complete."""
-    write_report(results, settings.output_dir / "report.html", shareable=settings.report.shareable)
+    """Save the results, and only then draw their page, which can always be drawn again."""
     results.save(settings.output_dir)
+    draw_report(results, settings)
     for warning in results.analysis.warnings:
         log.info("Note: %s", warning)
+
+
+def draw_report(results: Results, settings: RunSettings) -> None:
+    """Write `report.html` into the run's folder."""
+    folder, shareable = settings.output_dir, settings.report.shareable
+    origin = origin_of(results, plain(settings), folder)
+    write_report(results, folder / "report.html", shareable=shareable, origin=origin)
 
 
 def preprocessing_warnings(settings: RunSettings, checkpoint: Checkpoint) -> list[str]:

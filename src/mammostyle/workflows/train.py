@@ -33,7 +33,7 @@ from mammostyle.workflows.inputs import is_phantom
 from mammostyle.workflows.outputs import command, save_settings
 from mammostyle.workflows.resume import FormerRun
 from mammostyle.workflows.run import Run
-from mammostyle.workflows.scoring import publish
+from mammostyle.workflows.scoring import draw_report, publish
 from mammostyle.workflows.settings import RunSettings
 from mammostyle.workflows.synthesiser_training import SynthesiserTraining
 from mammostyle.workflows.translator_training import TranslatorTraining
@@ -76,7 +76,7 @@ def _train(settings: RunSettings) -> None:
             if settings.test:
                 former.check_scored(training.scored)
                 if not (run := Run(folder)).report.exists() and hardware.is_first:
-                    write_report(run.results, run.report, shareable=settings.report.shareable)
+                    draw_report(run.results, settings)
             log.info("The run in %s is finished, and is left as it is.", folder)
             return
         log.info("Carrying on from step %d", former.step)

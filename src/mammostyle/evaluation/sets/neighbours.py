@@ -7,9 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mammostyle.evaluation.examples import Shown
 from mammostyle.evaluation.intervals.estimate import numbered
-from mammostyle.evaluation.results import Example, Gallery
+from mammostyle.evaluation.results import Example, Gallery, Shown
 from mammostyle.evaluation.sets.framing import Framed, shrunk
 from mammostyle.evaluation.sets.set_statistics import SetStatistics
 from mammostyle.metrics.likeness import MIRRORS, SIDE, Matches, nearest

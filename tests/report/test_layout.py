@@ -1,0 +1,76 @@
+"""The pages in a browser: on a phone, a tablet, a desktop and A4."""
+
+import pytest
+from reports import MARKUP, named, with_analysis
+
+from mammostyle.evaluation.results import Results
+from mammostyle.report.answer import Origin
+from mammostyle.report.page import write_report
+
+pytestmark = pytest.mark.slow
+
+NAME = MARKUP + "W" * 90
+# A4 is 794 px wide, less its margins.
+MEDIA = [("screen", 390), ("screen", 820), ("screen", 1440), ("print", 688)]
+MISFITS = """() => {
+  document.querySelectorAll("details").forEach(each => each.open = true);
+  const found = [], width = document.documentElement.clientWidth, range = document.createRange();
+  const walker = document.createTreeWalker(document.body);
+  for (let node; node = walker.nextNode();) {
+    if (!(node.nodeName == "IMG" || node.nodeName == "#text" && node.data.trim())) continue;
+    range.selectNode(node);
+    const box = range.getBoundingClientRect();
+    const room = node.parentElement.closest("td, th, pre, div, body").getBoundingClientRect();
+    const left = Math.max(0, room.left) - 1, right = Math.min(width, room.right) + 1;
+    if (box.width && (box.left < left || box.right > right)) found.push(node.data || node.alt);
+  }
+  return document.documentElement.scrollWidth > width ? [...found, "the page"] : found;
+}"""
+
+
+@pytest.fixture(scope="module")
+def tab(browser):
+    return browser.new_page()
+
+
+def misfits(tab, path):
+    """By width, the texts and pictures that reach beyond their cell or the page."""
+    tab.goto(path.as_uri())
+    found = {}
+    for media, width in MEDIA:
+        tab.emulate_media(media=media)
+        tab.set_viewport_size({"width": width, "height": 900})
+        found[width] = tab.evaluate(MISFITS)
+    return {width: each for width, each in found.items() if each}
+
+
+def check(tab, path):
+    assert misfits(tab, path) == {}
+    assert tab.locator("script").count() == 0
+    assert MARKUP in tab.inner_text("body")
+    assert tab.evaluate("[...document.images].every(each => each.naturalWidth)")
+
+
+def test_a_table_that_scrolls_or_is_clipped_is_found(tab, tmp_path):
+    wide = '<div style="overflow: auto"><table width="800"><td align="right">last</table></div>'
+    (tmp_path / "wide.html").write_text(f"<!DOCTYPE html>{wide}")
+    assert misfits(tab, tmp_path / "wide.html") == {390: ["last"], 688: ["last"]}
+
+
+def test_the_report(tab, run, tmp_path):
+    results = with_analysis(named(Results.load(run), NAME), warnings=[NAME])
+    results.scorecard.settings["phantom"] = False
+    origin = Origin(NAME, source=[f"source.root={NAME}"])
+    write_report(results, tmp_path / "report.html", origin=origin)
+    check(tab, tmp_path / "report.html")
+
+
+@pytest.mark.parametrize("size", [(390, 844), (820, 1180), (1440, 900)])
+def test_the_first_screen_holds_the_answer_the_pictures_and_the_command(tab, run, size):
+    tab.emulate_media(media="screen")
+    tab.set_viewport_size({"width": size[0], "height": size[1]})
+    tab.goto((run / "report.html").as_uri())
+    assert tab.locator(".headline img").count() == 3
+    for part in (".sentence", ".headline", ".command"):
+        box = tab.locator(part).bounding_box()
+        assert box["y"] + box["height"] <= size[1], part
