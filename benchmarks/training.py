@@ -20,6 +20,7 @@ from mammostyle.console import messages
 from mammostyle.models import build_model
 from mammostyle.patches.datamodule import Loading
 from mammostyle.settings import parse
+from mammostyle.training.compilation import wake
 from mammostyle.training.divergence import DivergenceGuard
 from mammostyle.training.hardware import Hardware
 from mammostyle.training.loss_log import LossLog
@@ -41,7 +42,7 @@ MOST_WAITING = {"cpu": 0.02, "cuda": 0.05}
 
 FLOAT32 = "trainer.accelerator=cpu trainer.precision=32-true"
 BF16 = "trainer.accelerator=cpu trainer.precision=bf16-mixed"
-A100 = "trainer=a100 trainer.devices=1"
+A100 = "trainer=a100 trainer.devices=1 trainer.precision=bf16-mixed"
 
 
 @dataclass(frozen=True)
@@ -125,14 +126,6 @@ def has_bf16() -> bool:
     return listing.exists() and "bf16" in listing.read_text()
 
 
-def awake(model: Any) -> Any:
-    """SynDiff's branches start out silent, and would hide any fault in what they are fed."""
-    for weight in model.parameters():
-        if weight.dim() > 1 and weight.abs().max() < 1e-3:
-            torch.nn.init.xavier_uniform_(weight)
-    return model
-
-
 def agreement(shadow: Shadow, precision: str) -> str:
     losses = agree("losses", float(np.max(shadow.loss_errors)), LOSS_TOLERANCES[precision])
     # A discriminator's gradient is a difference of near equals, which one tipped ReLU can swamp.
@@ -156,8 +149,10 @@ def run_course(course: Course) -> tuple[Row, Row]:
     hardware = parse(Hardware, config["trainer"], "trainer")
     loading = parse(Loading, config["data"], "data")
     side = config["data"]["patch_size"]
+    torch.compiler.reset()
     torch.manual_seed(0)
-    model = hardware.arrange(awake(build_model(config["model"])))
+    model = hardware.arrange(build_model(config["model"]))
+    wake(model)
     shadow = Shadow(model, course.checked)
     turns = Turns(shadow.literal, course)
     waiting = Waiting(turns.start)
@@ -167,6 +162,8 @@ def run_course(course: Course) -> tuple[Row, Row]:
         trainer = build_trainer(hardware, steps, [*usual, shadow, turns, waiting], [], None)
         trainer.fit(model, noise_data(Path(folder), side, loading, count=1500))
 
+    if hardware.compile and not trainer.callbacks[0].compiled:
+        raise AssertionError(f"{course.title} fell back to eager steps.")
     baseline, ours = turns.per_step()
     title = f"{course.title}, {side} px, {hardware.lightning_precision}"
     share, most = waiting.mean() / ours, MOST_WAITING[hardware.device.type]
@@ -183,9 +180,9 @@ def run_course(course: Course) -> tuple[Row, Row]:
 
 
 def run_strictly(course: Course) -> Row:
-    """A GPU course with replay alone, in true float32, whose rounding can hide no mistake."""
-    strict = "trainer.precision=32-true trainer.compile=false data.patch_size=64"
-    title, overrides = f"{course.title}, replay alone, no TF32", f"{course.overrides} {strict}"
+    """A GPU course in true float32, whose rounding can hide no mistake."""
+    strict = "trainer.precision=32-true data.patch_size=64"
+    title, overrides = f"{course.title}, no TF32", f"{course.overrides} {strict}"
     torch.backends.cudnn.allow_tf32 = False
     try:
         step, _ = run_course(

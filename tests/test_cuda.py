@@ -73,10 +73,11 @@ def exact(monkeypatch):
 
 @pytest.mark.usefixtures("exact")
 @pytest.mark.parametrize("name", NARROW)
-def test_in_float32_every_fast_step_is_the_literal_one(name, tmp_path):
+def test_in_float32_every_fast_step_is_the_literal_one(name, tmp_path, caplog):
     model = narrow(name, epochs=1)
     shadow = Shadow(model, range(STEPS))
     fit(model, replace(FAST, precision="32-true"), tmp_path, shadow)
+    assert "failed its check" not in caplog.text
     assert len(shadow.loss_errors) == 2 * STEPS
     assert max(shadow.loss_errors) < 1e-4
     # Rounding now and then tips a ReLU over, which moves so narrow a network's gradient by 1%.
@@ -87,11 +88,12 @@ def test_in_float32_every_fast_step_is_the_literal_one(name, tmp_path):
 
 @pytest.mark.usefixtures("exact")
 @pytest.mark.parametrize("name", NARROW)
-def test_a_resumed_fast_run_ends_as_an_undisturbed_one(name, tmp_path):
+def test_a_resumed_fast_run_ends_as_an_undisturbed_one(name, tmp_path, caplog):
     settings = {"remedy": True, "remedy_fade": 1} if name == "syndiff" else {}
     saved = tmp_path / "half.ckpt"
     undisturbed = fit(narrow(name, **settings), FAST, tmp_path, SaveAt(7, saved))
     resumed = fit(narrow(name, **settings), FAST, tmp_path, resume=saved)
+    assert "failed its check" not in caplog.text
     torch.testing.assert_close(resumed, undisturbed, rtol=0, atol=0)
 
 

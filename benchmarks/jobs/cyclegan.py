@@ -11,7 +11,7 @@ PAPER = "experiment=paper model=cyclegan"
 
 def run(device: torch.device) -> Iterator[Row]:
     if device.type == "cuda":
-        # Steps are replayed once the pools have filled, which takes 50.
+        # The pools take 50 steps to fill.
         course = Course("CycleGAN", f"{PAPER} {A100}", range(52, 55), 50, 5, target=3)
         yield run_strictly(course)
         yield from run_course(course)

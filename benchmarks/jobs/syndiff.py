@@ -11,7 +11,7 @@ PAPER = "experiment=paper model=syndiff"
 
 def run(device: torch.device) -> Iterator[Row]:
     if device.type == "cuda":
-        # Replayed steps, with R1 and without.
+        # Steps whose graphs are replayed, with R1 and without.
         course = Course("SynDiff", f"{PAPER} {A100}", range(30, 35), 10, 5, target=4)
         yield run_strictly(course)
         yield from run_course(course)

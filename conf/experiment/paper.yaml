@@ -14,6 +14,9 @@ metrics:
   normalise_outputs: true
   registration: {resampling: linear}
 
+trainer:
+  precision: 32-true # as the official code
+
 selection:
   by_verdict: false
   checkpoint: last

@@ -4,8 +4,8 @@ num_nodes: 1
 benchmark: false # let cuDNN time its kernels
 precision: auto # bf16-mixed on a GPU that has it, otherwise 32-true
 memory_format: auto # contiguous or channels_last
-compile: false # on a single device, use torch.compile, which takes minutes at first
-cuda_graph: false # on a single GPU, replay each step as one graph
+compile: false # use torch.compile, which takes minutes at first
+cuda_graph: false # on a GPU, run the compiled networks as CUDA graphs
 
 # All in batches.
 max_steps: null # null trains for model.epochs; any number stretches the schedule to fit

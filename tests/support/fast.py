@@ -11,7 +11,7 @@ from mammostyle.training.seeding import StepSeeding
 from mammostyle.training.trainer import build_trainer
 
 STEPS = 14
-# Within STEPS the pools fill, the rates and the remedy fade, and every kind of step is replayed.
+# Within STEPS the pools fill, the rates and the remedy fade, and every kind of step recurs.
 NARROW = {
     "cyclegan": {"width": 8, "blocks": 1, "discriminator_width": 8, "pool_size": 4},
     "syndiff": {

@@ -20,8 +20,8 @@ NETWORK = re.compile(r"(source\.|target\.)?\w+")
 class Shadow(Callback):
     """Keeps the relative errors of both losses, and of each network's gradient, step by step.
 
-    It must follow the callback that seeds the step. No hook runs within a replayed step, so
-    gradients are recovered from the change in Adam's first moment.
+    It must follow the callback that seeds the step. Gradients are recovered from the change in
+    Adam's first moment, so they are the ones that were applied.
     """
 
     def __init__(self, model, steps):

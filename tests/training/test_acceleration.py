@@ -1,6 +1,7 @@
 """The fast path's logic, on the CPU. tests/test_cuda.py runs the real thing."""
 
 import logging
+from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 from statistics import median
@@ -11,92 +12,75 @@ from fast import NARROW, STEPS, SaveAt, fit, narrow
 from lightning.pytorch import Callback
 from shadow import Shadow
 from stepping import random_batches, take_steps
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
 
 from mammostyle.config.request import Request
-from mammostyle.models import GeneratorTranslator
+from mammostyle.models import GeneratorTranslator, build_model
 from mammostyle.models.base import ModelSettings, TranslationModel
 from mammostyle.settings import parse
+from mammostyle.training.compilation import compile_checked
 from mammostyle.training.hardware import Hardware
-from mammostyle.training.replay import StepReplay
-from mammostyle.workflows.differences import decisive
+from mammostyle.training.trainer import build_trainer
+from mammostyle.workflows.differences import decisive, former_defaults
 
 pytestmark = pytest.mark.slow
 
 PLAIN = Hardware("cpu")
 FAST = Hardware("cpu", compile=True, cuda_graph=True)
-CHANGING = {"cyclegan": {}, "syndiff": {"remedy": True, "remedy_fade": 1}}
 
 
-class Tape(TorchDispatchMode):
-    """Like a CUDA graph, it repeats the operators on the same memory, and none of the Python."""
-
-    def __init__(self):
-        super().__init__()
-        self.calls = []
-
-    def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
-        assert operator is not torch.ops.aten._local_scalar_dense.default, "the host waits"
-        results = operator(*args, **kwargs or {})
-        if operator.namespace == "aten" and not operator.is_view:
-            self.calls.append((operator, args, kwargs or {}, results))
-        return results
-
-    @torch.no_grad()
-    def play(self):
-        for operator, args, kwargs, results in self.calls:
-            fresh = tree_leaves(operator(*args, **kwargs))
-            for old, new in zip(tree_leaves(results), fresh, strict=True):
-                if old is not None:
-                    old.copy_(new)
+def compile_with(backend, monkeypatch):
+    torch.compiler.reset()
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=backend))
 
 
-class Taped(Callback):
-    def __init__(self):
-        self.plays = 0
-
-    def on_train_start(self, trainer, model):
-        model.replay = StepReplay(model, self)
-
-    def rehearse(self, step):
-        return step()
-
-    def record(self, step):
-        # A graph would freeze a tensor made on the host. Here such a tensor has no values.
-        with Tape() as tape, torch.device("meta"):
-            # Taping does the work as well, so the first replay has none left.
-            losses, done = step(), [True]
-
-        def replay():
-            if not (done and done.pop()):
-                tape.play()
-                self.plays += 1
-            return losses
-
-        return replay
+def failing(graph, inputs):
+    raise RuntimeError("no C++ compiler")
 
 
-class History(Callback):
-    def __init__(self):
-        self.losses = []
-
-    def on_train_batch_end(self, trainer, model, losses, *_):
-        self.losses.append(losses)
+def wrong_values(graph, inputs):
+    return lambda *inputs: [-each for each in graph(*inputs)]
 
 
-@pytest.mark.parametrize("name", NARROW)
-def test_replayed_steps_are_the_plain_ones_and_resume_exactly(name, tmp_path):
-    def run(*callbacks, resume=None):
-        return fit(narrow(name, **CHANGING[name]), PLAIN, tmp_path, *callbacks, resume=resume)
+def wrong_gradients(graph, inputs):
+    return lambda *inputs: [2 * each.detach() - each for each in graph(*inputs)]
 
-    saved, taped, plain, fast = tmp_path / "half.ckpt", Taped(), History(), History()
-    run(plain)
-    undisturbed = run(taped, fast, SaveAt(7, saved))
-    assert taped.plays >= STEPS // 2
-    # A replay reads its rates as float32.
-    torch.testing.assert_close(fast.losses, plain.losses, rtol=1e-3, atol=1e-5)
-    torch.testing.assert_close(run(Taped(), resume=saved), undisturbed, rtol=0, atol=0)
+
+@pytest.mark.parametrize(
+    ("backend", "reason"),
+    [
+        (failing, "BackendCompilerFailed"),
+        (wrong_values, "the adversarial loss is"),
+        (wrong_gradients, "the gradient of to_target is"),
+    ],
+)
+def test_a_faulty_compiler_leaves_the_eager_run(backend, reason, monkeypatch, tmp_path, caplog):
+    eager = fit(narrow("cyclegan"), PLAIN, tmp_path, steps=4)
+    compile_with(backend, monkeypatch)
+    fallen_back = fit(narrow("cyclegan"), FAST, tmp_path, steps=4)
+    assert reason in caplog.text
+    torch.testing.assert_close(fallen_back, eager, rtol=0, atol=0)
+
+
+def test_the_check_sees_into_branches_that_start_out_silent(monkeypatch):
+    model = build_model({"name": "syndiff", **NARROW["syndiff"]})
+    model.trainer = build_trainer(FAST, 5, [], [], None)
+    before = deepcopy(model.state_dict())
+    monkeypatch.setattr(model, "compilable", list)  # Which leaves only the modulation.
+    compile_with(wrong_values, monkeypatch)
+    assert "off the eager one" in compile_checked(model, random_batches(1)[0], FAST)
+    torch.testing.assert_close(model.state_dict(), before, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(("graphs", "mode"), [(True, "reduce-overhead"), (False, None)])
+def test_whole_networks_are_graphs_on_request_and_the_modulation_never(graphs, mode, monkeypatch):
+    modes = set()
+    monkeypatch.setattr(
+        torch,
+        "compile",
+        lambda call, mode=None, **_: modes.add((type(call.__self__).__name__, mode)),
+    )
+    narrow("syndiff").compile_networks(graphs=graphs)
+    assert modes == {("ResnetGenerator", mode), ("PatchGAN", mode), ("Modulation", None)}
 
 
 # SynDiff's diffusion coefficients are rounded to float32.
@@ -120,7 +104,7 @@ def test_the_literal_step_agrees_unless_a_loss_has_another_weight(name, steps, t
 # sizes of group, with gradients and without.
 @pytest.mark.parametrize(("name", "expected"), [("cyclegan", 4), ("syndiff", 12)])
 def test_only_the_first_step_compiles_and_checkpoints_keep_their_names(
-    name, expected, monkeypatch, tmp_path
+    name, expected, monkeypatch, tmp_path, caplog
 ):
     graphs, counts = [], []
 
@@ -133,11 +117,11 @@ def test_only_the_first_step_compiles_and_checkpoints_keep_their_names(
             model.translator()(torch.rand(trainer.global_step, 1, 8, 8))
             counts.append(len(graphs))
 
-    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=backend))
-    torch.compiler.reset()
+    compile_with(backend, monkeypatch)
     model = narrow(name, epochs=1)
     names, shadow = list(model.state_dict()), Shadow(model, range(3))
     assert list(fit(model, FAST, tmp_path, shadow, Validate(), steps=3)) == names
+    assert "failed its check" not in caplog.text
     assert counts == [expected] * 3
     assert median(shadow.gradient_errors) < 1e-3
 
@@ -153,7 +137,7 @@ def test_a_run_resumes_in_another_layout(tmp_path):
 
 
 class Brightness(TranslationModel):
-    """A method that promises nothing about its step."""
+    """A method that names no networks to compile."""
 
     def __init__(self):
         super().__init__(ModelSettings(epochs=1))
@@ -184,3 +168,22 @@ def test_a100_turns_on_the_fast_path_and_a_run_may_carry_on_without_it():
     assert (hardware.compile, hardware.cuda_graph) == (True, True)
     off = on | {"trainer": on["trainer"] | {"compile": False, "cuda_graph": False}}
     assert decisive(off) == decisive(on)
+
+
+@pytest.mark.parametrize(
+    ("overrides", "precision"),
+    [
+        ("trainer=a100", "bf16-mixed"),
+        ("experiment=paper trainer=a100", "32-true"),
+        ("experiment=paper trainer=a100 trainer.precision=bf16-mixed", "bf16-mixed"),
+    ],
+)
+def test_the_paper_is_in_float32_unless_a_precision_is_named(overrides, precision):
+    assert Request.parse("train", overrides.split()).config["trainer"]["precision"] == precision
+
+
+def test_a_run_of_the_paper_that_began_in_bf16_carries_on_in_it():
+    begun = {"trainer": {"precision": "bf16-mixed"}}
+    paper, usual = (Request.parse("train", each).config for each in (["experiment=paper"], []))
+    assert former_defaults(paper, begun, ()) == {"trainer.precision": "bf16-mixed"}
+    assert former_defaults(usual, begun, ()) == {}

@@ -26,7 +26,8 @@ CHANGED_DEFAULTS = (
     *(f"model.{key}" for key in _FORMER_RESIDUAL),
     *(key for key, value in ADDED_KEYS.items() if isinstance(value, bool)),
     *("model.remedy", "data.long_side"),
-    *("data.mask", "data.orient", "metrics.registration.resampling"),  # Under experiment=paper.
+    # Under experiment=paper:
+    *("data.mask", "data.orient", "metrics.registration.resampling", "trainer.precision"),
 )
 """The command that began a run of format 1 no longer gives these keys the values that it has."""
 

@@ -1,7 +1,7 @@
 """The base classes of methods: manual optimisation, and a schedule that follows from the step."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, TypeVar, cast
@@ -60,7 +60,7 @@ class Model(LightningModule, Generic[AnySettingsT]):
         if self.trainer.log_every_n_steps:  # type: ignore[attr-defined]
             self.log_dict({f"loss/{name}": loss for name, loss in outputs.items()}, prog_bar=True)
 
-    def descend(self, index: int, loss: Tensor, rate: float | Tensor | None = None) -> None:
+    def descend(self, index: int, loss: Tensor, rate: float | None = None) -> None:
         """Step optimiser `index` down the gradient of `loss` alone, at its own rate or at `rate`.
 
         Lightning counts every step taken through its wrapper. Only the last optimiser goes through
@@ -132,6 +132,19 @@ class TranslationModel(Model[SettingsT], ABC):
     def watched(self, direction: Direction) -> dict[str, NetworkTranslator]:
         """By name, the translators in `direction` that are checked for shift and inversion."""
         return {direction: self.translator(direction)}
+
+    def compilable(self) -> Sequence[nn.Module]:
+        """The networks that `trainer.compile` compiles, each for the few shapes that it is given.
+
+        None may be differentiated twice. A model that names any steps only through `descend`.
+        """
+        return ()
+
+    def compile_networks(self, *, graphs: bool) -> None:
+        """Apply `torch.compile` to the `compilable` networks, as CUDA graphs if `graphs`."""
+        for network in self.compilable():
+            # In place, since wrapping a network would rename its weights in checkpoints.
+            network.compile(dynamic=False, mode="reduce-overhead" if graphs else None)
 
     @property
     def schedule_epoch(self) -> int:

@@ -1,4 +1,4 @@
-"""The fast path: compiled networks, and steps replayed as CUDA graphs."""
+"""The fast path: compiled networks, which a GPU may run as CUDA graphs."""
 
 import logging
 from typing import Any, Literal
@@ -6,60 +6,63 @@ from typing import Any, Literal
 import torch
 from lightning.pytorch import Callback, LightningModule, Trainer
 
-from mammostyle.models.replayable import ReplayableModel
+from mammostyle.models.base import TranslationModel
+from mammostyle.training.compilation import Batch, compile_checked, make_eager
 from mammostyle.training.hardware import Hardware
-from mammostyle.training.replay import GraphRecorder, StepReplay
 
 log = logging.getLogger(__name__)
 
 
 class Acceleration(Callback):
-    """Applies to a ReplayableModel in a single process. It must be the first callback."""
+    """Compiles before the first batch, if `trainer.compile` asks. It must be the first callback."""
 
     def __init__(self, hardware: Hardware) -> None:
         self.hardware = hardware
+        self.begun = False
         self.compiled = False
 
-    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        if self.hardware.compile or self.hardware.cuda_graph:
-            self._accelerate(trainer, pl_module)
-        _match_layouts(trainer.optimizers)
-
-    def _accelerate(self, trainer: Trainer, model: LightningModule) -> None:
-        if not isinstance(model, ReplayableModel):
-            log.info("This model's step can be neither compiled nor replayed; it runs eagerly")
-            return
-        if trainer.world_size > 1:
-            # DDP looks for unused weights on the host in every backward pass.
-            log.info("Steps are compiled and replayed on one device only; these run eagerly")
-            return
-        if self.hardware.compile:
-            log.info("Compiling the networks, so the first steps will take minutes")
-            # Unlike the eager group norm of a GPU, a compiled one keeps this layout.
-            if self.hardware.memory_format == "auto":
-                model.to(memory_format=torch.channels_last)
-            model.compile_networks()
-            self.compiled = True
-        if self.hardware.cuda_graph and model.on_gpu:
-            model.replay = StepReplay(model, GraphRecorder(model.device))
-
-    def on_train_batch_start(self, *_: Any, **__: Any) -> None:
+    def on_train_batch_start(
+        self, trainer: Trainer, pl_module: LightningModule, batch: Any, batch_idx: int
+    ) -> None:
+        if not self.begun:
+            self.begun = True
+            self.compiled = self.hardware.compile and self._compile(trainer, pl_module, batch)
+            _match_layouts(trainer.optimizers)
         self._take_stance("default")
+        if self.compiled:
+            # A step calls its networks several times, and a graph's outputs must outlive them all.
+            torch.compiler.cudagraph_mark_step_begin()
+
+    def _compile(self, trainer: Trainer, model: LightningModule, batch: Batch) -> bool:
+        if not (isinstance(model, TranslationModel) and model.compilable()):
+            log.info("This model names no networks to compile, so it runs eagerly")
+            return False
+        if trainer.world_size > 1:
+            log.info("Networks are compiled on one device only; these run eagerly")
+            return False
+        log.info("Compiling the networks and checking them, which can take minutes")
+        fault = compile_checked(model, batch, self.hardware)
+        if not trainer.strategy.reduce_boolean_decision(bool(fault), all=False):
+            return True
+        make_eager(model, self.hardware)
+        graphs = self.hardware.cuda_graph and model.on_gpu
+        log.warning(
+            "The compiled step failed its check, so training is eager, which is slower: %s.%s",
+            (fault or "another rank found the fault").rstrip("."),
+            " It may pass with trainer.cuda_graph=false." * graphs,
+        )
+        return False
 
     def on_train_batch_end(self, *_: Any, **__: Any) -> None:
         # Validation would compile again for each size of batch, and should score the very
         # function that a checkpoint gives.
         self._take_stance("force_eager")
 
-    def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+    def on_train_end(self, *_: Any, **__: Any) -> None:
         self._take_stance("default")
-        if isinstance(pl_module, ReplayableModel):
-            pl_module.replay = None
 
-    def on_exception(
-        self, trainer: Trainer, pl_module: LightningModule, exception: BaseException
-    ) -> None:
-        self.on_train_end(trainer, pl_module)
+    def on_exception(self, *_: Any, **__: Any) -> None:
+        self._take_stance("default")
 
     def _take_stance(self, stance: Literal["default", "force_eager"]) -> None:
         if self.compiled:

@@ -42,7 +42,7 @@ class Hardware:
     """Let cuDNN time its kernels and keep the fastest."""
     compile: bool = False
     cuda_graph: bool = False
-    """Replay each step as one graph. It applies on a single GPU."""
+    """On a GPU, run what `compile` compiles as CUDA graphs."""
 
     @cached_property
     def cluster(self) -> ClusterEnvironment:

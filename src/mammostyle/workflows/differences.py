@@ -50,7 +50,9 @@ def former_defaults(config: Config, begun: Config, stated: Collection[str]) -> d
     kept = {
         key: value
         for key, value in flatten(begun)
-        if key in CHANGED_DEFAULTS and key not in stated and now.get(key, value) != value
+        if key in CHANGED_DEFAULTS
+        and key not in stated
+        and now.get(key, value) not in (value, "auto")
     }
     if kept:
         log.info("Keeping what this run began with: %s", " ".join(as_overrides(kept)))

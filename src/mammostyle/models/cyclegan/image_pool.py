@@ -7,7 +7,7 @@ from torch import Tensor, distributed
 
 
 class ImagePool:
-    """Up to `capacity` earlier fakes. Once full it changes in place, so a step can be replayed."""
+    """Up to `capacity` earlier fakes. It draws on their device, so the host never waits."""
 
     def __init__(self, capacity: int) -> None:
         self.capacity = capacity
@@ -22,11 +22,6 @@ class ImagePool:
     def images(self, images: list[Tensor]) -> None:
         self.stored = torch.stack(images) if images else torch.empty(0)
 
-    @property
-    def is_full(self) -> bool:
-        """Whether it holds `capacity` images."""
-        return len(self.stored) == self.capacity
-
     def exchange(self, fakes: Tensor) -> Tensor:
         """Return a batch like `fakes`. Once the pool is full, half are older ones on average."""
         if self.capacity == 0:
@@ -35,7 +30,7 @@ class ImagePool:
         return torch.cat([self._exchange(fake) for fake in fakes.split(1)])
 
     def _exchange(self, fake: Tensor) -> Tensor:
-        if not self.is_full:
+        if len(self.stored) < self.capacity:
             self.stored = torch.cat([self.stored, fake])
             return fake
         draw = torch.randint(2 * self.capacity, (1,), device=fake.device)

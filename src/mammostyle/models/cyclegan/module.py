@@ -9,12 +9,11 @@ from torch import Tensor, nn
 from torch.nn.functional import l1_loss
 
 from mammostyle.errors import UserError
-from mammostyle.models.base import Losses, ModelSettings, frozen
+from mammostyle.models.base import Losses, ModelSettings, TranslationModel, frozen
 from mammostyle.models.cyclegan.image_pool import ImagePool, gather_pools
 from mammostyle.models.cyclegan.losses import discriminator_loss, least_squares
 from mammostyle.models.cyclegan.networks import PatchGAN, ResnetGenerator
 from mammostyle.models.network_translator import GeneratorTranslator
-from mammostyle.models.replayable import ReplayableModel, Scalar
 from mammostyle.settings import Decay
 from mammostyle.translator import Direction
 
@@ -43,12 +42,7 @@ def linear_decay(epoch: int, epochs: int) -> float:
     return 1 - max(0, epoch + 1 - (epochs - decaying)) / (decaying + 1)
 
 
-@dataclass(frozen=True)
-class _Moment:
-    rate: Scalar
-
-
-class CycleGAN(ReplayableModel[CycleGANSettings, _Moment]):
+class CycleGAN(TranslationModel[CycleGANSettings]):
     """Two generators and two PatchGANs, with adversarial, cycle and identity losses."""
 
     settings_type = CycleGANSettings
@@ -77,14 +71,8 @@ class CycleGAN(ReplayableModel[CycleGANSettings, _Moment]):
     def compilable(self) -> list[nn.Module]:
         return list(self.children())
 
-    @property
-    def is_steady(self) -> bool:
-        return self.source_pool.is_full and self.target_pool.is_full
-
-    def moment(self) -> _Moment:
-        return _Moment(self.settings.lr * linear_decay(self.schedule_epoch, self.settings.epochs))
-
-    def advance(self, source: Tensor, target: Tensor, now: _Moment) -> Losses:
+    def learn(self, source: Tensor, target: Tensor) -> Losses:
+        rate = self.settings.lr * linear_decay(self.schedule_epoch, self.settings.epochs)
         # Normalisation is per image, so one call can translate one batch and preserve the other.
         fake_target, same_target = self.to_target(torch.cat([source, target])).chunk(2)
         fake_source, same_source = self.to_source(torch.cat([target, source])).chunk(2)
@@ -97,14 +85,14 @@ class CycleGAN(ReplayableModel[CycleGANSettings, _Moment]):
         # Section 5.2.
         identity = l1_loss(same_target, target) + l1_loss(same_source, source)
         content = self.settings.cycle_weight * (cycle + self.settings.identity_ratio * identity)
-        self.descend(GENERATORS, adversarial + content, now.rate)
+        self.descend(GENERATORS, adversarial + content, rate)
 
         discriminators = discriminator_loss(
             self.target_discriminator, target, self.target_pool.exchange(fake_target.detach())
         ) + discriminator_loss(
             self.source_discriminator, source, self.source_pool.exchange(fake_source.detach())
         )
-        self.descend(DISCRIMINATORS, discriminators, now.rate)
+        self.descend(DISCRIMINATORS, discriminators, rate)
         return {
             "adversarial": adversarial,
             "cycle": cycle,

@@ -15,10 +15,9 @@ from torch.nn.functional import l1_loss
 
 from mammostyle.errors import UserError
 from mammostyle.models.averaging import frozen_copy, update_average
-from mammostyle.models.base import Losses, ModelSettings, frozen
+from mammostyle.models.base import Losses, ModelSettings, TranslationModel, frozen
 from mammostyle.models.cyclegan.networks import PatchGAN, ResnetGenerator
 from mammostyle.models.network_translator import GeneratorTranslator, NetworkTranslator
-from mammostyle.models.replayable import ReplayableModel, Scalar
 from mammostyle.models.syndiff.blocks import Modulation
 from mammostyle.models.syndiff.denoiser import LATENT_SIZE, Denoiser
 from mammostyle.models.syndiff.diffusion import STEPS, Diffusion, DiffusionTranslator
@@ -100,17 +99,7 @@ class _Denoising:
     """x_t, from that estimate."""
 
 
-@dataclass(frozen=True)
-class _Moment:
-    rate: Scalar
-    discriminator_rate: Scalar
-    anchoring: Scalar
-    first: bool
-    penalised: bool
-    turned: bool
-
-
-class SynDiff(ReplayableModel[SynDiffSettings, _Moment]):
+class SynDiff(TranslationModel[SynDiffSettings]):
     """A denoiser, a guide generator and their two discriminators, for each domain."""
 
     settings_type = SynDiffSettings
@@ -144,47 +133,38 @@ class SynDiff(ReplayableModel[SynDiffSettings, _Moment]):
         # Not the diffusive discriminators: R1 differentiates twice, which compiled code cannot.
         return [n for side in (self.source, self.target) for n in (side.generator, side.patchgan)]
 
-    def compile_networks(self) -> None:
-        super().compile_networks()
+    def compile_networks(self, *, graphs: bool) -> None:
+        super().compile_networks(graphs=graphs)
         # A whole denoiser would take many minutes, and most of what can be fused is here.
+        # A graph of so few kernels would save less than it costs to copy its input.
         for layer in self._generators().modules():
             if isinstance(layer, Modulation):
                 layer.compile(dynamic=True)
 
-    def moment(self) -> _Moment:
+    def learn(self, source: Tensor, target: Tensor) -> Losses:
         s, step, epoch = self.settings, self.global_step, self.schedule_epoch
-        fading = s.remedy_fade * self.total_steps if s.remedy else 1
-        return _Moment(
-            rate=cosine_rate(s.lr, s.final_lr, epoch, s.epochs),
-            discriminator_rate=cosine_rate(s.discriminator_lr, s.final_lr, epoch, s.epochs),
-            anchoring=max(0.0, 1 - step / fading),
-            first=step == 0,
-            penalised=step % s.r1_interval == 0,
-            turned=s.remedy and step % 2 == 1,
-        )
-
-    def advance(self, source: Tensor, target: Tensor, now: _Moment) -> Losses:
-        s = self.settings
         # The generators change only at the end of the step, so one guide serves every loss.
         fake_source, fake_target = self.source.generator(target), self.target.generator(source)
         # A domain's guide is the other's fake.
         domains = [
-            (self.source, source, fake_source, fake_target, now),
-            (self.target, target, fake_target, fake_source, now),
+            (self.source, source, fake_source, fake_target, step),
+            (self.target, target, fake_target, fake_source, step),
         ]
         d_losses = _summed([self._discriminator_losses(*domain) for domain in domains])
         total = torch.stack(list(d_losses.values())).sum()
-        self.descend(DISCRIMINATORS, total, now.discriminator_rate)
+        self.descend(
+            DISCRIMINATORS, total, cosine_rate(s.discriminator_lr, s.final_lr, epoch, s.epochs)
+        )
 
         with frozen(self._discriminators()):
             g_losses = _summed([self._generator_losses(*domain) for domain in domains])
         content = g_losses["cycle"] + g_losses["reconstruction"] + g_losses.get("anchor", 0)
         total = g_losses["adversarial"] + g_losses["guide_adversarial"] + s.cycle_weight * content
-        self.descend(GENERATORS, total, now.rate)
+        self.descend(GENERATORS, total, cosine_rate(s.lr, s.final_lr, epoch, s.epochs))
 
         # The average starts from the weights after the first step.
         for side in (self.source, self.target):
-            update_average(side.average, side.denoiser, 0.0 if now.first else s.ema_decay)
+            update_average(side.average, side.denoiser, s.ema_decay if step else 0.0)
         return d_losses | g_losses
 
     def _denoise(self, side: Side, real: Tensor, guide: Tensor) -> _Denoising:
@@ -197,38 +177,41 @@ class SynDiff(ReplayableModel[SynDiffSettings, _Moment]):
         return _Denoising(step, cleaner, noisier, clean, fake)
 
     def _discriminator_losses(
-        self, side: Side, real: Tensor, fake: Tensor, guide: Tensor, now: _Moment
+        self, side: Side, real: Tensor, fake: Tensor, guide: Tensor, step: int
     ) -> Losses:
+        penalised = step % self.settings.r1_interval == 0
         with torch.no_grad():
             d = self._denoise(side, real, guide)
-        logits = side.discriminator(d.real.requires_grad_(now.penalised), d.step, d.noisier)
+        logits = side.discriminator(d.real.requires_grad_(penalised), d.step, d.noisier)
         of_real, of_fake = side.patchgan(torch.cat([real, fake.detach()])).chunk(2)
         losses = {
             "discriminator": as_real(logits)
             + as_fake(side.discriminator(d.fake, d.step, d.noisier)),
             "patchgan": as_real(of_real) + as_fake(of_fake),
         }
-        if now.penalised:
+        if penalised:
             # (γ / 2) ‖∂D/∂x_t‖². As in the reference, it is not multiplied by the interval.
             (slope,) = torch.autograd.grad(logits.sum(), d.real, create_graph=True)
             losses["r1"] = self.settings.r1_gamma / 2 * slope.square().sum(dim=(1, 2, 3)).mean()
         return losses
 
     def _generator_losses(
-        self, side: Side, real: Tensor, fake: Tensor, guide: Tensor, now: _Moment
+        self, side: Side, real: Tensor, fake: Tensor, guide: Tensor, step: int
     ) -> Losses:
+        s = self.settings
         # The guide is not detached, so the denoiser's losses train the generator too.
         d = self._denoise(side, real, guide)
         losses = {
             "adversarial": as_real(side.discriminator(d.fake, d.step, d.noisier)),
             "guide_adversarial": as_real(side.patchgan(fake)),
-            "cycle": l1_loss(_cycle_back(side, guide, now.turned), real),
+            "cycle": l1_loss(_cycle_back(side, guide, s.remedy and step % 2 == 1), real),
             "reconstruction": l1_loss(d.clean, real),
         }
-        if self.settings.remedy:
+        if s.remedy:
             # Two inversions close the cycle as well as none. An early pull towards the input
             # settles which of the two is learned, and is gone before it can hold back the style.
-            losses["anchor"] = now.anchoring * l1_loss(guide, real)
+            anchoring = max(0.0, 1 - step / (s.remedy_fade * self.total_steps))
+            losses["anchor"] = anchoring * l1_loss(guide, real)
         return losses
 
     def translator(self, direction: Direction = "forward") -> DiffusionTranslator:

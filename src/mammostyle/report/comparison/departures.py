@@ -89,8 +89,7 @@ DEPARTURES = (
     "99% of non-zero pixels are counted as pixels inside the mask.",
     "The models are our implementations. CycleGAN takes one channel in floating point, not three "
     "of 8 bits, and SynDiff trains 100 epochs, where its official code runs one more.",
-    "The official models train in float32. On a GPU that has it, ours train in mixed bfloat16 "
-    "unless trainer.precision=32-true.",
+    "The official models train in float32, and so do ours unless trainer.precision is given.",
     "Shifts are found by our own estimator, not by ANTsPy, and mirrored tissue, not black, fills "
     "the edge that registration uncovers.",
     "SSIM, PSNR, MSE, FSIM and DISTS are our implementations, not scikit-image's, piq's and the "
