@@ -14,7 +14,6 @@ _CHATTY = (
     "lightning.fabric.utilities.distributed",
 )
 _HARMLESS = (
-    "`broadcast_buffers` is deprecated",  # torch 2.9 has no other name for it.
     ".*does not have many workers",  # Patches are read from a memory map.
     ".*GPU available but not used",
     "You're resuming from a checkpoint that ended before",  # Our stream starts at any step.

@@ -1,7 +1,7 @@
 """The base classes of methods: manual optimisation, and a schedule that follows from the step."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, TypeVar, cast
@@ -13,6 +13,7 @@ from torch import Tensor, distributed, nn
 from torch.optim import Optimizer
 
 from mammostyle.errors import UserError
+from mammostyle.models.gradients import average_gradients
 from mammostyle.models.network_translator import NetworkTranslator
 from mammostyle.networks.encoders import Encoder, load_encoder
 from mammostyle.patches.datamodule import PatchDataModule
@@ -75,13 +76,22 @@ class Model(LightningModule, Generic[AnySettingsT]):
             for group in optimiser.param_groups:
                 group["lr"] = rate
         optimiser.zero_grad()  # Another optimiser's loss may have reached these weights.
-        # A plain `loss.backward()` would let DDP ranks drift apart silently.
-        self.manual_backward(loss)
+        weights = [each for group in optimiser.param_groups for each in group["params"]]
+        # A plain `loss.backward()` would let the ranks drift apart silently.
+        self.manual_backward(loss, weights=weights)
         optimiser.step()
         optimiser.zero_grad()
         # Autocast keeps its half-precision copies of weights: stale after this step, and cut off
         # from gradients if they were made under `no_grad`.
         torch.clear_autocast_cache()
+
+    def backward(
+        self, loss: Tensor, *args: Any, weights: Iterable[Tensor] | None = None, **kwargs: Any
+    ) -> None:
+        """Unless a wrapper such as DDP's does so, average the gradients of `weights` over ranks."""
+        super().backward(loss, *args, **kwargs)
+        if self.trainer.world_size > 1 and self.trainer.model is self:
+            average_gradients(weights or self.parameters())
 
 
 class TranslationModel(Model[SettingsT], ABC):

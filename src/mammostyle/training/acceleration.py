@@ -37,9 +37,6 @@ class Acceleration(Callback):
         if not (isinstance(model, TranslationModel) and model.compilable()):
             log.info("This model names no networks to compile, so it runs eagerly")
             return False
-        if trainer.world_size > 1:
-            log.info("Networks are compiled on one device only; these run eagerly")
-            return False
         log.info("Compiling the networks and checking them, which can take minutes")
         fault = compile_checked(model, batch, self.hardware)
         if not trainer.strategy.reduce_boolean_decision(bool(fault), all=False):

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 from lightning.pytorch import Callback, Trainer
 from lightning.pytorch.loggers import Logger
-from lightning.pytorch.strategies import DDPStrategy
 from pydantic import PositiveFloat, PositiveInt
 
 from mammostyle.checkpoints.format import Provenance
 from mammostyle.training.acceleration import Acceleration
 from mammostyle.training.checkpoint_io import AtomicCheckpointIO
 from mammostyle.training.hardware import Hardware
+from mammostyle.training.replicas import Replicas
 
 
 @dataclass(frozen=True)
@@ -35,13 +35,11 @@ def build_trainer(
     provenance: Provenance,
 ) -> Trainer:
     """The Trainer of `train`, which takes `steps` batches from an endless DataModule."""
-    # Each optimiser's loss leaves the other's weights unused. The model shares its buffers itself.
-    shared = DDPStrategy(find_unused_parameters=True, broadcast_buffers=False)
     return Trainer(
         accelerator=hardware.device.type,
         devices=hardware.ranks // hardware.nodes,
         num_nodes=hardware.nodes,
-        strategy=shared if hardware.ranks > 1 else "auto",
+        strategy=Replicas() if hardware.ranks > 1 else "auto",
         precision=hardware.lightning_precision,
         benchmark=hardware.benchmark,
         max_steps=steps,

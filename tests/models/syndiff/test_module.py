@@ -13,6 +13,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from mammostyle.digest import derive_seed
 from mammostyle.errors import UserError
 from mammostyle.models.syndiff import SynDiff, SynDiffSettings
+from mammostyle.models.syndiff.blocks import Modulation
 
 pytestmark = pytest.mark.slow
 
@@ -184,3 +185,11 @@ def test_the_remedy_charges_for_inversion_until_it_has_faded():
 def test_the_remedy_is_advised_only_where_it_is_off():
     assert "model.remedy=true" in SynDiff(PUBLISHED).remedy_advice
     assert "remedy" not in SynDiff(NARROW).remedy_advice
+
+
+def test_the_modulation_keeps_channels_last_where_the_group_norm_does_not():
+    """The meta device lays its results out as a GPU does."""
+    features = torch.empty(2, 16, 8, 8, device="meta").to(memory_format=torch.channels_last)
+    layer, gain = Modulation(16), torch.empty(2, 16, 1, 1, device="meta")
+    assert layer(features, gain, gain).stride() == features.stride()
+    assert layer(features.contiguous(), gain, gain).is_contiguous()

@@ -3,6 +3,7 @@
 import math
 from typing import Literal
 
+import torch
 from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention, silu
 
@@ -25,8 +26,11 @@ class Modulation(nn.Module):
         self.norm = group_norm(channels, affine=False)
 
     def forward(self, features: Tensor, gain: Tensor, offset: Tensor) -> Tensor:
-        # A GPU's autocast normalises in float32, and the next convolution would round it anyway.
-        return silu(offset.addcmul(gain, self.norm(features))).to(features.dtype)
+        modulated = silu(offset.addcmul(gain, self.norm(features)))
+        # A GPU's group norm is contiguous, compiled or not, and under autocast it is float32. The
+        # next convolution would undo both in a pass of its own.
+        layout = torch.channels_last if features.stride(1) == 1 else torch.preserve_format
+        return modulated.to(features.dtype, memory_format=layout)
 
 
 class AdaptiveNorm(nn.Module):
