@@ -1,1 +1,2 @@
-name: csv
+kind: csv
+name: null # of a wandb run

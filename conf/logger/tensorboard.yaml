@@ -1,1 +1,2 @@
-name: tensorboard
+kind: tensorboard
+name: null # of a wandb run

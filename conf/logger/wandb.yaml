@@ -1,4 +1,6 @@
-name: wandb
+kind: wandb
+name: null # null is the task and the model; a sweep adds each job's settings
+tags: [] # beside the task, the model and the experiment
 project: mammostyle
 entity: null
 group: null # a sweep's jobs get one of their own

@@ -50,4 +50,6 @@ def upgraded(config: Mapping[str, Any]) -> dict[str, Any]:
         copy["model"] = _FORMER_RESIDUAL | model
     if isinstance(limits := copy.get("verdict"), dict) and "max_unexplained" not in limits:
         limits |= {key: None for key, value in _FORMER_LIMITS.items() if limits.get(key) == value}
+    if isinstance(logger := copy.get("logger"), dict) and "kind" not in logger:
+        logger |= {"kind": logger.get("name", "csv"), "name": None}
     return copy

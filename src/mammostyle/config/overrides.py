@@ -64,6 +64,8 @@ def protect(override: str, *, sweeping: bool = False) -> str:
         raise UserError(f"{override!r} is not key=value. Put a path with spaces in quotes.")
     if key == "model.name":  # By itself, it would get the default model's values.
         return f"model={value}"
+    if key == "logger.name" and value in ("csv", "tensorboard", "wandb"):
+        return f"logger={value}"
     if addable(key) != key:
         written_key = addable(key)
     if value == "null" or (len(value) > 1 and value[0] == value[-1] and value[0] in "'\""):

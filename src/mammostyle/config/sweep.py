@@ -33,6 +33,7 @@ from mammostyle.errors import UserError
 from mammostyle.settings import Config, assign, key_of
 from mammostyle.training.launcher import check_on_node, under_srun, under_torchrun
 from mammostyle.workflows.claim import claim
+from mammostyle.workflows.dashboards import run_name
 from mammostyle.workflows.differences import (
     SCHEDULE,
     as_overrides,
@@ -109,13 +110,14 @@ def _sweep(request: Request, folder: Path) -> tuple[Result, str]:
         # Otherwise Hydra prints a traceback for any mistake, and exits.
         os.environ.setdefault("HYDRA_FULL_ERROR", "1")
 
-        def submit(composed: DictConfig) -> _Objective:
-            return _submit(composed, pool)
+        varied = swept | set(request.sweeper.get("params") or ())
+
+        def job(composed: DictConfig) -> _Objective | float:
+            return _submit(composed, pool, varied) if is_local else _run_job(composed, varied)
 
         try:
             with own_hydra(request.conf, overrides), pool.working() if is_local else nullcontext():
-                launch = hydra.main(str(request.conf), "train", version_base="1.3")
-                launch(submit if is_local else run_job)()
+                hydra.main(str(request.conf), "train", version_base="1.3")(job)()
         except (SystemExit, KeyboardInterrupt):
             log.info("To carry on: %s", request.command(folder))
             raise
@@ -159,11 +161,11 @@ def _seeds(request: Request) -> list[object]:
     return list(dict.fromkeys(override.sweep_iterator()))
 
 
-def run_job(composed: DictConfig) -> float:
+def _run_job(composed: DictConfig, varied: Set[str]) -> float:
     """Return the objective, in a process that a launcher such as submitit has started for it."""
     pool = JobPool()
     with pool.working():
-        return float(_submit(composed, pool))
+        return float(_submit(composed, pool, varied))
 
 
 @dataclass(frozen=True)
@@ -180,32 +182,35 @@ class _Objective:
         return fmean(map(self.pool.objective, self.processes))
 
 
-def _submit(composed: DictConfig, pool: JobPool) -> _Objective:
+def _submit(composed: DictConfig, pool: JobPool, varied: Set[str]) -> _Objective:
     config = with_column_names(cast(Config, OmegaConf.to_container(composed, resolve=True)))
     overrides = [each for each in HydraConfig.get().overrides.task if key_of(each) != "output_dir"]
     for override in overrides:  # A key that the user adds serves interpolations alone.
         key = key_of(override)
         if re.match(r"\+\w+=", override) and key not in HydraConfig.get().runtime.choices:
             config.pop(key, None)
-    if not (isinstance(config["seed"], list) and _is_study()):
-        return _Objective(pool, [_start(config, overrides, pool, _is_study() and config["prune"])])
-    # Seeds are asked for since one run's luck is not trusted, so none is pruned on it.
-    others = [each for each in overrides if key_of(each) != "seed"]
-    seeds = [(config | {"seed": seed}, [*others, f"seed={seed}"]) for seed in config["seed"]]
-    return _Objective(pool, [_start(*each, pool, prunable=False) for each in seeds])
+    jobs, prunable = [(config, overrides)], _is_study() and config["prune"]
+    if isinstance(config["seed"], list) and _is_study():
+        others = [each for each in overrides if key_of(each) != "seed"]
+        jobs = [(deepcopy(config) | {"seed": n}, [*others, f"seed={n}"]) for n in config["seed"]]
+        prunable = False  # Seeds are asked for since one run's luck is not trusted.
+    return _Objective(pool, [_start(*each, pool, varied, prunable) for each in jobs])
 
 
 def _is_study() -> bool:
     return "OptunaSweeper" in HydraConfig.get().sweeper._target_
 
 
-def _start(config: Config, overrides: list[str], pool: JobPool, prunable: bool) -> Process:
+def _start(
+    config: Config, overrides: list[str], pool: JobPool, varied: Set[str], prunable: bool
+) -> Process:
     """Begin training in a fresh process, once there is room for it."""
     root = Path(config["output_dir"])
     folder = _trial_folder(root, config) if _is_study() else root / str(HydraConfig.get().job.num)
     config["output_dir"] = str(folder)
-    if "group" in config["logger"]:
-        config["logger"]["group"] = config["logger"]["group"] or f"sweep-{digest(str(root))[:8]}"
+    if (logger := config["logger"])["kind"] == "wandb":
+        logger["group"] = logger["group"] or f"sweep-{digest(str(root))[:8]}"
+        logger["name"] = run_name(config, [each for each in overrides if key_of(each) in varied])
     if (folder / "checkpoints").exists():
         # Jobs are numbered by position, so a changed grid would meet another job's folder.
         then, now = decisive(load_config(folder / "job.yaml")), decisive(config)

@@ -37,7 +37,7 @@ _TRANSLATORS_ONLY = re.compile(
     r"source\.|domain@source|selection\.(encoder|min_ssim)|data\.(augmentation|patch|stride)"
 )
 # Keys that would change nothing, by what is asked for.
-_NOT_TRAINING = ("model", "selection", "logger", "prune")
+_NOT_TRAINING = ("model", "selection", "prune")
 _SET_THRESHOLDS = ("sets.max_variety_lost", "sets.max_twin_share", "sets.copy_likeness")
 _NOT_FILES = ("seed", "data_range", "real", "translated", "trained_on")
 _NOT_CHECKPOINTS = ("data", "direction", "split", "split_seed")
@@ -48,7 +48,7 @@ _NOT_PAIRED = (
 _NOT_DOWNSTREAM = (
     *(*_NOT_TRAINING, "metrics", "encoder", "encoders", "verdict", "report", "seed", "test"),
     *("trainer.max_steps", "trainer.devices", "trainer.num_nodes"),
-    *("data.batch_size", "data.augmentation"),
+    *("data.batch_size", "data.augmentation", "logger"),
 )
 _SYNTHESISERS_OWN = ("model", "data", "experiment", "target.mask", "source", "direction")
 

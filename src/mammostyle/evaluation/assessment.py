@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from datetime import date
 from functools import partial
-from importlib.metadata import version
 from typing import Any
 
 import pandas as pd
@@ -41,6 +40,7 @@ from mammostyle.patches.annotated import LesionPatch
 from mammostyle.patches.files import whole_image_lesions
 from mammostyle.patches.image_set import ImageSet
 from mammostyle.translator import Origins, Seeds, Translator, identity
+from mammostyle.versions import versions
 
 Estimates = dict[str, dict[str, Estimate]]
 
@@ -385,7 +385,7 @@ def _settings(trial: Trial, scorer: Scorer, undefined: Mapping[str, str]) -> dic
     metrics = asdict(scorer.settings)
     metrics["dists_weights"] = scorer.dists.checksum if scorer.dists else None
     return {
-        "mammostyle": version("mammostyle"),
+        **versions(),
         "scoring": SCORING,
         **trial.settings,
         "metrics": metrics,

@@ -9,7 +9,7 @@ from mammostyle.evaluation.results import Results
 
 _SETTINGS = (
     *(
-        "mammostyle",
+        *("mammostyle", "torch", "commit"),
         "scoring",
         "phantom",
         "seed",

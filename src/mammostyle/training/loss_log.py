@@ -1,4 +1,4 @@
-"""The progress bar and the logged losses."""
+"""The progress bar and the logged losses and learning rates."""
 
 from collections import defaultdict
 from typing import Any
@@ -42,7 +42,11 @@ class LossLog(Periodic):
         means = {name: float(torch.stack(losses).mean()) for name, losses in self.recent.items()}
         self.recent.clear()
         self.progress.bar.set_postfix(means, refresh=False)
-        log_scalars(trainer, {f"loss/{name}": mean for name, mean in means.items()})
+        rates = {
+            f"lr/optimiser_{index}": float(each.param_groups[0]["lr"])
+            for index, each in enumerate(trainer.optimizers)
+        }
+        log_scalars(trainer, {f"loss/{name}": mean for name, mean in means.items()} | rates)
 
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self.progress.bar.close()

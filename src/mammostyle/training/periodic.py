@@ -1,6 +1,7 @@
 """The base class of callbacks that run every so many batches."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from typing import Any
 
 from lightning.pytorch import Callback, LightningModule, Trainer
@@ -23,8 +24,8 @@ class Periodic(Callback, ABC):
             self.run(trainer, pl_module)
 
 
-def log_scalars(trainer: Trainer, values: dict[str, float]) -> None:
+def log_scalars(trainer: Trainer, values: Mapping[str, float]) -> None:
     """Log against the number of batches done, the one step axis of losses, scores and files."""
     for logger in trainer.loggers:
-        logger.log_metrics(values, step=trainer.global_step)
+        logger.log_metrics(dict(values), step=trainer.global_step)
         logger.save()

@@ -10,7 +10,7 @@ from mammostyle.evaluation.fidelity.examiner import Examiner
 from mammostyle.evaluation.scorecard import Scorecard
 from mammostyle.evaluation.scoring import Scorer
 from mammostyle.evaluation.selection import Selection, missed_checks
-from mammostyle.evaluation.verdict import Thresholds
+from mammostyle.evaluation.verdict import Thresholds, judge_fidelity
 from mammostyle.models.base import TranslationModel
 from mammostyle.patches.store import Patches
 from mammostyle.training.periodic import Periodic, log_scalars
@@ -79,6 +79,13 @@ class Validation(BestCheckpoint):
             arms, self.limits, faulty=bool(model.faults.get("forward"))
         )
         improved = self.record(trainer, objective, values)
+        if examiner:
+            findings = judge_fidelity(arms["translated"], {}, self.limits, people=0)
+            failed = {
+                f"checks_failed/{topic}": sum(check.outcome == "fail" for check in each.checks)
+                for topic, each in findings.items()
+            }
+            log_scalars(trainer, failed)
 
         distance = self.selection.distance
         missed = ", ".join(check.name for check in missed_checks(arms, self.limits))

@@ -7,10 +7,11 @@ import shlex
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from lightning.pytorch.loggers import WandbLogger
 from PIL import Image
+from pydantic import Field
 
 from mammostyle.atomic import write_text
 from mammostyle.evaluation.results import Results
@@ -22,13 +23,15 @@ ReportWriter = Callable[..., object]
 
 _STEP = "trainer/global_step"
 _CONNECT_SECONDS = 30
-_FINISH_SECONDS = 300
+_FINISH_SECONDS = 45  # Well within SLURM's warning. What is left over waits for `wandb sync`.
 
 
 @dataclass(frozen=True)
 class WandbSettings:
     """The `logger` keys that wandb reads."""
 
+    name: str | None = None
+    tags: tuple[Annotated[str, Field(min_length=1, max_length=64)], ...] = ()
     project: str = "mammostyle"
     entity: str | None = None
     group: str | None = None
@@ -39,7 +42,9 @@ class WandbSettings:
 class WandbRun:
     """A wandb run that carries on when its job is resumed, and goes offline if it must."""
 
-    def __init__(self, settings: WandbSettings, folder: Path, config: Mapping[str, Any]) -> None:
+    def __init__(
+        self, settings: WandbSettings, folder: Path, config: Mapping[str, Any], *, drawn: bool
+    ) -> None:
         # wandb reports its errors over the network, even offline, unless told before the import.
         os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
         import wandb
@@ -47,6 +52,7 @@ class WandbRun:
         self.wandb = wandb
         self.settings = settings
         self.folder = folder
+        self.shows_pictures = drawn or settings.share_patient_data
         online = settings.mode == "online" and os.environ.get("WANDB_MODE", "online") == "online"
         try:
             online = online and wandb.login(prompt=False, verify=False)
@@ -64,9 +70,11 @@ class WandbRun:
             write_text(name, secrets.token_hex(8))
         return self.wandb.init(
             id=name.read_text(encoding="utf-8"),
-            resume="allow" if mode == "online" else None,
+            resume="allow",
             mode=mode,
             dir=self.folder,
+            name=self.settings.name,
+            tags=self.settings.tags,
             project=self.settings.project,
             entity=self.settings.entity,
             group=self.settings.group,
@@ -84,23 +92,25 @@ class WandbRun:
         )
 
     def picture(self, picture: Image.Image, step: int) -> None:
-        """Log a picture, if patient data may be shared."""
-        if self.settings.share_patient_data:
+        """Log a picture, if it shows phantoms or patient data may be shared."""
+        if self.shows_pictures:
             self.run.log({"samples": self.wandb.Image(picture), _STEP: step})
 
-    def results(self, results: Results, write_report: ReportWriter) -> None:
-        """Log the table of scores and the report."""
-        rows = [
-            [arm, name, score.value, score.low, score.high]
-            for arm, scores in results.scorecard.arms.items()
-            for name, score in scores.items()
-        ]
+    def results(self, results: Results, split: str, write_report: ReportWriter) -> None:
+        """Put the scores and the verdict into the summary, and log the report."""
+        # No wandb.Table: it is staged in the user's home, and an offline run records that path.
+        summary: dict[str, object] = {**results.scorecard.scalars(split)}
+        for name, score in results.scorecard.arms["translated"].items():
+            if score.low is not None:
+                summary[f"{split}/translated/{name}_interval"] = [score.low, score.high]
+        summary |= {
+            f"verdict/{name}": each.outcome for name, each in results.analysis.verdict.items()
+        }
+        summary |= {"verdict/overall": results.analysis.outcome}
+        self.run.summary.update(summary | {"phantom": results.scorecard.settings["phantom"]})
         page = self.folder / "wandb" / "report.html"
         write_report(results, page, shareable=not self.settings.share_patient_data)
-        table = self.wandb.Table(columns=["arm", "score", "value", "low", "high"], data=rows)
-        report = self.wandb.Html(page.read_text(encoding="utf-8"), inject=False)
-        self.run.log({"scores": table, "report": report})
-        self.run.summary["phantom"] = results.scorecard.settings["phantom"]
+        self.run.log({"report": self.wandb.Html(page.read_text(encoding="utf-8"), inject=False)})
 
     def close(self, finished: bool) -> None:
         """End the run, and say where it is."""

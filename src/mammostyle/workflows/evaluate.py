@@ -8,6 +8,7 @@ from mammostyle.checkpoints.synthesis import read_synthesiser
 from mammostyle.evaluation.results import Results
 from mammostyle.models import translates
 from mammostyle.workflows.claim import claiming
+from mammostyle.workflows.dashboards import log_evaluation
 from mammostyle.workflows.inputs import open_run_domains
 from mammostyle.workflows.outputs import save_settings
 from mammostyle.workflows.run import Run
@@ -29,6 +30,7 @@ def evaluate(settings: EvaluateSettings) -> Run:
     results = (_translator if translates(settings.model.name) else _synthesiser)(settings)
     save_settings(settings, settings.output_dir)
     publish(results, settings)
+    log_evaluation(settings, results)
     return Run(settings.output_dir)
 
 

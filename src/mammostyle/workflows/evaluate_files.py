@@ -18,6 +18,7 @@ from mammostyle.evaluation.results import Results
 from mammostyle.evaluation.sets.assessment import SetTrial, assess_sets
 from mammostyle.patches.files import ImageFiles, pair_files
 from mammostyle.workflows.claim import claiming
+from mammostyle.workflows.dashboards import log_evaluation
 from mammostyle.workflows.inputs import open_domain
 from mammostyle.workflows.outputs import save_settings
 from mammostyle.workflows.run import Run
@@ -70,6 +71,7 @@ def evaluate_files(settings: FileSettings) -> Run:
     results = _score_pairs(settings) if settings.source.root else _score_set(settings)
     save_settings(settings, settings.output_dir)
     publish(results, settings)
+    log_evaluation(settings, results)
     return Run(settings.output_dir)
 
 

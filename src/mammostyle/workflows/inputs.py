@@ -140,6 +140,15 @@ def is_phantom(records: Iterable[Record]) -> bool:
     return any(record.phantom for record in records)
 
 
+def is_drawn(inputs: Inputs, domains: Mapping[str, Parts]) -> bool:
+    """Whether every image is one that we drew. `is_phantom` also marks translated patients."""
+    return all(
+        inputs.domain(side).root == inputs.phantoms.dir / inputs.domain(side).layout
+        and all(record.phantom for part in parts.values() for record in part)
+        for side, parts in domains.items()
+    )
+
+
 def run_records(inputs: Inputs, side: str, only: HashedSplit | None) -> Sequence[Record]:
     """A domain's images or, for a run that carries on with `only` its own, those that it had."""
     records = open_domain(inputs, side).records

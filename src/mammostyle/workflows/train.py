@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from lightning.pytorch import Callback, Trainer
 
@@ -17,19 +16,22 @@ from mammostyle.datasets.splits import HashedSplit
 from mammostyle.models import translates
 from mammostyle.progress import silenced
 from mammostyle.report.page import write_report
-from mammostyle.settings import flatten, is_path, plain
+from mammostyle.settings import plain
 from mammostyle.training.divergence import Diverged, DivergenceGuard
 from mammostyle.training.forecast import Forecast
 from mammostyle.training.kernel_cache import kernels_in
 from mammostyle.training.launcher import Stopped
 from mammostyle.training.loggers import Logs, open_logs
 from mammostyle.training.loss_log import LossLog
+from mammostyle.training.metrics_table import MetricsTable
 from mammostyle.training.seeding import StepSeeding
 from mammostyle.training.stopping import LastCheckpoint
+from mammostyle.training.throughput import Throughput
 from mammostyle.training.trainer import build_trainer
 from mammostyle.training.validation import BestCheckpoint
 from mammostyle.workflows.claim import check_folder, claim
-from mammostyle.workflows.inputs import is_phantom
+from mammostyle.workflows.dashboards import introduce
+from mammostyle.workflows.inputs import is_drawn, is_phantom
 from mammostyle.workflows.outputs import command, save_settings
 from mammostyle.workflows.resume import FormerRun
 from mammostyle.workflows.run import Run
@@ -92,18 +94,21 @@ def _train(settings: RunSettings) -> None:
         *(hardware.lightning_precision, folder),
     )
     with ExitStack() as stack:
-        logs = Logs()
+        logs, loggers = Logs(), []
         if hardware.is_first:
             if former and former.step < training.steps and former.is_finished(tested=False):
                 former.set_aside()
             # config.yaml keeps the epochs as asked for, so that it means the same on other ranks.
             save_settings(training.settings, folder)
             stack.enter_context(_telling_how_to_carry_on(folder, hardware.nodes))
-            shown = _for_dashboards(settings) | {"phantom": phantom}
             first_step = former.step if former else 0
-            logs = stack.enter_context(open_logs(settings.logger, folder, shown, first_step))
+            table = MetricsTable(folder / "metrics.csv", first_step)
+            dashboard, shown = introduce(settings, phantom=phantom)
+            drawn = is_drawn(settings, domains)
+            logs = stack.enter_context(open_logs(dashboard, folder, shown, first_step, drawn=drawn))
+            loggers = [table, *logs.loggers]
         validation, callbacks = _callbacks(training, logs)
-        trainer = build_trainer(hardware, training.steps, callbacks, logs.loggers, provenance)
+        trainer = build_trainer(hardware, training.steps, callbacks, loggers, provenance)
         last = folder / "checkpoints" / "last.ckpt"
         _fit(trainer, training, last if former else None)
         if hardware.is_first:
@@ -114,7 +119,8 @@ def _train(settings: RunSettings) -> None:
             chosen = trainer.strategy.broadcast(last).with_stem(validation.checkpoint)
             results = training.test(chosen)
             if hardware.is_first:
-                logs.results(results, training.steps, write_report)
+                table.log_metrics(results.scorecard.scalars("test"), training.steps)
+                logs.results(results, "test", write_report)
                 publish(results, settings)
 
 
@@ -139,6 +145,7 @@ def _callbacks(training: Training, logs: Logs) -> tuple[BestCheckpoint, list[Cal
         StepSeeding(settings.seed),
         Forecast(),
         LossLog(schedule.log_every_n_steps),
+        Throughput(schedule.log_every_n_steps, logs),
         guard,
         *training.watchers(interval, settings.output_dir / "samples", logs),
         validation,
@@ -156,14 +163,3 @@ def _telling_how_to_carry_on(folder: Path, nodes: int) -> Iterator[None]:
             again = command("train", "--from", str(folder / "config.yaml"))
             log.info("To carry on%s: %s", launcher, again)
         raise
-
-
-def _for_dashboards(settings: RunSettings) -> dict[str, Any]:
-    """Paths, filters and patterns can name patients and hospitals."""
-    private = (".where", "factory", "person_pattern")
-    return {
-        key: value
-        for key, value in flatten(plain(settings))
-        if settings.logger.share_patient_data
-        or not (is_path(key) or any(word in key for word in private))
-    }

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from importlib.metadata import version
 from typing import Any
 
 import numpy as np
@@ -28,6 +27,7 @@ from mammostyle.evaluation.sets.verdict import SetSettings, judge_privacy, judge
 from mammostyle.metrics.likeness import LEAST_SIDE, Matches, nearest, patterns
 from mammostyle.metrics.moments import MOMENTS
 from mammostyle.patches.image_set import ImageSet
+from mammostyle.versions import versions
 
 MOST_SHOWN = 200
 _TWINS_SHOWN = 4
@@ -226,7 +226,7 @@ def _settings(
 ) -> dict[str, Any]:
     phantom = any(record.phantom for images in sets.values() for record in images.records)
     settings = {
-        "mammostyle": version("mammostyle"),
+        **versions(),
         **trial.settings,
         "phantom": phantom or trial.settings.get("phantom", False),
         "metrics": {
