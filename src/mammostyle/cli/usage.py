@@ -88,6 +88,13 @@ VERBS = {
           mammostyle export checkpoint=C what=patches output_dir=patches
           mammostyle export checkpoint=C what=translator output_dir=release
           mammostyle export checkpoint=C what=images output_dir=R  as a progressive GAN saw them""",
+    "doctor": """\
+        Check a machine before a long job, and say how long the job will take.
+        It takes the arguments of `train`, and its launcher.
+
+          mammostyle doctor task=vdm_to_cbis data_dir=/data trainer=a100
+          mammostyle doctor source.root=A target.root=B model=residual
+          mammostyle doctor experiment=demo trainer=ddp  the machine alone, with phantoms""",
     "weights": """\
         Fetch pretrained weights ahead, for a cluster without internet.
         Those of model=residual and of `downstream` are always among them.

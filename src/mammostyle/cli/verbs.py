@@ -34,7 +34,7 @@ def run(verb: str, arguments: Sequence[str], conf: Path | None) -> None:
 
 
 def _call(request: Request, workflow: Workflow, settings: Any) -> None:
-    is_first = request.verb != "train" or settings.trainer.is_first
+    is_first = request.verb not in ("train", "doctor") or settings.trainer.is_first
     if request.verb == "train" and "SLURM_JOB_ID" in os.environ:
         # Before and after training there is nothing to save, but the job must still be requeued.
         for number in WARNINGS:

@@ -20,6 +20,7 @@ class Acceleration(Callback):
         self.hardware = hardware
         self.begun = False
         self.compiled = False
+        self.fault = ""
 
     def on_train_batch_start(
         self, trainer: Trainer, pl_module: LightningModule, batch: Any, batch_idx: int
@@ -43,10 +44,11 @@ class Acceleration(Callback):
             return True
         make_eager(model, self.hardware)
         graphs = self.hardware.cuda_graph and model.on_gpu
+        self.fault = (fault or "another rank found the fault").rstrip(".") + "."
+        self.fault += " It may pass with trainer.cuda_graph=false." * graphs
         log.warning(
-            "The compiled step failed its check, so training is eager, which is slower: %s.%s",
-            (fault or "another rank found the fault").rstrip("."),
-            " It may pass with trainer.cuda_graph=false." * graphs,
+            "The compiled step failed its check, so training is eager, which is slower: %s",
+            self.fault,
         )
         return False
 

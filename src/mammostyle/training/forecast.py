@@ -4,6 +4,7 @@ import logging
 import time
 from typing import Any
 
+import torch
 from lightning.pytorch import Callback, LightningModule, Trainer
 
 from mammostyle.models.progan import ProGAN
@@ -14,6 +15,7 @@ log = logging.getLogger(__name__)
 EXPECTED = "Expected time"
 """Begins the forecast's line, by which a sweep finds it in a job's log."""
 _ENOUGH_S, _ENOUGH_STEPS = 5.0, 2
+_SLOW_S = 20.0  # Beside a CPU's step of this length, warming up is nothing.
 _DAY_S = 86_400
 
 
@@ -30,7 +32,7 @@ class Forecast(Callback):
     @property
     def is_known(self) -> bool:
         """Whether enough steps have been timed."""
-        return self.timed >= _ENOUGH_STEPS and self.seconds >= _ENOUGH_S
+        return self.seconds >= (_ENOUGH_S if self.timed >= _ENOUGH_STEPS else _SLOW_S)
 
     def on_train_batch_start(self, *_: Any, **__: Any) -> None:
         self.begun_at = time.monotonic()
@@ -38,28 +40,36 @@ class Forecast(Callback):
     def on_train_batch_end(
         self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: Any, batch_idx: int
     ) -> None:
-        self.seen += 1
+        if self.is_known:
+            return
+        if pl_module.on_gpu:
+            torch.cuda.synchronize()
+        self.seen, seconds = self.seen + 1, time.monotonic() - self.begun_at
         # A GPU's first steps choose kernels and record graphs.
-        if self.is_known or self.seen <= (12 if pl_module.on_gpu else 1):
+        if self.seen <= (12 if pl_module.on_gpu else seconds < _SLOW_S):
             return
         self.timed += 1
-        self.seconds += time.monotonic() - self.begun_at
+        self.seconds += seconds
         if self.is_known:
             self.announce(trainer, pl_module)
 
     def announce(self, trainer: Trainer, model: LightningModule) -> None:
         """Called once, when the pace is known."""
-        log.info("%s", self.describe(trainer.max_steps - trainer.global_step, model))
+        log.info("%s: %s", EXPECTED, self.describe(trainer.max_steps - trainer.global_step, model))
 
-    def describe(self, steps: int, model: LightningModule) -> str:
-        """What `steps` more will take, and the quicker way if that is days on a CPU."""
+    def describe(self, steps: int, model: LightningModule, *, grown: bool = False) -> str:
+        """What `steps` more will take, and the quicker way if that is days on a CPU.
+
+        `grown` says that a progressive GAN was timed at full size.
+        """
         pace = self.seconds / self.timed
         bound, caveat = "about", "without validations and scoring"
-        if isinstance(model, ProGAN):
+        if isinstance(model, ProGAN) and grown:
+            bound = "at most"
+        elif isinstance(model, ProGAN):
             bound, caveat = "at least", "and far longer as its images grow"
         text = (
-            f"{EXPECTED}: {bound} {spell_duration(steps * pace)} for {steps:,} steps of "
-            f"{pace:.2g} s, {caveat}."
+            f"{bound} {spell_duration(steps * pace)} for {steps:,} steps of {pace:.2g} s, {caveat}."
         )
         if model.on_gpu or steps * pace < _DAY_S:
             return text

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 
 from lightning.pytorch import Callback, Trainer
 from lightning.pytorch.loggers import Logger
@@ -32,21 +33,26 @@ def build_trainer(
     steps: int,
     callbacks: Sequence[Callback],
     loggers: Sequence[Logger],
-    provenance: Provenance,
+    provenance: Provenance | None,
+    patience: timedelta = timedelta(minutes=30),
 ) -> Trainer:
-    """The Trainer of `train`, which takes `steps` batches from an endless DataModule."""
+    """The Trainer of `train`, which takes `steps` batches from an endless DataModule.
+
+    Without a `provenance` it is not meant to save. A rank waits `patience` for the others.
+    """
+    saving = [AtomicCheckpointIO(provenance)] if provenance else []
     return Trainer(
         accelerator=hardware.device.type,
         devices=hardware.ranks // hardware.nodes,
         num_nodes=hardware.nodes,
-        strategy=Replicas() if hardware.ranks > 1 else "auto",
+        strategy=Replicas(timeout=patience) if hardware.ranks > 1 else "auto",
         precision=hardware.lightning_precision,
         benchmark=hardware.benchmark,
         max_steps=steps,
         max_epochs=-1,
         callbacks=[Acceleration(hardware), *callbacks],
         logger=loggers,
-        plugins=[AtomicCheckpointIO(provenance), hardware.cluster],
+        plugins=[*saving, hardware.cluster],
         log_every_n_steps=0,  # LossLog logs the losses.
         # Lightning's bar and checkpoints assume epochs; our callbacks go by steps.
         enable_checkpointing=False,

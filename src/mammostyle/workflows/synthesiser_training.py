@@ -20,6 +20,7 @@ from mammostyle.evaluation.scoring import Scorer
 from mammostyle.imaging.intensity import IntensityRange
 from mammostyle.models.progan import ProGAN
 from mammostyle.models.progan.datamodule import GrowingDataModule, GrowingStream
+from mammostyle.models.progan.growth import Growth
 from mammostyle.models.progan.synthesiser import Condition
 from mammostyle.patches.whole import WholeImages
 from mammostyle.training.loggers import Logs
@@ -59,30 +60,13 @@ class SynthesiserTraining:
                 *(steps, growth.growing_steps),
             )
 
-        only = former.split if former and settings.trainer.ignore_new_images else None
-        faults, known = Faults(), former.split if former else None
-        with faults.noted():
-            records = run_records(settings, "target", only)
-            (parts,) = split_domains([records], settings.split_seed, known)
-            require_people(parts, "target")
-        with faults.noted():
-            scorer = build_scorer(settings, paired=False) if settings.test else None
-        faults.raise_any()
+        parts, scorer = check_inputs(settings, former)
         splits = SPLITS if settings.test else SPLITS[:2]
         images = open_whole_images(settings, parts, splits, settings.selection.images)
         if scorer:
             check_counts(scorer, images, "test")
 
-        train = images["train"]
-        seen = list(map(Condition, (each.view for each in train.records), train.mask_sizes))
-        if strangers := sum(each.view not in method.views for each in seen):
-            log.info("%d training images are of none of model.views, and get no view.", strangers)
-        torch.manual_seed(settings.seed)
-        model = ProGAN(method, growth)
-        model.synthesiser.conditions.fit(seen)
-        labels = model.synthesiser.conditions.labels(seen)
-        stream = GrowingStream(train, labels, growth, settings.seed)
-        data = GrowingDataModule(stream, settings.data.num_workers, endless=True)
+        model, data = build_progan(settings, images["train"], growth)
         return cls(settings, model, {"target": parts}, data, images, scorer, steps)
 
     @property
@@ -108,3 +92,36 @@ class SynthesiserTraining:
         checkpoint, parts = read_synthesiser(path), self.domains["target"]
         log.info("Scoring %s, from step %d", path.name, checkpoint.step)
         return score_synthesiser(self.settings, checkpoint, self.scorer, parts, self.images, "test")
+
+
+def check_inputs(
+    settings: RunSettings, former: Provenance | None = None
+) -> tuple[Parts, Scorer | None]:
+    """The target's splits and, if the run is tested, its scorer. One error reports every fault."""
+    faults, known = Faults(), former.split if former else None
+    with faults.noted():
+        records = run_records(
+            settings, "target", known if settings.trainer.ignore_new_images else None
+        )
+        (parts,) = split_domains([records], settings.split_seed, known)
+        require_people(parts, "target")
+    with faults.noted():
+        scorer = build_scorer(settings, paired=False) if settings.test else None
+    faults.raise_any()
+    return parts, scorer
+
+
+def build_progan(
+    settings: RunSettings, train: WholeImages, growth: Growth
+) -> tuple[ProGAN, GrowingDataModule]:
+    """A new model that knows the conditions of the `train` images, and the stream of those."""
+    method = settings.model.settings
+    seen = list(map(Condition, (each.view for each in train.records), train.mask_sizes))
+    if strangers := sum(each.view not in method.views for each in seen):
+        log.info("%d training images are of none of model.views, and get no view.", strangers)
+    torch.manual_seed(settings.seed)
+    model = ProGAN(method, growth)
+    model.synthesiser.conditions.fit(seen)
+    labels = model.synthesiser.conditions.labels(seen)
+    stream = GrowingStream(train, labels, growth, settings.seed)
+    return model, GrowingDataModule(stream, settings.data.num_workers, endless=True)
