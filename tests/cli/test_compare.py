@@ -29,7 +29,8 @@ def test_a_run_and_a_tool_scored_on_its_exported_patches_share_a_table(run, tmp_
     assert printed == (tables / "comparison.md").read_text(encoding="utf-8")
     assert "Group" not in printed
     assert "ours_again is left out" in printed
-    assert sorted(path.suffix for path in tables.glob("[!.]*")) == [".csv", ".md", ".png", ".tex"]
+    suffixes = sorted(path.suffix for path in tables.glob("[!.]*"))
+    assert suffixes == [".csv", ".html", ".md", ".png", ".tex"]
     with (tables / "comparison.csv").open(encoding="utf-8") as file:
         rows = [row for row in csv.DictReader(file) if row["score"] == "fd_texture"]
     assert {row["task"] for row in rows} == {"vdm → cbis"}
@@ -48,6 +49,7 @@ def test_validation_figures_stay_out_of_the_tables_of_test_scores(run, tmp_path,
 
     tested, searched = capsys.readouterr().out.split("## Sweeps with jobs that have no test scores")
     assert "### Content: cyclegan" in tested
+    assert "0.1235" in (tables / "comparison.html").read_text(encoding="utf-8")
     assert "search/0" not in tested
     assert "These are not test scores" in searched
     assert "0.1235" in searched

@@ -30,7 +30,7 @@ def ask(run):
         verdict = dict.fromkeys(results.analysis.verdict, PASS) | findings
         ours = replace(card, settings=card.settings | (settings or {}))
         analysis = replace(results.analysis, verdict=verdict)
-        return answer(ours, analysis, origin_of(results, config, run))
+        return answer(ours, analysis, origin_of(card, config, run))
 
     return asked
 

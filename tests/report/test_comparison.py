@@ -133,13 +133,9 @@ def test_tasks_and_filters_are_rows_of_one_table(add, groups):
 @pytest.mark.parametrize(
     ("key", "value"),
     [
-        ("metrics.ssim_window", "gaussian"),
-        ("metrics.kid.subset_size", 5),
-        ("encoders.texture.size", 96),
-        ("encoders.texture.checksum", "abc"),
+        ("metrics.normalise_outputs", True),
         ("source.preprocessing.equalise", False),
         ("target.patches", 99),
-        ("target.sample", "abc"),
         ("split", "validation"),
         ("split_seed", 1),
         ("phantom", False),
@@ -148,10 +144,49 @@ def test_tasks_and_filters_are_rows_of_one_table(add, groups):
 )
 def test_runs_scored_differently_stand_apart_and_the_key_is_named(add, groups, key, value):
     add("a")
-    add("b", {"seed": 1, key: value})
+    add("b", {"seed": 1, "source.name": "cmmd", "source.sample": "1", key: value})
     for comparison in groups():
         assert len(comparison.runs) == 1
         assert re.fullmatch(rf"Not comparable with group \d: {key} [^;]+", comparison.notes[0])
+
+
+def test_other_images_of_one_task_stand_apart(add, groups):
+    add("a")
+    add("b", {"seed": 1, "target.sample": "abc"})
+    assert groups()[0].notes[0].startswith("Not comparable with group 2: target.sample of vdm")
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "lost"),
+    [
+        ("source.name", "moved", ""),
+        ("source.preprocessing.enlarge", True, ""),
+        ("metrics.dists", True, ""),
+        ("encoders.resnet18", {"size": 96, "checksum": "abc"}, ""),
+        ("metrics.ssim_window", "gaussian", "ssim( ssim_(cropped|registered|registered_p5)){3}"),
+        ("metrics.kid.subset_size", 5, "kd_texture kd_texture_std"),
+        ("encoders.texture.size", 96, r"fd_texture( gap_closed_fd_texture)?( kd_texture\w*){4}"),
+    ],
+)
+def test_runs_on_the_same_images_share_every_score_that_they_measured_alike(
+    add, groups, key, value, lost
+):
+    add("a", {"model.name": "odd", key: value})
+    add("b")
+    add("c", {"seed": 1})
+    (comparison,) = groups()
+    usual, _, odd = (run.arms["translated"].keys() for run in comparison.runs)
+    assert len(comparison.tasks) == 1
+    assert re.fullmatch(lost, " ".join(sorted(usual - odd)))
+    assert [key in note for note in comparison.notes] == [True] * bool(lost)
+
+
+def test_a_model_scored_again_with_another_encoder_gains_its_scores(add, markdown):
+    add("a", fd_texture=10)
+    add("b", {"encoders": {"clip": {"size": 224}}}, fd_clip=7, untranslated__fd_clip=9)
+    text = markdown()
+    assert "| 10.00, n=1 |" in text
+    assert "| vdm → cbis | 9.000 | 7.000, n=1 |" in text
 
 
 def test_another_release_with_the_same_scoring_shares_the_table(add, groups, tmp_path):
@@ -174,7 +209,7 @@ def test_tables_of_validation_patients_say_so(add, markdown):
 
 def test_a_domain_masked_in_two_ways_is_not_mixed_across_tasks(add, groups):
     add("a")
-    add("b", {"target.name": "cmmd", "source.preprocessing.mask": "otsu"})
+    add("b", {"target.name": "cmmd", "target.sample": "1", "source.preprocessing.mask": "otsu"})
     assert "preprocessing.mask of vdm is breast here and otsu there" in groups()[0].notes[0]
 
 

@@ -3,6 +3,7 @@
 import pytest
 from reports import MARKUP, named, with_analysis
 
+from mammostyle.cli.main import main
 from mammostyle.evaluation.results import Results
 from mammostyle.report.answer import Origin
 from mammostyle.report.page import write_report
@@ -74,3 +75,14 @@ def test_the_first_screen_holds_the_answer_the_pictures_and_the_command(tab, run
     for part in (".sentence", ".headline", ".command"):
         box = tab.locator(part).bounding_box()
         assert box["y"] + box["height"] <= size[1], part
+
+
+def test_a_comparison_of_many_models(tab, run, tmp_path):
+    results = named(Results.load(run), NAME)
+    for index in range(7):
+        results.scorecard.settings["model"]["name"] = f"{NAME}{index}"
+        results.scorecard.settings["source"]["sample"] = str(index // 6)
+        results.save(tmp_path / "runs" / str(index))
+    main(["compare", f"runs={tmp_path / 'runs'}", f"output_dir={tmp_path / 'out'}"])
+    check(tab, tmp_path / "out/comparison.html")
+    assert tab.locator("#task-1 img").count() == 1 + 6 + 1

@@ -78,7 +78,7 @@ VERBS = {
 
         Keys: rounds, max_images, survey_file, images.height, images.width, port, ...""",
     "compare": """\
-        Set the scores of many runs side by side, as the paper's tables II to V.
+        Rank the models of many runs and recommend one; also the paper's tables II to V.
 
           mammostyle compare runs=outputs/sweep
           mammostyle compare runs=outputs/sweep output_dir=tables""",

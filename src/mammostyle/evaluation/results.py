@@ -141,6 +141,19 @@ class Analysis:
         """The overall answer: the worst of the findings."""
         return worst(finding.outcome for finding in self.verdict.values())
 
+    @classmethod
+    def load(cls, folder: Path) -> "Analysis":
+        """Read the `analysis.json` in `folder`, or raise UserError."""
+        path = folder / "analysis.json"
+        try:
+            content = json.loads(path.read_text(encoding="utf-8"))
+            version = int(content["format"])
+        except (FileNotFoundError, ValueError, KeyError, TypeError):
+            raise UserError(f"{path} is missing or damaged. Score that run again.") from None
+        if version > FORMAT:
+            raise UserError(f"{folder} has format {version}. Upgrade mammostyle.")
+        return parse(cls, content, "analysis.json")
+
 
 @dataclass(frozen=True, eq=False)
 class Results:
@@ -168,10 +181,7 @@ class Results:
     @classmethod
     def load(cls, folder: Path) -> "Results":
         """Read what `save` wrote to `folder`."""
-        scorecard = Scorecard.load(folder / "scores.json")
-        content = json.loads((folder / "analysis.json").read_text(encoding="utf-8"))
-        if content["format"] > FORMAT:
-            raise UserError(f"{folder} has format {content['format']}. Upgrade mammostyle.")
+        scorecard, analysis = Scorecard.load(folder / "scores.json"), Analysis.load(folder)
         table = pd.DataFrame([row.cells for row in read_table(folder / "per_image.csv")])
         table = table.where(table != "", None)
         for name in table.columns.difference(TEXT_COLUMNS + _NEIGHBOUR_COLUMNS):
@@ -180,4 +190,4 @@ class Results:
             table[name] = numbers.astype(int) if name in ("row", "column") else numbers
         with np.load(folder / "examples.npz") as arrays:
             pictures = [arrays[name] for name in arrays.files]
-        return cls(scorecard, parse(Analysis, content, "analysis.json"), table, pictures)
+        return cls(scorecard, analysis, table, pictures)

@@ -32,7 +32,7 @@ class Origin:
     model: Sequence[str] = ("checkpoint=RUN",)
     source: Sequence[str] = ("source.root=A",)
     target: Sequence[str] = ("target.root=B",)
-    training: Sequence[str] = ()
+    training: Sequence[str] = ("experiment=quick",)
     files: Sequence[str] = ("translated.root=T",)
 
 
@@ -65,7 +65,7 @@ def answer(card: Scorecard, analysis: Analysis, origin: Origin) -> Answer:
     """What the verdict means for someone who wants to use the images."""
     if card.is_unpaired:
         return _of_a_set(card, analysis, origin)
-    found = replace(_of_a_translation(card, analysis, origin), baseline=_baseline(card, analysis))
+    found = _of_a_translation(card, analysis, origin)
     if card.settings.get("scoring", 1) < SCORING:
         advice = "Score it again: today's checks find faults that those miss, and clear others."
         found = replace(
@@ -96,7 +96,7 @@ def _of_a_translation(card: Scorecard, analysis: Analysis, origin: Origin) -> An
     if outcome == "inconclusive":
         return _undecided(card, analysis, origin)
     sentence = "You can use these images: they have the target's look, and no check found harm."
-    return Answer(outcome, sentence, grounds, _use(card, origin))
+    return Answer(outcome, sentence, grounds, _use(card, origin), _baseline(card, analysis))
 
 
 def _grounds(analysis: Analysis) -> str:
@@ -127,7 +127,7 @@ def _fault(card: Scorecard, analysis: Analysis) -> str:
 
 def _undecided(card: Scorecard, analysis: Analysis, origin: Origin) -> Answer:
     findings = analysis.verdict.items()
-    topics = _listed([topic for topic, each in findings if each.outcome == "inconclusive"])
+    topics = listed([topic for topic, each in findings if each.outcome == "inconclusive"])
     needed = max(each.patients_needed or 0 for _, each in findings)
     grounds = f"No check has failed, but the verdict on {topics} is open."
     if any(each.counts.get("patient", {}).get("unknown") for each in analysis.cohorts):
@@ -174,7 +174,9 @@ def _another_model(card: Scorecard, origin: Origin) -> Step:
 
 
 def _training(card: Scorecard, origin: Origin, model: str) -> list[str]:
-    keys = ["data=whole"] if is_equalised(card) else origin.training
+    keys = origin.training
+    if is_equalised(card):
+        keys = ["experiment=quick" if card.settings.get("experiment") == "small" else "data=whole"]
     return ["train", f"model={model}", *origin.source, *origin.target, *keys]
 
 
@@ -234,5 +236,6 @@ def _frechets(card: Scorecard) -> list[str]:
     return [name for name in names if name in card.arms["translated"]]
 
 
-def _listed(words: Sequence[str]) -> str:
+def listed(words: Sequence[str]) -> str:
+    """Such as `a, b and c`."""
     return " and ".join(filter(None, (", ".join(words[:-1]), words[-1])))

@@ -8,10 +8,14 @@ import pandas as pd
 
 from mammostyle.errors import UserError
 from mammostyle.report.comparison.grouping import group_runs
+from mammostyle.report.comparison.page import write_standings
 from mammostyle.report.comparison.runs import find_runs
+from mammostyle.report.comparison.standings import Standings
 from mammostyle.report.comparison.writing import write_comparison
+from mammostyle.report.saved_settings import printable
 from mammostyle.workflows.claim import claiming
 from mammostyle.workflows.ranking import Job, rank_jobs
+from mammostyle.workflows.report import saved_origin
 from mammostyle.workflows.results import Result, text_table
 
 log = logging.getLogger(__name__)
@@ -28,6 +32,11 @@ class CompareSettings:
 @dataclass(frozen=True)
 class Comparison(Result):
     """The scores of many runs. As text, it is the tables in Markdown."""
+
+    @property
+    def report(self) -> Path:
+        """The page that ranks the models, and recommends one."""
+        return self.folder / "comparison.html"
 
     @property
     def scores(self) -> pd.DataFrame:
@@ -62,6 +71,15 @@ def compare(settings: CompareSettings) -> Comparison:
             f"runs={root} holds no scores.json of a translator, and no finished job of a "
             "sweep. Name a folder of finished runs."
         )
-    text = write_comparison(group_runs(runs), settings.output_dir, rankings)
-    log.info("The tables and plots are in %s", settings.output_dir)
+    comparisons = group_runs(runs)
+    text = write_comparison(comparisons, settings.output_dir, rankings)
+    tasks = [
+        Standings.of(each, task, lambda run: saved_origin(run.card, run.path))
+        for each in comparisons
+        for task in each.tasks
+    ]
+    write_standings(tasks, rankings, settings.output_dir / "comparison.html")
+    for each in tasks:
+        log.info("%s: %s", printable(each.task), printable(each.answer.sentence))
+    log.info("comparison.html, the tables and the plots are in %s", settings.output_dir)
     return Comparison(settings.output_dir, text.splitlines())

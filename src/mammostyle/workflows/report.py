@@ -6,7 +6,7 @@ from datetime import date
 from pathlib import Path
 
 from mammostyle.errors import UserError
-from mammostyle.evaluation.results import Results
+from mammostyle.evaluation.scorecard import Scorecard
 from mammostyle.report.answer import Origin
 from mammostyle.report.page import write_report
 from mammostyle.settings import Config, flatten
@@ -38,29 +38,32 @@ def report(settings: RedrawSettings) -> Result:
     if settings.run is None:
         raise UserError("Give the folder of a run or an evaluation: mammostyle report RUN.")
     run, shareable = load_run(settings.run), settings.report.shareable
-    results, saved, origin = run.results, run.folder / "config.yaml", Origin()
+    results = run.results
     if not os.access(run.folder, os.W_OK):
         raise UserError(f"{run.folder} is not a folder that you can write to. Copy it, and retry.")
-    if saved.exists():
-        config = load_config(saved)
-        origin = origin_of(results, config, run.folder)
-        shareable = config["report"]["shareable"] if shareable is None else shareable
-    day = date.fromtimestamp((run.folder / "scores.json").stat().st_mtime).isoformat()
-    origin = replace(origin, name=run.folder.name, day=day)
+    if shareable is None and (saved := run.folder / "config.yaml").exists():
+        shareable = load_config(saved)["report"]["shareable"]
+    origin = saved_origin(results.scorecard, run.folder)
     write_report(results, run.report, shareable=bool(shareable), origin=origin)
     holds = "no mammogram or identifier" if shareable else "mammograms and file names"
     return Result(run.folder, [f"{run.report} is drawn, and holds {holds}."])
 
 
-def origin_of(results: Results, config: Config, folder: Path) -> Origin:
+def saved_origin(card: Scorecard, folder: Path) -> Origin:
+    """That of a finished run, as far as its folder still tells."""
+    saved = folder / "config.yaml"
+    origin = origin_of(card, load_config(saved), folder) if saved.exists() else Origin(folder.name)
+    return replace(origin, day=str(date.fromtimestamp((folder / "scores.json").stat().st_mtime)))
+
+
+def origin_of(card: Scorecard, config: Config, folder: Path) -> Origin:
     """The keys for the page's commands, from the configuration of the run in `folder`."""
-    saved, data = results.scorecard.settings, config["data"]
+    saved, data = card.settings, config["data"]
     backward = saved.get("direction") == "backward"
     start, end = ("target", "source") if backward else ("source", "target")
     checkpoint = config.get("checkpoint") or folder
     training = {"experiment": saved["experiment"]} if saved.get("experiment") else {}
-    if "direction" in saved:
-        training |= {f"data.{key}": data[key] for key in ("spacing_mm", "long_side")}
+    training |= {f"data.{key}": data[key] for key in ("spacing_mm", "long_side")}
     files = {
         "translated.root": config.get("translated", {}).get("root") or "T",
         "real.root": config.get("real", {}).get("root"),
@@ -74,7 +77,7 @@ def origin_of(results: Results, config: Config, folder: Path) -> Origin:
         model=[f"checkpoint={checkpoint}", *["direction=backward"] * backward],
         source=_domain(config[start], "source") or Origin.source,
         target=_domain(config[end], "target") or Origin.target,
-        training=as_overrides(training),
+        training=as_overrides(training) if "direction" in saved else Origin.training,
         files=as_overrides({key: value for key, value in files.items() if value}),
     )
 

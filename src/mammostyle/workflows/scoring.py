@@ -150,7 +150,7 @@ def publish(results: Results, settings: RunSettings) -> None:
 def draw_report(results: Results, settings: RunSettings) -> None:
     """Write `report.html` into the run's folder."""
     folder, shareable = settings.output_dir, settings.report.shareable
-    origin = origin_of(results, plain(settings), folder)
+    origin = origin_of(results.scorecard, plain(settings), folder)
     write_report(results, folder / "report.html", shareable=shareable, origin=origin)
 
 

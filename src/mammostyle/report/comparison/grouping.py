@@ -1,7 +1,10 @@
 """Which runs may share a table, and which are seeds of one model."""
 
+import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
 from mammostyle.report.comparison.runs import Run
@@ -51,13 +54,14 @@ class Comparison:
 
     @property
     def encoders(self) -> list[str]:
-        """The encoders in whose features style was scored."""
-        return list(self.runs[0].settings["encoders"])
+        """The encoders in whose features style was scored, for any run."""
+        return list(dict.fromkeys(name for run in self.runs for name in run.settings["encoders"]))
 
     def reference(self, task: str) -> Run:
-        """The run that gives a task its baseline, histogram and real arms."""
+        """The run that gives a task its baseline arms, with any scores that only others have."""
         runs = [run for run in self.runs if run.task == task]
-        return max(runs, key=lambda run: ("real" in run.arms, run.ended_training))
+        first = max(runs, key=lambda run: ("real" in run.arms, run.ended_training))
+        return reduce(_completed, runs, first)
 
 
 def group_runs(runs: Sequence[Run]) -> list[Comparison]:
@@ -72,9 +76,11 @@ def group_runs(runs: Sequence[Run]) -> list[Comparison]:
     groups.sort(key=len, reverse=True)
     comparisons = []
     for index, group in enumerate(groups):
-        kept, repeats = _without_repeats(group)
+        alike, unshared = _scored_alike(group)
+        kept, repeats = _without_repeats(alike)
         variants, legend = _variants(kept)
-        comparisons.append(Comparison(variants, [*_apart(index, groups), *legend, *repeats]))
+        notes = [*_apart(index, groups), *legend, *unshared, *repeats]
+        comparisons.append(Comparison(variants, notes))
     return comparisons
 
 
@@ -110,6 +116,41 @@ def _apart(index: int, groups: Sequence[Sequence[Run]]) -> list[str]:
     ]
 
 
+def _scored_alike(runs: Sequence[Run]) -> tuple[list[Run], list[str]]:
+    """Each run without the scores that it measured otherwise than most did."""
+    methods = [run.methods for run in runs]
+    votes = Counter((key, spelled(value)) for each in methods for key, (value, _) in each.items())
+    usual = dict(reversed([choice for choice, _ in votes.most_common()]))
+    alike, notes = [], []
+    for run, own in zip(runs, methods, strict=True):
+        lost: set[str] = set()
+        for key, (value, names) in own.items():
+            if spelled(value) != usual[key]:
+                lost.update(names)
+                notes.append(
+                    f"{run.folder} has {key}={spelled(value)}, not {usual[key]}, so these of its "
+                    f"scores are left out: {', '.join(names)}."
+                )
+        arms = {arm: {k: v for k, v in s.items() if k not in lost} for arm, s in run.arms.items()}
+        alike.append(replace(run, arms=arms))
+    return alike, notes
+
+
+def _completed(run: Run, other: Run) -> Run:
+    """With the scores that only `other` has."""
+    arms = {
+        arm: scores | {k: v for k, v in other.arms.get(arm, {}).items() if k not in scores}
+        for arm, scores in run.arms.items()
+    }
+    encoders = run.settings["encoders"] | other.settings["encoders"] | run.settings["encoders"]
+    analysis = run.analysis
+    if analysis and other.analysis:
+        own = {k: v for k, v in analysis.errors.items() if k in run.arms["translated"]}
+        analysis = replace(analysis, errors=other.analysis.errors | own)
+    settings = run.settings | {"encoders": encoders}
+    return replace(run, settings=settings, arms=arms, analysis=analysis)
+
+
 def _without_repeats(runs: Sequence[Run]) -> tuple[list[Run], list[str]]:
     kept: list[Run] = []
     notes = []
@@ -122,6 +163,9 @@ def _without_repeats(runs: Sequence[Run]) -> tuple[list[Run], list[str]]:
         steps = run.settings.get("step"), first.settings.get("step")
         if steps[0] != steps[1]:
             note += f" It scored step {steps[0]}, and the tables show step {steps[1]}."
+        elif _same_outputs(run, first) and run.arms["translated"].keys() - first.arms["translated"]:
+            kept[kept.index(first)] = _completed(first, run)
+            note = f"{run.folder} scores the model of {first.folder} again, and adds its scores."
         elif not _same_outputs(run, first):
             note += " Their scores differ."
             if "direction" not in run.settings:
@@ -140,9 +184,8 @@ def _is_repeat(run: Run, other: Run) -> bool:
 
 
 def _same_outputs(run: Run, other: Run) -> bool:
-    return all(
-        run.value("translated", name) == other.value("translated", name) for name in ("mse", "ssim")
-    )
+    pairs = ([each.value("translated", name) for each in (run, other)] for name in ("mse", "ssim"))
+    return all(a is None or b is None or math.isclose(a, b, rel_tol=1e-6) for a, b in pairs)
 
 
 def _variants(runs: Sequence[Run]) -> tuple[list[Variant], list[str]]:

@@ -2,21 +2,31 @@
 
 import logging
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+import re
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from mammostyle.errors import UserError
+from mammostyle.evaluation.results import Analysis
 from mammostyle.evaluation.scorecard import Arms, Scorecard
 from mammostyle.evaluation.style import distance_names
 from mammostyle.report.comparison.folders import folders_holding
 from mammostyle.report.saved_settings import domain_name, flat_settings, task_name
+from mammostyle.settings import is_within
 
 log = logging.getLogger(__name__)
 
 ROLES = ("source", "target")
-_CHANGE_NO_SCORE = ("metrics.batch_size", "metrics.side_studies")
+_CHANGE_NO_SCORE = ("metrics.batch_size", "metrics.side_studies", "metrics.dists", "metrics.extra")
+# Keys that change some scores only, with a pattern for the names of those.
+_CHANGE_SOME = {
+    "metrics.ssim_window": "^ssim",
+    "metrics.registration": "^shift_px|_cropped|_registered|^sharpness_kept",
+    "metrics.kid": "^(kid|kd_)(?!.*(all_pairs|between_people))",
+    "metrics.fid_precision": "(^|gap_closed_)(fid|fd_)",
+    "metrics.dists_weights": "^dists",
+}
 
 
 @dataclass(frozen=True)
@@ -29,11 +39,21 @@ class Run:
     arms: Arms
     ended_training: bool
     """Whether these are the scores that `train` gave, rather than a later `evaluate`."""
+    path: Path
+    analysis: Analysis | None = None
+    """None if only the scores were kept."""
+    adopted: dict[str, Any] = field(default_factory=dict)
+    """How the first run on the same images describes them."""
 
     @property
     def task(self) -> str:
         """Its domains, such as `cbis → vdm`."""
-        return task_name(self.settings)
+        return task_name(self.settings | self.adopted)
+
+    @property
+    def card(self) -> Scorecard:
+        """Its settings and scores."""
+        return Scorecard(self.settings, self.arms)
 
     @property
     def model(self) -> str:
@@ -48,28 +68,46 @@ class Run:
     @property
     def protocol(self) -> dict[str, Any]:
         """How it was scored, as far as that must be the same for every task in a table."""
-        found = self._only("phantom", "split", "split_seed", "data_range", "metrics", "encoders")
-        found["encoders"] = sorted(self.settings["encoders"])
+        settings = self.settings | self.adopted
+        found = self._only("phantom", "split", "data_range", "metrics")
+        found["split_seed"] = settings.get("split_seed")
         # Unlike the package's version, this one rises only when the same run would score otherwise.
-        found["scoring"] = self.settings.get("scoring", 1)
+        found["scoring"] = settings.get("scoring", 1)
         for role in ROLES:
-            domain = self.settings.get(role, {})
+            domain = settings.get(role, {})
             found[f"{role}.patches"] = domain.get("patches")
             found |= flat_settings(domain.get("preprocessing", {}), f"{role}.preprocessing.")
             found.pop(f"{role}.preprocessing.mask", None)
-        return {key: value for key, value in found.items() if key not in _CHANGE_NO_SCORE}
+        free = (*_CHANGE_NO_SCORE, *_CHANGE_SOME)
+        return {key: value for key, value in found.items() if not is_within(key, free)}
 
     @property
     def particulars(self) -> dict[str, Any]:
         """What differs between tasks by right, but must agree within one task or domain."""
-        found = {}
-        for role in filter(self.settings.__contains__, ROLES):
-            domain = self.settings[role]
+        settings, found = self.settings | self.adopted, {}
+        for role in filter(settings.__contains__, ROLES):
+            domain = settings[role]
             found[f"{role}.sample of {self.task}"] = domain["sample"]
             if "preprocessing" in domain:
                 mask = domain["preprocessing"]["mask"]
-                found[f"preprocessing.mask of {domain_name(self.settings, role)}"] = mask
+                found[f"preprocessing.mask of {domain_name(settings, role)}"] = mask
         return found
+
+    @property
+    def methods(self) -> dict[str, tuple[Any, list[str]]]:
+        """Each setting that changes only some of its scores: the value, and those scores."""
+        patterns = dict(_CHANGE_SOME)
+        for encoder in self.settings["encoders"]:
+            distances = "|".join(map(re.escape, distance_names(encoder)))
+            patterns[f"encoders.{encoder}"] = f"(^|_)({distances})(_|$)|^{re.escape(encoder)}_"
+        defined = [name for name, each in self.arms["translated"].items() if each.value is not None]
+        return {
+            key: (value, names)
+            for section, pattern in patterns.items()
+            if (names := [name for name in defined if re.search(pattern, name)])
+            for key, value in self._only("metrics", "encoders").items()
+            if is_within(key, [section])
+        }
 
     def value(self, arm: str, name: str) -> float | None:
         """An arm's score; None if missing or undefined."""
@@ -84,10 +122,8 @@ def find_runs(root: Path) -> list[Run]:
     """Every run with a `scores.json` below `root` that can be compared."""
     folders = folders_holding("scores.json", root)
     runs = [run for folder in folders if (run := _load(folder, root))]
-    hosts = [run for run in runs if "preprocessing" in run.settings["source"]]
-    return [
-        run if "preprocessing" in run.settings["source"] else _placed(run, hosts) for run in runs
-    ]
+    hosts = sorted(runs, key=_is_outsider)
+    return [_placed(run, next(h for h in hosts if _same_images(run, h))) for run in runs]
 
 
 def _load(folder: Path, root: Path) -> Run | None:
@@ -101,23 +137,27 @@ def _load(folder: Path, root: Path) -> Run | None:
         if key not in present:
             raise UserError(f"{path} lacks {key}. Score that run again, or move it out of {root}.")
     name = folder.relative_to(root).as_posix()
-    return Run(name, card.settings, card.arms, (folder / "checkpoints").is_dir())
+    analysis = Analysis.load(folder) if (folder / "analysis.json").exists() else None
+    return Run(name, card.settings, card.arms, (folder / "checkpoints").is_dir(), folder, analysis)
 
 
-def _placed(outsider: Run, hosts: Sequence[Run]) -> Run:
-    """Another tool, scored on a run's exported patches, takes that run's account of the data."""
-    host = next((host for host in hosts if _same_images(outsider, host)), None)
-    if host is None:
-        return outsider
-    data = {key: host.settings[key] for key in (*ROLES, "split", "split_seed")}
-    phantom = outsider.settings["phantom"] or host.settings["phantom"]
-    return replace(
-        outsider, settings=outsider.settings | data | {"phantom": phantom, "data_range": None}
-    )
+def _is_outsider(run: Run) -> bool:
+    return "preprocessing" not in run.settings["source"]
+
+
+def _placed(run: Run, host: Run) -> Run:
+    """Runs on the same images have one task, whatever their folders and settings were called."""
+    data = {key: host.settings[key] for key in (*ROLES, "split_seed") if key in host.settings}
+    if not _is_outsider(run) or _is_outsider(host):
+        return replace(run, adopted=data)
+    # Another tool was scored on the host's exported patches, and knows no more of them.
+    phantom = run.settings["phantom"] or host.settings["phantom"]
+    data |= {"split": host.settings["split"], "phantom": phantom, "data_range": None}
+    return replace(run, settings=run.settings | data)
 
 
 def _same_images(one: Run, other: Run) -> bool:
-    """A sample's digest names places, not pixels. The untranslated arm vouches for those."""
+    """Equal digests, and equal scores for the untranslated images."""
     samples = [[run.settings.get(role, {}).get("sample") for role in ROLES] for run in (one, other)]
     shared = [
         distance_names(name)[0]

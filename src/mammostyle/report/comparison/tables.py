@@ -119,7 +119,7 @@ def _style(comparison: Comparison, name: str, title: str) -> Table:
 
 
 def _distance(runs: Sequence[Run], arm: str, name: str) -> str:
-    if not any(arm in run.arms for run in runs):
+    if not any(name in run.arms.get(arm, {}) for run in runs):
         return ""
     score, between_subsets = spread(runs, arm, name), spread(runs, arm, f"{name}_std")
     text = f"{score} ({number(between_subsets.mean)})" if between_subsets.seeds else str(score)

@@ -118,7 +118,7 @@ def _records(comparison: Comparison) -> Iterator[dict[str, object]]:
             if arm in reference.arms
         ]
         for arm, model, runs, published in columns:
-            for name in runs[0].arms[arm]:
+            for name in dict.fromkeys(name for run in runs for name in run.arms[arm]):
                 score = spread(runs, arm, name)
                 yield {
                     "phantom": comparison.phantom,
