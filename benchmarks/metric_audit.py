@@ -1,4 +1,4 @@
-"""How each score responds to changes whose truth is known. Prints the tables of docs/audit.md.
+"""How each score responds to known changes: the tables of docs/explanation/audit.md.
 
 python benchmarks/metric_audit.py
 """

@@ -52,7 +52,7 @@ def slowed():
 
 
 def sbatch(name, line, *options, **variables):
-    """The script of docs/cluster.md. Each start of a task adds a line to its file of starts."""
+    """The script of docs/how-to/cluster.md. Each start of a task adds a line to a file."""
     limit = [f"--time={MINUTES}", "--requeue", "--open-mode=append", f"--signal=USR1@{WARNING_S}"]
     script = f"echo start >> {name}$SLURM_ARRAY_TASK_ID.starts; srun {line}"
     log = f"--output={name}{'%a' * ('--array=0-1' in options)}.out"

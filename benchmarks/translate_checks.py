@@ -1,4 +1,4 @@
-"""The seam and memory figures of docs/translate.md.
+"""The seam and memory figures of docs/how-to/translate.md.
 
 python benchmarks/translate_checks.py seams CHECKPOINT FOLDER [--images N] [--pictures DIR]
 python benchmarks/translate_checks.py large

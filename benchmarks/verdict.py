@@ -4,7 +4,7 @@
 
 Each folder of real mammograms is cut in two by patient. The limits were set on one half, under the
 tuning changes, and the other half gets the other changes. Within a half, some patients are the
-source and others, under the same change, the target. Prints the tables of docs/verdict.md.
+source and others, under the same change, the target. See docs/explanation/verdict.md.
 """
 
 import argparse

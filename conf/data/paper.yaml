@@ -1,4 +1,4 @@
-# Ahmed et al. (2025), section II.E. docs/preprocessing.md describes each key.
+# Ahmed et al. (2025), section II.E. docs/reference/preprocessing.md describes each key.
 window: none
 mask: breast
 orient: pixels

@@ -1,5 +1,5 @@
 # @package _global_
-# Ahmed et al. (2025), wherever they state a choice. docs/compare.md lists what cannot be followed.
+# Ahmed et al. (2025), wherever they state a choice. docs/how-to/compare.md lists what cannot be followed.
 defaults:
   - override /data: paper
   - override /metrics: paper

@@ -1,5 +1,5 @@
 # @package _global_
-# Learns from whole images of `target` alone. docs/progan.md describes each key.
+# Learns from whole images of `target` alone. docs/how-to/progan.md describes each key.
 model:
   name: progan
   base: [5, 4] # rows and columns; each width after the first doubles them

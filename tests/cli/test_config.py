@@ -214,7 +214,7 @@ def test_a_slip_gets_its_correction(slip, advice):
 
 
 def documented_commands():
-    pages = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
+    pages = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").rglob("*.md"))]
     text = "\n".join([*(page.read_text() for page in pages), *VERBS.values()]).replace("\\\n", "")
     pattern = r"^ *(?:mammostyle (\w+)|python (train|evaluate)\.py) (.+?)(?:  +(?![\w.@]+=).*)?$"
     found = re.findall(pattern, text, re.MULTILINE)

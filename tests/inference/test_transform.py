@@ -137,7 +137,7 @@ def test_mistakes_are_named_whether_or_not_an_image_is_chosen():
 
 
 def test_the_documented_example_trains_a_classifier(run, monkeypatch):
-    page = (Path(__file__).parents[2] / "docs/translate.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/how-to/translate.md").read_text()
     (example,) = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
     classifier = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(32 * 32, 2))
     before = classifier[1].weight.clone()

@@ -43,7 +43,7 @@ def export(model, path):
 
 
 def test_the_manuals_method_learns_a_known_curve():
-    exec(examples("plugins.md")[0], {"__name__": "builtins"})
+    exec(examples("how-to/plugins.md")[0], {"__name__": "builtins"})
     torch.manual_seed(0)
     model = build_model({"name": "tone"})
     take_steps(model, [(source, source / 2) for source, _ in random_batches(60, side=8)])

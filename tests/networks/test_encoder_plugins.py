@@ -18,7 +18,7 @@ def registry(monkeypatch):
 
 
 def test_the_manuals_encoder_gives_block_means():
-    exec(examples("plugins.md")[1], names := {})
+    exec(examples("how-to/plugins.md")[1], names := {})
     expected = IMAGES.view(2, 4, 2, 4, 2).mean(dim=(2, 4)).flatten(1)
     torch.testing.assert_close(names["encoder"](IMAGES), expected)
     assert names["encoder"].weights_file is None

@@ -122,7 +122,7 @@ def test_the_manuals_example_exports_the_epoch_that_scored_best(tmp_path, monkey
     for seed in range(8):
         pixels = render(grow_anatomy(seed, long_side=128), SCANNERS["cmmd"], seed)
         write_png(tmp_path / "AB"[seed % 2] / f"{seed}.png", pixels ** (1 + seed % 2))
-    (code,) = examples("lightning.md")
+    (code,) = examples("how-to/lightning.md")
     code = code.replace("1024, patch_size=64, stride=16", "128, patch_size=32, stride=2")
     code = code.replace("max_epochs=2", "max_epochs=2, logger=table")
     exec(code.replace("(1500, 300)", "(16, 100), workers=1"), names := {"table": CSVLogger(".")})

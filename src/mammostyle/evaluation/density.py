@@ -1,4 +1,4 @@
-"""Whether translation grows or shrinks dense tissue. docs/lesions.md says what this can show."""
+"""Whether translation grows or shrinks dense tissue. See docs/explanation/lesions.md."""
 
 import math
 

@@ -1,4 +1,4 @@
-"""Pass, fail or inconclusive on style, content, lesions and shift. docs/verdict.md explains it."""
+"""The verdict on style, content, lesions and shift. See docs/explanation/verdict.md."""
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence

@@ -1,4 +1,4 @@
-"""Tell the breast from air, labels and film borders. docs/mask.md explains the method."""
+"""Tell the breast from air, labels and film borders. See docs/explanation/mask.md."""
 
 import math
 from typing import Any

@@ -1,4 +1,4 @@
-"""A folder per method, and all that a method of your own needs. See docs/plugins.md."""
+"""A folder per method, and all that a method of your own needs. See docs/how-to/plugins.md."""
 
 from collections.abc import Mapping
 from inspect import isabstract

@@ -45,7 +45,7 @@ _SOURCE_PROFILE = "source_profile.json"
 
 @dataclass(frozen=True, kw_only=True)
 class TranslateSettings(CheckpointSettings):
-    """The keys of `translate`, which docs/translate.md describes."""
+    """The keys of `translate`, which docs/how-to/translate.md describes."""
 
     format: Format
     variants: Annotated[int, Field(ge=1, le=1000)]

@@ -1,1 +1,1 @@
-"""What no scanner could explain in a translation. docs/verdict.md gives the methods."""
+"""What no scanner could explain in a translation. docs/explanation/verdict.md gives the methods."""

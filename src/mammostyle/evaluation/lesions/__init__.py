@@ -1,4 +1,4 @@
-"""Whether a translator erases lesions or invents them. docs/lesions.md gives the methods."""
+"""Whether a translator erases lesions or invents them. See docs/explanation/lesions.md."""
 
 from mammostyle.evaluation.lesions.added import ADDED_CONTRAST, Spots, added_structures
 from mammostyle.evaluation.lesions.annotated import annotated_retention

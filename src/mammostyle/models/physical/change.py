@@ -1,4 +1,4 @@
-"""The change that takes one profile to another, in closed form. docs/physical.md explains it."""
+"""The change from one profile to another, in closed form. See docs/explanation/physical.md."""
 
 from dataclasses import dataclass
 
