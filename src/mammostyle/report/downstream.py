@@ -163,6 +163,7 @@ def write_page(results: DownstreamResults, path: Path) -> None:
         "conclusion": conclusion(results),
         "measures": _MEASURES,
         "describe": _describe,
+        "warnings": list(map(printable, results.warnings)),
         "percent": lambda gain: f"{(gain - least) / (most - least):.1%}",
         "listing": {k: printable(spelled(v)) for k, v in flat_settings(results.settings).items()},
     }
