@@ -1,6 +1,7 @@
 """What is left of a translation once the change of scanner is accounted for."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -21,6 +22,7 @@ _COARSEST_GRAIN = 0.5  # Its amplitude from 2 to 4 px, over that below 1.4 px.
 _LEAST_AREA, _LEAST_COVER = 0.15, 0.6
 _TONE_BANDS = 4
 _BLOCK = 32
+_SUSPECT, _NEIGHBOURHOOD, _NEAR = 3.5, 80, 24
 _OUTSTANDING = {"speck": ((1, 4), 4.0), "mass": ((4, 16), 2.5)}
 
 
@@ -58,6 +60,38 @@ class Remainder:
 
         The unit is what grain and a scanner's own unevenness would give, so that about 4 is chance.
         """
+        anything, bright = self._excess()
+        worst, places = anything.flatten(1).max(dim=1)
+        for index in (worst > _SUSPECT).nonzero()[:, 0].tolist():
+            place = divmod(int(places[index]), anything.shape[2])
+            self._look_again(index, place, (anything[index], bright[index]))
+        largest, places = anything.flatten(1).max(dim=1)
+        width = anything.shape[2]
+        return {
+            "unexplained_structure": largest,
+            "unexplained_spot": bright.amax((1, 2)),
+            "place": torch.stack([places // width, places % width], dim=1),
+        }
+
+    def _look_again(self, index: int, place: Sequence[int], maps: Sequence[Tensor]) -> None:
+        """Lower one tile's `maps` near `place` to what a rule for that neighbourhood leaves.
+
+        It does without the image's tone curve, which local processing can make wrong there.
+        """
+        around, near = [], []
+        for at, length in zip(place, maps[0].shape, strict=True):
+            start = max(0, min(at - _NEIGHBOURHOOD // 2, length - _NEIGHBOURHOOD))
+            around.append(slice(start, start + _NEIGHBOURHOOD))
+            near.append(slice(max(0, at - start - _NEAR), at - start + _NEAR + 1))
+        source, output, tissue = (
+            each[index, *around][None].contiguous()
+            for each in (self.tiles.source, self.tiles.output, self.tiles.tissue)
+        )
+        second = Remainder(Rule.fit(Tiles(source, source, output, tissue)))._excess()
+        for first, (other,) in zip(maps, second, strict=True):
+            first[*around][*near].clamp_(max=other[*near])
+
+    def _excess(self) -> tuple[Tensor, Tensor]:
         tiles, grain = self.tiles, self._grain_profile()
         anything, bright = torch.zeros_like(grain), torch.zeros_like(grain)
         for fine, coarse in _BANDS:
@@ -74,13 +108,7 @@ class Remainder:
             anything = torch.maximum(anything, excess)
             is_bright = torch.maximum(shown, expected) > left.abs() / 2
             bright = torch.maximum(bright, excess * is_bright)
-        largest, place = anything.flatten(1).max(dim=1)
-        width = anything.shape[2]
-        return {
-            "unexplained_structure": largest,
-            "unexplained_spot": bright.amax((1, 2)),
-            "place": torch.stack([place // width, place % width], dim=1),
-        }
+        return anything, bright
 
     def _grain_profile(self) -> Tensor:
         """`[N, H, W]`, about 1: the grain's strength, taken to depend on brightness alone."""
