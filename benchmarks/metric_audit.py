@@ -17,7 +17,7 @@ from torch import Tensor
 from mammostyle.datasets.phantoms import SCANNERS, grow_anatomy, render
 from mammostyle.evaluation import content
 from mammostyle.evaluation.intervals import Sample, gap_closed, interval, quantile_estimate
-from mammostyle.evaluation.lesions import annotated_retention
+from mammostyle.evaluation.lesions import annotated_retention, plant
 from mammostyle.evaluation.scorecard import Score
 from mammostyle.evaluation.settings import KernelSettings, MetricSettings
 from mammostyle.evaluation.style import distances
@@ -87,9 +87,10 @@ def content_scores(
     source: Tensor, changed: Tensor, measures: content.Measures, change: Translator | None = None
 ) -> dict[str, Score]:
     ours = cohort(0, twins=True)
-    columns, _ = content.measure(measures, source, changed)
+    [(columns, _)] = content.measure(measures, source, [changed])
     if change:
-        columns |= content.probe(change, source, changed, range(len(source)))[0]
+        seeds = range(len(source))
+        columns |= content.probe(change, lambda: plant(source, seeds), source, changed, seeds)[0]
     estimates = content.summarise(pd.DataFrame(columns), ours.people)
     kept = annotated_retention(source, changed, ours.masks)
     estimates["annotated_retention_median"] = quantile_estimate(kept, ours.people, 0.5)

@@ -115,7 +115,10 @@ def scorer():
 def verdict(source, translator, looks, *, live=False):
     """As `evaluate` reaches it, without the scores that do not decide."""
     measures = content.quick_measures(scorer().settings)
-    ours = scorer().measure(translator, source, measures, [], probe=live, examiner=Examiner())
+    arm, probed = {"translated": translator}, ["translated"] * live
+    (ours,) = (
+        scorer().measure(arm, source, measures, [], probed=probed, examiner=Examiner()).values()
+    )
     return judge(Evidence(ours.examination, ours, source.people, looks), {}, {}, Thresholds())[0]
 
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import fft, ndimage
+from scipy import fft
 from torch import Tensor
 
-from mammostyle.metrics.paired import checked_pair, require_side
+from mammostyle.metrics.checked import Checked, Images, checked_pair, once, require_side
 
 Pixels = NDArray[np.float32]
 Mask = NDArray[np.bool_]
@@ -18,11 +18,21 @@ SHIFT_GAIN = 0.95
 """A shift is believed if undoing it leaves less than this share of the misfit."""
 
 
-def array_pairs(source: Tensor, translated: Tensor, check: str) -> list[tuple[Pixels, Pixels]]:
-    """Two batches [B, 1, H, W] in [0, 1] as pairs [H, W]. `check` names the caller in errors."""
+def single_pairs(source: Images, translated: Images, check: str) -> list[tuple[Checked, Checked]]:
+    """Two batches [B, 1, H, W] in [0, 1] pair by pair, on the CPU. `check` names the caller."""
     x, y = checked_pair(source, translated)
     require_side(x, LEAST_SIDE, check)
-    return list(zip(as_arrays(x), as_arrays(y), strict=True))
+    return list(zip(_singles(x), _singles(y), strict=True))
+
+
+@once
+def _singles(images: Checked) -> list[Checked]:
+    return [Checked(image) for image in images.given.detach().float().cpu().split(1)]
+
+
+def pixels_of(image: Checked) -> Pixels:
+    """One of `single_pairs` as `[H, W]`."""
+    return image.given[0, 0].numpy()
 
 
 def as_arrays(images: Tensor) -> Pixels:
@@ -33,27 +43,39 @@ def as_arrays(images: Tensor) -> Pixels:
 def tissue_of(image: Pixels) -> Mask:
     """The mask of all but the zero background. Lone zeros, which equalising makes, are tissue."""
     zero = image == 0
-    if np.count_nonzero(zero) < 9:
+    if np.count_nonzero(zero) < 9 or min(image.shape) < 3:
         return np.ones(image.shape, dtype=bool)
-    air: Mask = ndimage.binary_opening(zero, np.ones((3, 3), dtype=bool))
-    return ~air
+    # An opening by 3 × 3, over which SciPy is far slower.
+    rows = zero[:-2] & zero[1:-1] & zero[2:]
+    cores = np.pad(rows[:, :-2] & rows[:, 1:-1] & rows[:, 2:], 2)
+    rows = cores[:-2] | cores[1:-1] | cores[2:]
+    return np.asarray(~(rows[:, :-2] | rows[:, 1:-1] | rows[:, 2:]))
 
 
-def overlap(source: Pixels, translated: Pixels) -> tuple[Window, Window]:
-    """The parts of the two that show the same tissue, to the nearest pixel."""
-    before, after = (fft.rfft2(_gradient(image)) for image in (source, translated))
-    correlation = fft.irfft2((before.conj() * after).sum(axis=0), s=source.shape)
+def overlap(source: Checked, translated: Checked) -> tuple[Checked, Window, Window]:
+    """The part of `source` that both show, to the nearest pixel, and where it lies in each."""
+    down, right = (0, 0) if source is translated else _offset(translated, source)
+    shape = source.given.shape[2:]
+    here, there = _trimmed(shape, -down, -right), _trimmed(shape, down, right)
+    return Checked(source.given[:, :, *here]) if down or right else source, here, there
+
+
+@once
+def _offset(translated: Checked, source: Checked) -> tuple[int, int]:
+    before, after = pixels_of(source), pixels_of(translated)
+    spectrum = (_gradient_spectra(source).conj() * _gradient_spectra(translated)).sum(axis=0)
+    correlation = fft.irfft2(spectrum, s=before.shape)
     # Zero comes first, so that it wins where nothing can be told.
     offsets = np.array(sorted(range(-LONGEST_SHIFT_PX, LONGEST_SHIFT_PX + 1), key=abs))
     nearby = np.abs(correlation[np.ix_(offsets, offsets)])
     down, right = (int(offsets[index]) for index in divmod(int(nearby.argmax()), len(offsets)))
-    here, there = _trimmed(source.shape, -down, -right), _trimmed(source.shape, down, right)
+    here, there = _trimmed(before.shape, -down, -right), _trimmed(before.shape, down, right)
     # Edges also move when a region grows. Only a true shift makes the grey levels agree better.
     if (down or right) and (
-        _misfit(source[here], translated[there]) < SHIFT_GAIN * _misfit(source, translated)
+        _misfit(before[here], after[there]) < SHIFT_GAIN * _misfit(before, after)
     ):
-        return here, there
-    return _trimmed(source.shape, 0, 0), _trimmed(source.shape, 0, 0)
+        return down, right
+    return 0, 0
 
 
 def _misfit(source: Pixels, translated: Pixels) -> float:
@@ -62,8 +84,9 @@ def _misfit(source: Pixels, translated: Pixels) -> float:
     return float(1 - both**2 / (first * second)) if first * second > 0 else 1.0
 
 
-def _gradient(image: Pixels) -> Pixels:
-    return np.asarray(np.gradient(image))
+@once
+def _gradient_spectra(image: Checked) -> NDArray[np.complex64]:
+    return np.asarray(fft.rfft2(np.asarray(np.gradient(pixels_of(image)))))
 
 
 def _trimmed(shape: tuple[int, ...], down: int, right: int) -> Window:

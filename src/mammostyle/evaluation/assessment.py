@@ -123,17 +123,10 @@ def assess(translator: Translator, trial: Trial, scorer: Scorer, limits: Thresho
     # Every arm alike, or a translator would be credited with what the stretching does.
     translators = {arm: scorer.as_scored(each) for arm, each in translators.items()}
     examiner, device = trial.examiner, scorer.batches.device
-    measured = {
-        arm: scorer.measure(
-            each,
-            source,
-            scorer.measures,
-            encoders,
-            probe=live or arm != "translated",
-            examiner=examiner if arm == "translated" else None,
-        )
-        for arm, each in translators.items()
-    }
+    probed = [arm for arm in translators if live or arm != "translated"]
+    measured = scorer.measure(
+        translators, source, scorer.measures, encoders, probed=probed, examiner=examiner
+    )
     ours = measured["translated"]
 
     estimates = {arm: content.summarise(m.table, source.people) for arm, m in measured.items()}

@@ -1,6 +1,7 @@
 """The per-image scores, which compare an image with its translation."""
 
 import math
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import chain
@@ -19,18 +20,25 @@ from mammostyle.evaluation.intervals import (
     quantile_estimate,
     share_estimate,
 )
-from mammostyle.evaluation.lesions import ADDED_CONTRAST, added_structures, plant, retention
+from mammostyle.evaluation.lesions import ADDED_CONTRAST, Planting, added_structures, retention
 from mammostyle.evaluation.settings import MetricSettings
+from mammostyle.metrics.checked import Checked, checked_pair
+from mammostyle.metrics.registration import cropped
 from mammostyle.registry import METRICS
+from mammostyle.threads import chunked, side_by_side
 from mammostyle.translator import Translator
 
 Columns = dict[str, list[object]]
 """Plain lists: small tensors kept between large ones fragment the heap, and memory then grows."""
 
 PairScore = Callable[[Tensor, Tensor], Tensor]
-Measure = Callable[[Tensor, Tensor], Sequence[Tensor]]
+_Score = Callable[[Checked, Checked], Tensor]
+Measure = Callable[[Checked, Checked], Sequence[Tensor]]
 Measures = Mapping[tuple[str, ...], Measure]
 """Functions of a batch of sources and their translations, by the columns that they fill."""
+
+_FOREIGN = threading.Lock()
+"""A plug-in need not be safe for threads."""
 
 _LOCATIONS = ("shift_rows", "shift_columns", "added_row", "added_column", "added_contrast")
 _LESION = ("lesion_kind", "lesion_size_px", "lesion_contrast", "lesion_row", "lesion_column")
@@ -53,26 +61,27 @@ def quick_measures(settings: MetricSettings) -> Measures:
     return _single({"mse": metrics.mse, "psnr": metrics.psnr, "ssim": ssim})
 
 
-def all_measures(settings: MetricSettings, dists: PairScore | None) -> Measures:
+def all_measures(settings: MetricSettings, dists: _Score | None) -> Measures:
     """The per-image measures that `settings` ask for."""
     ssim = partial(metrics.ssim, window=settings.ssim_window)
 
-    def registered(source: Tensor, translated: Tensor) -> list[Tensor]:
+    def registered(source: Checked, translated: Checked) -> list[Tensor]:
         how = settings.registration
         found = metrics.register(source, translated, resampling=how.resampling, crop=how.crop)
-        pairs = [(found.source, found.before), (found.source, found.after)]
-        scores = [score(*pair) for score in (ssim, metrics.psnr) for pair in pairs]
+        x, before = cropped(source, how.crop), cropped(translated, how.crop)
+        after = before if found.after is found.before else Checked(found.after)
+        scores = [score(x, y) for score in (ssim, metrics.psnr) for y in (before, after)]
         return [*scores, found.sharpness_kept, found.shift.norm(dim=1), *found.shift.T]
 
-    def density(source: Tensor, translated: Tensor) -> list[Tensor]:
+    def density(source: Checked, translated: Checked) -> list[Tensor]:
         before, after = dense_fraction(source, translated)
         return [after, after - before]
 
-    def added(source: Tensor, translated: Tensor) -> list[Tensor]:
+    def added(source: Checked, translated: Checked) -> list[Tensor]:
         spots = added_structures(source, translated)
         return [spots.contrast, spots.row, spots.column]
 
-    similarities: dict[str, PairScore] = {
+    similarities: dict[str, _Score] = {
         "fsim": metrics.fsim,
         "cw_ssim": metrics.cw_ssim,
         "cw_ssim_fine": partial(metrics.cw_ssim, level=2, orientations=16),
@@ -100,13 +109,15 @@ def try_extras(settings: MetricSettings, device: torch.device) -> None:
     """Call each plug-in once, so that a faulty one shows before the training, not after it."""
     images = torch.rand(2, 2, 1, 256, 256, generator=torch.Generator().manual_seed(0)).to(device)
     for name in settings.extra:
-        _checked(name, METRICS[name])(*images)
+        _checked(name, METRICS[name])(*map(Checked, images))
 
 
-def _checked(name: str, score: PairScore) -> PairScore:
-    def checked(source: Tensor, translated: Tensor) -> Tensor:
+def _checked(name: str, score: PairScore) -> _Score:
+    def checked(x: Checked, y: Checked) -> Tensor:
         # Copies, since a plug-in may change what it is given.
-        values = torch.as_tensor(score(source.clone(), translated.clone()))
+        source, translated = x.given.clone(), y.given.clone()
+        with _FOREIGN:
+            values = torch.as_tensor(score(source, translated))
         if values.shape != (len(source),):
             raise UserError(
                 f"The metric {name} gave the shape {list(values.shape)} for {len(source)} pairs. "
@@ -117,24 +128,44 @@ def _checked(name: str, score: PairScore) -> PairScore:
     return checked
 
 
-def _single(scores: Mapping[str, PairScore]) -> Measures:
-    def listed(score: PairScore) -> Measure:
+def _single(scores: Mapping[str, _Score]) -> Measures:
+    def listed(score: _Score) -> Measure:
         return lambda source, translated: [score(source, translated)]
 
     return {(name,): listed(score) for name, score in scores.items()}
 
 
 def measure(
-    measures: Measures, source: Tensor, translated: Tensor
-) -> tuple[Columns, dict[str, str]]:
-    """The columns of one batch, and why any of them is NaN throughout."""
+    measures: Measures, source: Tensor, translations: Sequence[Tensor]
+) -> list[tuple[Columns, dict[str, str]]]:
+    """For each translation of one batch, its columns, and why any of them is NaN throughout."""
+    chunks = [chunked(checked_pair(source, each)[1].given) for each in translations]
+
+    def work(parts: Sequence[Tensor]) -> list[tuple[Columns, dict[str, str]]]:
+        x = Checked(parts[0])
+        return [
+            _columns(measures, x, x if whole is source else Checked(part))
+            for whole, part in zip(translations, parts[1:], strict=True)
+        ]
+
+    done = side_by_side(work, list(zip(chunked(source), *chunks, strict=True)), source.device)
+    return [joined(parts) for parts in zip(*done, strict=True)]
+
+
+def joined(parts: Sequence[tuple[Columns, dict[str, str]]]) -> tuple[Columns, dict[str, str]]:
+    """The columns of successive batches, and all their reasons."""
+    columns = {name: [v for each, _ in parts for v in each[name]] for name in parts[0][0]}
+    return columns, {name: reason for _, each in parts for name, reason in each.items()}
+
+
+def _columns(measures: Measures, x: Checked, y: Checked) -> tuple[Columns, dict[str, str]]:
     columns: Columns = {}
     undefined: dict[str, str] = {}
     for names, function in measures.items():
         try:
-            values = function(source, translated)
+            values = function(x, y)
         except metrics.TooSmall as error:
-            values = [torch.full((len(source),), math.nan)] * len(names)
+            values = [torch.full((len(x.given),), math.nan)] * len(names)
             undefined |= dict.fromkeys(names, str(error))
         columns |= {name: each.tolist() for name, each in zip(names, values, strict=True)}
     return columns, undefined
@@ -142,6 +173,7 @@ def measure(
 
 def probe(
     translator: Translator,
+    plant: Callable[[], Planting],
     source: Tensor,
     translated: Tensor,
     seeds: range,
@@ -156,7 +188,7 @@ def probe(
     if tissue is not None:
         columns["lesion_gain"] = [math.nan] * len(source)
     try:
-        planting = plant(source, seeds)
+        planting = plant()
         if any(planting.lesions):
             again = translator(planting.images, seeds=seeds)
             columns["lesion_retention"] = retention(planting, source, translated, again).tolist()

@@ -9,38 +9,53 @@ from scipy import ndimage
 from skimage.filters import threshold_otsu
 from torch import Tensor
 
-from mammostyle.evaluation.arrays import Mask, Pixels, array_pairs, overlap, tissue_of
+from mammostyle.evaluation.arrays import Mask, Pixels, overlap, pixels_of, single_pairs, tissue_of
+from mammostyle.metrics.checked import Checked, Images, once
+from mammostyle.threads import side_by_side
 
 SLOPE_SIGMA_PX = 1.5
 LEAST_YOUDEN = 0.1
 NEAR_BEST = 0.75
 
 
-def dense_fraction(source: Tensor, translated: Tensor) -> tuple[Tensor, Tensor]:
+def dense_fraction(source: Images, translated: Images) -> tuple[Tensor, Tensor]:
     """The float64 share [B] of each patch's tissue that is dense, before and after.
 
     Images are [B, 1, H, W] in [0, 1]. Only the order of the translation's grey levels counts, so a
     rising tone curve changes nothing. Both shares are NaN where the source has no tissue or only
     one tone; the second alone, where the translation is flat or inverted.
     """
-    pairs = array_pairs(source, translated, "the dense fraction")
-    shares = torch.tensor([_shares(x, y) for x, y in pairs], dtype=torch.float64)
+    pairs = single_pairs(source, translated, "the dense fraction")
+    shares = torch.tensor(side_by_side(lambda pair: _shares(*pair), pairs), dtype=torch.float64)
     return shares[:, 0], shares[:, 1]
 
 
-def _shares(source: Pixels, translated: Pixels) -> tuple[float, float]:
-    here, there = overlap(source, translated)
-    source, translated = source[here], translated[there]
+def _shares(source: Checked, translated: Checked) -> tuple[float, float]:
+    shared, _, there = overlap(source, translated)
+    if (parted := _parted(shared)) is None:
+        return math.nan, math.nan
+    tissue, dense, levelness = parted
+    before = float(dense.mean())
+    if source is translated:
+        return before, before
+    after = _median_of_nine(pixels_of(translated)[there])[tissue]
+    return before, _share_agreeing_best(after, dense, levelness)
+
+
+@once
+def _parted(image: Checked) -> tuple[Mask, Mask, NDArray[np.float64]] | None:
+    """The tissue and, for each of its pixels, whether it is dense and how much it counts."""
+    source = pixels_of(image)
     tissue = tissue_of(source)
     # Unlike a blur, a median removes grain in the same way under any tone curve.
-    before, after = (_median_of_nine(image)[tissue] for image in (source, translated))
-    if before.size == 0 or before.min() == before.max():
-        return math.nan, math.nan
-    dense = before > threshold_otsu(before.astype(np.float64))
+    levels = _median_of_nine(source)[tissue]
+    if levels.size == 0 or levels.min() == levels.max():
+        return None
+    dense = levels > threshold_otsu(levels.astype(np.float64))
     # When a region grows, its margin changes brightness while level tissue does not.
     slope = ndimage.gaussian_gradient_magnitude(source, SLOPE_SIGMA_PX)[tissue].astype(np.float64)
-    levelness = 1 / (1 + (slope / (np.percentile(slope, 10) + 1e-4)) ** 4)
-    return float(dense.mean()), _share_agreeing_best(after, dense, levelness)
+    steepness = np.square(slope / (np.percentile(slope, 10) + 1e-4))
+    return tissue, dense, 1 / (1 + np.square(steepness))
 
 
 def _median_of_nine(image: Pixels) -> Pixels:

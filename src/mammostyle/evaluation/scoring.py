@@ -1,7 +1,8 @@
-"""Measuring one arm, for validation and test alike."""
+"""Measuring the arms, for validation and test alike."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ from mammostyle.evaluation.fidelity.examination import Examination
 from mammostyle.evaluation.fidelity.examiner import Examiner
 from mammostyle.evaluation.fidelity.scores import fidelity_scores, planted_scores
 from mammostyle.evaluation.intervals import Estimate, Sample
+from mammostyle.evaluation.lesions import plant
 from mammostyle.evaluation.scorecard import Arms, Score
 from mammostyle.evaluation.settings import MetricSettings
 from mammostyle.evaluation.style import distances
@@ -28,7 +30,9 @@ from mammostyle.translator import Origins, Seeds, Translator, identity
 
 Features = Mapping[str, Tensor]
 """`[N, D]` by encoder."""
-_Part = tuple[content.Columns, dict[str, str], list[NDArray[np.float32]], Examination, pd.DataFrame]
+_Part = tuple[
+    tuple[content.Columns, dict[str, str]], list[NDArray[np.float32]], Examination, pd.DataFrame
+]
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,22 +93,20 @@ class Scorer:
         With an `examiner`, the first also has those by which the verdict judges its fidelity.
         """
         arms = {}
-        measures = content.quick_measures(self.settings)
-        for arm, each in (("translated", translator), ("untranslated", identity)):
-            ours = examiner if arm == "translated" else None
-            measured = self.measure(
-                self.as_scored(each),
-                source,
-                measures,
-                self.encoders,
-                probe=bool(ours),
-                examiner=ours,
-            )
+        translators = {"translated": translator, "untranslated": identity}
+        for arm, measured in self.measure(
+            {arm: self.as_scored(each) for arm, each in translators.items()},
+            source,
+            content.quick_measures(self.settings),
+            self.encoders,
+            probed=["translated"] if examiner else [],
+            examiner=examiner,
+        ).items():
             estimates = content.summarise(measured.table, source.people)
             # As one patient, a sample is spared the work of leaving each of them out.
             estimates |= self.style(measured.features, [""] * len(source), target)
             found: dict[str, Estimate | Score] = {**estimates}
-            if ours:
+            if examiner and arm == "translated":
                 found |= fidelity_scores(measured.examination.table)
                 found |= planted_scores(measured.table, source.people)
             arms[arm] = {name: Score(score.value) for name, score in found.items()}
@@ -112,51 +114,62 @@ class Scorer:
 
     def measure(
         self,
-        translator: Translator,
+        translators: Mapping[str, Translator],
         source: ImageSet,
         measures: content.Measures,
         encoders: Sequence[Encoder],
         *,
-        probe: bool = False,
+        probed: Collection[str] = (),
         examiner: Examiner | None = None,
-    ) -> Measured:
-        """Translate each image once, seeded by its index, and keep only numbers."""
-        extracting = [] if translator is identity else encoders
+    ) -> dict[str, Measured]:
+        """Translate each image once for each arm, seeded by its index, and keep only numbers.
+
+        Lesions are planted for the arms in `probed`. The `examiner` sees the arm `translated`.
+        """
         records, people = source.records, source.people
 
-        def work(indices: range, images: Tensor) -> _Part:
-            translated = translator(images, seeds=indices)
-            columns, undefined = content.measure(measures, images, translated)
-            tissue, examination, looks = None, Examination(), pd.DataFrame()
-            if examiner:
-                tissue, these = examiner.tissue(images), slice(indices.start, indices.stop)
-                examination = examiner.examine(
-                    records[these], people[these], images, translated, tissue
-                )
-                looks = examiner.looks(records[these], translated, tissue)
-            if probe:
-                planted, reason = content.probe(translator, images, translated, indices, tissue)
-                columns, undefined = columns | planted, undefined | reason
-            features = [encoder(translated).cpu().numpy().copy() for encoder in extracting]
-            return columns, undefined, features, examination, looks
+        def work(indices: range, images: Tensor) -> dict[str, _Part]:
+            these = slice(indices.start, indices.stop)
+            outputs = {arm: each(images, seeds=indices) for arm, each in translators.items()}
+            scores = content.measure(measures, images, list(outputs.values()))
+            planting, parts = cache(partial(plant, images, indices)), {}
+            for (arm, output), (columns, undefined) in zip(outputs.items(), scores, strict=True):
+                tissue, examination, looks = None, Examination(), pd.DataFrame()
+                if examiner and arm == "translated":
+                    tissue = examiner.tissue(images)
+                    examination = examiner.examine(
+                        records[these], people[these], images, output, tissue
+                    )
+                    looks = examiner.looks(records[these], output, tissue)
+                if arm in probed:
+                    planted, reason = content.probe(
+                        translators[arm], planting, images, output, indices, tissue
+                    )
+                    columns, undefined = columns | planted, undefined | reason
+                extracting = [] if translators[arm] is identity else encoders
+                features = [encoder(output).cpu().numpy().copy() for encoder in extracting]
+                parts[arm] = (columns, undefined), features, examination, looks
+            return parts
+
+        def gathered(arm: str, parts: Iterable[_Part]) -> Measured:
+            scores, extracted, examinations, looks = zip(*parts, strict=True)
+            columns, undefined = content.joined(scores)
+            features = {
+                encoder.name: self.cache.features(encoder, source)
+                if translators[arm] is identity
+                else torch.from_numpy(np.concatenate([part[index] for part in extracted]))
+                for index, encoder in enumerate(encoders)
+            }
+            return Measured(
+                pd.DataFrame(columns),
+                features,
+                undefined,
+                Examination.join(examinations),
+                _of_people(looks, people) if examiner and arm == "translated" else pd.DataFrame(),
+            )
 
         done = self.batches.map(work, source, "Scoring")
-        columns, reasons, parts, examinations, looks = zip(*done, strict=True)
-        features = {
-            encoder.name: torch.from_numpy(np.concatenate([part[index] for part in parts]))
-            if extracting
-            else self.cache.features(encoder, source)
-            for index, encoder in enumerate(encoders)
-        }
-        return Measured(
-            pd.DataFrame(
-                {name: [v for each in columns for v in each[name]] for name in columns[0]}
-            ),
-            features,
-            {name: reason for each in reasons for name, reason in each.items()},
-            Examination.join(examinations),
-            _of_people(looks, people) if examiner else pd.DataFrame(),
-        )
+        return {arm: gathered(arm, (each[arm] for each in done)) for arm in translators}
 
     def looks(self, images: ImageSet, examiner: Examiner) -> pd.DataFrame:
         """The traits of each image as it is, beside its `person`."""

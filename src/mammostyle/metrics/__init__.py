@@ -4,6 +4,7 @@ Images are floats [B, 1, H, W] in [0, 1], and features are [N, D].
 """
 
 # These imports must stay eager: they put each function in place of the module of the same name.
+from mammostyle.metrics.checked import TooSmall
 from mammostyle.metrics.clip_mmd import CLIPMMD, clip_mmd
 from mammostyle.metrics.cw_ssim import CWSSIM, cw_ssim
 from mammostyle.metrics.cw_ssim_1d import CWSSIM1D, cw_ssim_1d
@@ -21,7 +22,6 @@ from mammostyle.metrics.moments import (
 )
 from mammostyle.metrics.ms_ssim import MSSSIMDiversity, ms_ssim
 from mammostyle.metrics.mse import MSE, mse
-from mammostyle.metrics.paired import TooSmall
 from mammostyle.metrics.psnr import PSNR, psnr
 from mammostyle.metrics.registration import Registration, register
 from mammostyle.metrics.shift import Polarity, Shift, estimate_shift, polarity

@@ -7,13 +7,9 @@ import torch
 from torch import Tensor
 
 from mammostyle.errors import UserError
-from mammostyle.metrics.paired import (
-    PairedMetric,
-    checked_pair,
-    in_chunks,
-    require_side,
-    window_mean,
-)
+from mammostyle.metrics.checked import Checked, Images, checked_pair, once, require_side, similarity
+from mammostyle.metrics.paired import PairedMetric, window_mean
+from mammostyle.threads import CPU_CHUNK_PIXELS
 
 LEVELS = range(1, 9)
 ORIENTATIONS = range(2, 17)
@@ -23,7 +19,7 @@ WINDOW = (1.0,) * 7
 K = 1e-26
 
 
-def cw_ssim(source: Tensor, translated: Tensor, *, level: int = 4, orientations: int = 8) -> Tensor:
+def cw_ssim(source: Images, translated: Images, *, level: int = 4, orientations: int = 8) -> Tensor:
     """The float64 CW-SSIM [B] of images [B, 1, H, W] in [0, 1]. It cannot see inversion.
 
     A level sees wavelengths around 2^(level + 1) px and needs twice that a side. So the default
@@ -32,7 +28,7 @@ def cw_ssim(source: Tensor, translated: Tensor, *, level: int = 4, orientations:
     _check_settings(level, orientations)
     x, y = checked_pair(source, translated)
     require_side(x, 2 ** (level + 2), f"CW-SSIM at level {level}")
-    return in_chunks(partial(_cw_ssim, level=level, orientations=orientations), x, y)
+    return similarity(partial(_cw_ssim, level=level, orientations=orientations), x, y)
 
 
 class CWSSIM(PairedMetric):
@@ -60,25 +56,45 @@ def _check_settings(level: int, orientations: int) -> None:
             )
 
 
-def _cw_ssim(x: Tensor, y: Tensor, level: int, orientations: int) -> Tensor:
-    rows, columns, masks = _band_masks(x.shape[2], x.shape[3], level, orientations, x.device)
-    # Less its least value, a constant image has no spectrum at all, not even rounding noise.
-    x, y = (images - images.amin(dim=(2, 3), keepdim=True) for images in (x, y))
-    spectra_x, spectra_y = (
-        torch.fft.fft2(images, norm="forward")[:, :, rows[:, None], columns] for images in (x, y)
-    )
+def _cw_ssim(x: Checked, y: Checked, level: int, orientations: int) -> Tensor:
     scores = []
-    for few in masks.split(4):  # All orientations at once would overflow the processor's cache.
-        c, d = (torch.fft.ifft2(few * each, norm="forward") for each in (spectra_x, spectra_y))
-        # 2 |mean(c d*)| / mean(|c|² + |d|²)
-        product = window_mean(torch.view_as_real(c * d.conj()), WINDOW)
-        power = window_mean(c.real**2 + c.imag**2 + d.real**2 + d.imag**2, WINDOW)
-        similarity = (2 * torch.hypot(*product.unbind(dim=-1)) + K) / (power + K)
-        down, across = (_gaussian(side, len(rows) / 4, x.device) for side in similarity.shape[2:])
-        scores.append(similarity @ across @ down)
+    for (a, b, power_x), (c, d, power_y) in zip(
+        _bands(x, level, orientations), _bands(y, level, orientations), strict=True
+    ):
+        # 2 |mean(u v*)| / mean(|u|² + |v|²), with u = a + ib and v = c + id
+        power = power_x + power_y + K
+        real = window_mean((a * c).addcmul_(b, d), WINDOW) / power
+        imaginary = window_mean((b * c).addcmul_(a, d, value=-1), WINDOW) / power
+        index = (2 * (real * real).addcmul_(imaginary, imaginary).sqrt() + K / power).double()
+        down, across = (_gaussian(side, a.shape[2] / 4, a.device) for side in index.shape[2:])
+        scores.append(index @ across @ down)
     return torch.cat(scores, dim=1).mean(dim=1).clamp(max=1)
 
 
+@once
+def _bands(images: Checked, level: int, orientations: int) -> list[tuple[Tensor, Tensor, Tensor]]:
+    """Real and imaginary parts and local power, for as many orientations as fit a cache."""
+    spectrum = _spectrum(images)
+    rows, columns, masks = _band_masks(*spectrum.shape[2:], level, orientations, spectrum.device)
+    spectrum, bands = spectrum[:, :, rows[:, None], columns], []
+    for few in masks.split(max(1, CPU_CHUNK_PIXELS // spectrum[0].numel())):
+        # Transformed in float64, as rounding would drown the faint responses in the air.
+        response = torch.fft.ifft2(few * spectrum, norm="forward")
+        real, imaginary = response.real.float(), response.imag.float()
+        power = window_mean((real * real).addcmul_(imaginary, imaginary), WINDOW)
+        bands.append((real, imaginary, power))
+    return bands
+
+
+@once
+def _spectrum(images: Checked) -> Tensor:
+    # Less its least value, a constant image has no spectrum at all, not even rounding noise.
+    lifted = images.pixels - images.pixels.amin(dim=(2, 3), keepdim=True)
+    spectrum: Tensor = torch.fft.fft2(lifted, norm="forward")
+    return spectrum
+
+
+@lru_cache(maxsize=16)
 def _gaussian(length: int, sigma: float, device: torch.device) -> Tensor:
     offsets = torch.arange(length, dtype=torch.float64, device=device) - (length - 1) / 2
     return torch.softmax(-0.5 * (offsets / sigma) ** 2, dim=0)

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from mammostyle.metrics.paired import PairedMetric, checked_pair, in_chunks
+from mammostyle.metrics.checked import Checked, Images, checked_pair, once, similarity
+from mammostyle.metrics.paired import PairedMetric
 
 SCALES = range(1, 31)
 K = 0.01  # For grey levels from 0 to 255.
@@ -17,12 +18,12 @@ REACH = SUPPORT * SCALES[-1] + 1
 BLOCK = 2**12
 
 
-def cw_ssim_1d(source: Tensor, translated: Tensor) -> Tensor:
+def cw_ssim_1d(source: Images, translated: Images) -> Tensor:
     """pyssim's float64 index [B] of images [B, 1, H, W] in [0, 1], once rounded to 8 bits.
 
     It is for comparison with work that used pyssim. The published CW-SSIM is `cw_ssim`.
     """
-    return in_chunks(_index, *checked_pair(source, translated))
+    return similarity(_index, *checked_pair(source, translated))
 
 
 class CWSSIM1D(PairedMetric):
@@ -34,16 +35,25 @@ class CWSSIM1D(PairedMetric):
         return cw_ssim_1d(source, translated)
 
 
-def _index(x: Tensor, y: Tensor) -> Tensor:
-    spectra_x, spectra_y = _block_spectra(x), _block_spectra(y)
-    product, power = torch.zeros(2, *spectra_x.shape[:2], BLOCK, device=x.device).float()
-    for wavelet in _mexican_hats(x.device):
-        a, b = torch.fft.irfft(spectra_x * wavelet), torch.fft.irfft(spectra_y * wavelet)
+def _index(x: Checked, y: Checked) -> Tensor:
+    (responses_x, power_x), (responses_y, power_y) = _responses(x), _responses(y)
+    product = torch.zeros_like(power_x)
+    for a, b in zip(responses_x, responses_y, strict=True):
         product.addcmul_(a, b)
-        power.addcmul_(a, a).addcmul_(b, b)
     # pyssim multiplies a magnitude term by a phase term, in which Σ|ab| cancels.
-    similarity: Tensor = ((2 * product.abs() + K) / (power + K))[..., 2 * REACH :].flatten(1)
-    return similarity[:, : x[0].numel()].double().mean(dim=1).clamp(max=1)
+    index: Tensor = ((2 * product.abs() + K) / (power_x + power_y + K))[..., 2 * REACH :].flatten(1)
+    return index[:, : x.given[0].numel()].double().mean(dim=1).clamp(max=1)
+
+
+@once
+def _responses(images: Checked) -> tuple[list[Tensor], Tensor]:
+    """To each wavelet, and the sum of their squares."""
+    spectra = _block_spectra(images.pixels)
+    responses, power = [], torch.zeros(*spectra.shape[:2], BLOCK, device=spectra.device).float()
+    for wavelet in _mexican_hats(spectra.device):
+        responses.append(torch.fft.irfft(spectra * wavelet))
+        power.addcmul_(responses[-1], responses[-1])
+    return responses, power
 
 
 def _block_spectra(images: Tensor) -> Tensor:

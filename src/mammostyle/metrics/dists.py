@@ -10,7 +10,8 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from mammostyle.metrics.paired import PairedMetric, checked_pair, in_chunks, require_side
+from mammostyle.metrics.checked import Checked, Images, checked_pair, in_chunks, once, require_side
+from mammostyle.metrics.paired import PairedMetric
 from mammostyle.networks.encoders.vgg import VGG16
 
 LEAST_SIDE = 17  # With less, the last stage is one pixel, which has no structure.
@@ -43,18 +44,21 @@ class DISTSNetwork(nn.Module):
         self._weights = weights.double() / weights.double().sum()
         self.eval()
 
-    def forward(self, source: Tensor, translated: Tensor) -> Tensor:
+    def forward(self, source: Images, translated: Images) -> Tensor:
         x, y = checked_pair(source, translated)
         require_side(x, LEAST_SIDE, "DISTS")
-        self.vgg.to(x.device)
+        self.vgg.to(x.pixels.device)
         return in_chunks(self._distance, x, y)
 
-    def _distance(self, x: Tensor, y: Tensor) -> Tensor:
-        stages_x, stages_y = (
-            [images.flatten(2).mT.expand(-1, -1, 3), *self.vgg.stages(images)] for images in (x, y)
-        )
-        terms = [_dissimilarity(a, b) for a, b in zip(stages_x, stages_y, strict=True)]
-        return (torch.cat(terms, dim=2) * self._weights.to(x.device)).sum(dim=(1, 2))
+    def _distance(self, x: Checked, y: Checked) -> Tensor:
+        stages = zip(_stages(x, self.vgg), _stages(y, self.vgg), strict=True)
+        terms = torch.cat([_dissimilarity(a, b) for a, b in stages], dim=2)
+        return (terms * self._weights.to(terms.device)).sum(dim=(1, 2))
+
+
+@once
+def _stages(images: Checked, vgg: VGG16) -> list[Tensor]:
+    return [images.pixels.flatten(2).mT.expand(-1, -1, 3), *vgg.stages(images.pixels)]
 
 
 def load_dists(weights: Path | None = None) -> DISTSNetwork:

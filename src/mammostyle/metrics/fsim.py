@@ -6,11 +6,13 @@ piq rebuilds its filters on every call and holds every response of a batch at on
 import math
 from functools import lru_cache
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from mammostyle.metrics.paired import PairedMetric, checked_pair, in_chunks, require_side
+from mammostyle.metrics.checked import Checked, Images, checked_pair, once, require_side, similarity
+from mammostyle.metrics.paired import PairedMetric
 
 LEAST_SIDE = 8
 WAVELENGTHS_PX = (6, 12, 24, 48)
@@ -23,16 +25,14 @@ EPSILON = torch.finfo(torch.float64).eps
 NOISE_CEILING = (math.sqrt(math.pi / 2) + 2 * math.sqrt(2 - math.pi / 2)) / 1.7
 
 
-def fsim(source: Tensor, translated: Tensor) -> Tensor:
+def fsim(source: Images, translated: Images) -> Tensor:
     """The float64 FSIM [B] of images [B, 1, H, W] in [0, 1]. It barely notices inversion.
 
     Images of 384 px or more are first averaged down to about 256 px.
     """
     x, y = checked_pair(source, translated)
     require_side(x, LEAST_SIDE, "FSIM")
-    factor = max(1, round(min(x.shape[2:]) / 256))
-    x, y = (255 * functional.avg_pool2d(images, factor) for images in (x, y))
-    return in_chunks(_fsim, x, y)
+    return similarity(_fsim, x, y)
 
 
 class FSIM(PairedMetric):
@@ -44,12 +44,19 @@ class FSIM(PairedMetric):
         return fsim(source, translated)
 
 
-def _fsim(x: Tensor, y: Tensor) -> Tensor:
-    congruency_x, congruency_y = _phase_congruency(x), _phase_congruency(y)
-    similarity = _similarity(congruency_x, congruency_y, CONGRUENCY_CONSTANT)
-    similarity = similarity * _similarity(_scharr(x), _scharr(y), GRADIENT_CONSTANT)
+def _fsim(x: Checked, y: Checked) -> Tensor:
+    (congruency_x, gradient_x), (congruency_y, gradient_y) = _features(x), _features(y)
+    index = _similarity(congruency_x, congruency_y, CONGRUENCY_CONSTANT)
+    index = index * _similarity(gradient_x, gradient_y, GRADIENT_CONSTANT)
     weight = torch.maximum(congruency_x, congruency_y)
-    return (similarity * weight).sum(dim=(1, 2)) / weight.sum(dim=(1, 2))
+    return (index * weight).sum(dim=(1, 2)) / weight.sum(dim=(1, 2))
+
+
+@once
+def _features(images: Checked) -> tuple[Tensor, Tensor]:
+    factor = round(min(images.pixels.shape[2:]) / 256)
+    levels = 255 * (functional.avg_pool2d(images.pixels, factor) if factor > 1 else images.pixels)
+    return _phase_congruency(levels), _scharr(levels)
 
 
 def _similarity(a: Tensor, b: Tensor, constant: float) -> Tensor:
@@ -62,7 +69,19 @@ def _scharr(images: Tensor) -> Tensor:
     down, right = padded[:, 2:] - padded[:, :-2], padded[..., 2:] - padded[..., :-2]
     down = 3 * (down[..., :-2] + down[..., 2:]) + 10 * down[..., 1:-1]
     right = 3 * (right[:, :-2] + right[:, 2:]) + 10 * right[:, 1:-1]
-    return torch.hypot(down, right) / 16
+    return _length(down, right) / 16
+
+
+def _length(a: Tensor, b: Tensor) -> Tensor:
+    """Quicker than `hypot`, which guards against an overflow that cannot happen here."""
+    return (a * a).addcmul_(b, b).sqrt_()
+
+
+def _median(rows: Tensor) -> Tensor:
+    if not rows.is_cpu or rows.requires_grad:
+        return rows.median(dim=1).values
+    middle = (rows.shape[1] - 1) // 2  # NumPy's selection is vectorised, and torch's is not.
+    return torch.from_numpy(np.partition(rows.numpy(), middle)[:, middle])
 
 
 def _phase_congruency(images: Tensor) -> Tensor:
@@ -70,20 +89,22 @@ def _phase_congruency(images: Tensor) -> Tensor:
     filters, noise_gains = _log_gabor_bank(images.shape[2], images.shape[3], images.device)
     # Less its least value, a constant image has no spectrum at all, not even rounding noise.
     spectrum = torch.fft.fft2(images - images.amin(dim=(2, 3), keepdim=True)).to(filters.dtype)
-    energy = amplitude = torch.full_like(images[:, 0], EPSILON)
+    energy, amplitude = torch.zeros(2, *images[:, 0].shape, device=images.device).float()
     for scales, noise_gain in zip(filters, noise_gains, strict=True):
-        response = torch.fft.ifft2(spectrum * scales)
+        response = torch.fft.ifft2(spectrum * scales, norm="forward")
         even, odd = response.real.contiguous(), response.imag.contiguous()
-        amplitudes = torch.hypot(even, odd)
+        amplitudes = _length(even, odd)
         sum_even, sum_odd = even.sum(dim=1, keepdim=True), odd.sum(dim=1, keepdim=True)
-        length = torch.hypot(sum_even, sum_odd)[:, 0]
+        length = _length(sum_even, sum_odd)[:, 0]
         # Σ A (cos Δφ − |sin Δφ|), where Δφ is a scale's phase less that of their sum.
-        disagreement = (even * sum_odd - odd * sum_even).abs().sum(dim=1) / (length + EPSILON)
+        sines = (even * sum_odd).addcmul_(odd, sum_even, value=-1).abs_()
+        disagreement = sines.sum(dim=1) / (length + EPSILON)
         # Most of the finest scale is noise, so its median measures the noise.
-        noise = noise_gain * amplitudes[:, 0].flatten(1).median(dim=1).values.view(-1, 1, 1)
-        energy = energy + (length - disagreement - NOISE_CEILING * noise).clamp(min=0)
+        noise = noise_gain * _median(amplitudes[:, 0].flatten(1)).view(-1, 1, 1)
+        energy = energy + (length - disagreement - NOISE_CEILING * noise).clamp_(min=0)
         amplitude = amplitude + amplitudes.sum(dim=1)
-    return energy / amplitude
+    congruency: Tensor = (energy.double() + EPSILON) / (amplitude.double() + EPSILON)
+    return congruency
 
 
 @lru_cache(maxsize=4)
@@ -105,4 +126,4 @@ def _log_gabor_bank(height: int, width: int, device: torch.device) -> tuple[Tens
     even_power = torch.fft.ifft2(filters.sum(dim=1), norm="ortho").real.square().sum(dim=(1, 2))
     finest_power = filters[:, 0].square().sum(dim=(1, 2))
     gains = (even_power / finest_power / math.log(2)).sqrt()
-    return filters.to(device, torch.complex64), gains.tolist()
+    return (filters / (height * width)).to(device, torch.complex64), gains.tolist()

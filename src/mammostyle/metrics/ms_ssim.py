@@ -10,7 +10,7 @@ from torchmetrics.functional.image import multiscale_structural_similarity_index
 from torchmetrics.utilities import dim_zero_cat
 
 from mammostyle.errors import UserError
-from mammostyle.metrics.paired import in_chunks, require_side
+from mammostyle.metrics.checked import Checked, in_chunks, require_side
 from mammostyle.networks.encoders.base import check_images
 
 # Wang et al.'s exponents from fine to coarse, and the shortest side that has room for each scale.
@@ -35,18 +35,17 @@ def ms_ssim(images: Tensor, others: Tensor) -> Tensor:
     check_images(others, "The other images")
     if images.shape != others.shape:
         raise UserError(f"MS-SSIM cannot pair {list(images.shape)} with {list(others.shape)}.")
-    require_side(images, LEAST_SIDE, "MS-SSIM")
+    require_side(Checked(images), LEAST_SIDE, "MS-SSIM")
     kept = _EXPONENTS[: scale_count(images.shape[2:])]
     exponents = tuple(each * sum(_EXPONENTS) / sum(kept) for each in kept)
 
-    def score(x: Tensor, y: Tensor) -> Tensor:
+    def score(x: Checked, y: Checked) -> Tensor:
         return multiscale_structural_similarity_index_measure(
-            x, y, data_range=1.0, betas=exponents, normalize="relu", reduction="none"
+            x.given, y.given, data_range=1.0, betas=exponents, normalize="relu", reduction="none"
         ).reshape(-1)
 
     dtype = torch.promote_types(images.dtype, torch.float32)
-    with torch.autocast(images.device.type, enabled=False):
-        return in_chunks(score, images.to(dtype), others.to(dtype))
+    return in_chunks(score, Checked(images.to(dtype)), Checked(others.to(dtype)))
 
 
 def draw_pairs(
@@ -92,7 +91,7 @@ class MSSSIMDiversity(Metric):
     def update(self, images: Tensor, real: bool) -> None:
         """Add images [B, 1, H, W] in [0, 1]: the target's if `real`, otherwise generated ones."""
         check_images(images, "The images")
-        require_side(images, LEAST_SIDE, "MS-SSIM")
+        require_side(Checked(images), LEAST_SIDE, "MS-SSIM")
         sides = list(images.shape[2:])
         if self.sides.tolist() not in ([0, 0], sides):
             raise UserError(

@@ -2,13 +2,14 @@
 
 from torch import Tensor
 
-from mammostyle.metrics.paired import PairedMetric, checked_pair
+from mammostyle.metrics.checked import Images, checked_pair
+from mammostyle.metrics.paired import PairedMetric
 
 
-def mse(source: Tensor, translated: Tensor) -> Tensor:
+def mse(source: Images, translated: Images) -> Tensor:
     """The float64 mean squared error [B] of images [B, 1, H, W] in [0, 1]."""
-    source, translated = checked_pair(source, translated)
-    return (source - translated).square().mean(dim=(1, 2, 3))
+    x, y = checked_pair(source, translated)
+    return (x.pixels - y.pixels).square().mean(dim=(1, 2, 3))
 
 
 class MSE(PairedMetric):

@@ -1,7 +1,6 @@
-"""The base class and input checks of the scores that compare an image with its translation."""
+"""The base class of the scores that compare an image with its translation."""
 
 from abc import abstractmethod
-from collections.abc import Callable
 
 import torch
 from torch import Tensor
@@ -9,45 +8,6 @@ from torchmetrics import Metric
 from torchmetrics.utilities import dim_zero_cat
 
 from mammostyle.errors import UserError
-from mammostyle.networks.encoders.base import check_images
-
-# A processor is quickest on what fits its cache, and a GPU on few large calls.
-CPU_CHUNK_PIXELS = 2**16
-GPU_CHUNK_PIXELS = 2**20
-
-
-class TooSmall(UserError):
-    """The images are sound, but too small for this one score."""
-
-
-def checked_pair(source: Tensor, translated: Tensor) -> tuple[Tensor, Tensor]:
-    """Both batches in float64, which autocast leaves alone."""
-    check_images(source, "The source images")
-    check_images(translated, "The translated images")
-    if source.shape != translated.shape:
-        raise UserError(
-            f"The source images have shape {list(source.shape)} and the translated ones "
-            f"{list(translated.shape)}. They are compared pixel by pixel, so the two must match."
-        )
-    if source.is_mps:  # Apple's GPUs have no float64.
-        source, translated = source.cpu(), translated.cpu()
-    return source.double(), translated.double()
-
-
-def require_side(images: Tensor, least: int, score: str) -> None:
-    """Raise TooSmall unless images `[B, 1, H, W]` have `least` px a side."""
-    height, width = images.shape[2:]
-    if min(height, width) < least:
-        raise TooSmall(
-            f"The images are {height} × {width} px, and {score} needs at least {least} px a side."
-        )
-
-
-def in_chunks(function: Callable[[Tensor, Tensor], Tensor], x: Tensor, y: Tensor) -> Tensor:
-    """Apply `function` to a few pairs at a time, so that its memory does not grow with a batch."""
-    pixels = CPU_CHUNK_PIXELS if x.is_cpu else GPU_CHUNK_PIXELS
-    size = max(1, pixels // x[0].numel())
-    return torch.cat([function(*pair) for pair in zip(x.split(size), y.split(size), strict=True)])
 
 
 def window_mean(images: Tensor, taps: tuple[float, ...]) -> Tensor:
@@ -55,8 +15,8 @@ def window_mean(images: Tensor, taps: tuple[float, ...]) -> Tensor:
     # Adding shifted views is far quicker and smaller than a float64 convolution.
     for axis in (2, 3):
         length = images.shape[axis] - len(taps) + 1
-        total = images.new_zeros(images.narrow(axis, 0, length).shape)
-        for offset, tap in enumerate(taps):
+        total = images.narrow(axis, 0, length) * (taps[0] / sum(taps))
+        for offset, tap in enumerate(taps[1:], 1):
             total.add_(images.narrow(axis, offset, length), alpha=tap / sum(taps))
         images = total
     return images

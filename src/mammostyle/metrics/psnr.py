@@ -2,11 +2,12 @@
 
 from torch import Tensor
 
+from mammostyle.metrics.checked import Images
 from mammostyle.metrics.mse import mse
 from mammostyle.metrics.paired import PairedMetric
 
 
-def psnr(source: Tensor, translated: Tensor) -> Tensor:
+def psnr(source: Images, translated: Images) -> Tensor:
     """The float64 PSNR [B] in dB of images [B, 1, H, W] in [0, 1]; infinite if identical."""
     return -10 * mse(source, translated).log10()
 

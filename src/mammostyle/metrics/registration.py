@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from mammostyle.errors import UserError
-from mammostyle.metrics.paired import checked_pair, require_side
+from mammostyle.metrics.checked import Checked, Images, checked_pair, once, require_side
 from mammostyle.metrics.shift import LEAST_SIDE, estimate_shift, polarity
 
 __all__ = ["Registration", "Resampling", "estimate_shift", "polarity", "register"]
@@ -39,7 +39,7 @@ class Registration:
 
 
 def register(
-    source: Tensor, translated: Tensor, *, resampling: Resampling = "fourier", crop: int = 5
+    source: Images, translated: Images, *, resampling: Resampling = "fourier", crop: int = 5
 ) -> Registration:
     """Undo the shift of images [B, 1, H, W] in [0, 1], and drop `crop` pixels from each side.
 
@@ -53,17 +53,22 @@ def register(
     # The Laplacian loses another pixel a side, and its variance needs more than one value.
     require_side(x, max(LEAST_SIDE, 2 * crop + 4), f"registration with a {crop} px crop")
     shift = estimate_shift(x, y)
-    moved = torch.stack(
-        [
-            _moved_back(image, offsets, resampling)
-            for image, offsets in zip(y, shift.nan_to_num().tolist(), strict=True)
-        ]
-    )
-    height, width = x.shape[2:]
-    x, before, after = (z[..., crop : height - crop, crop : width - crop] for z in (x, y, moved))
-    sharpness = _sharpness(before)
+    before = cropped(y, crop)
+    after = before.pixels
+    if shift.nan_to_num().any():
+        pairs = zip(y.pixels, shift.nan_to_num().tolist(), strict=True)
+        moved = torch.stack([_moved_back(image, offsets, resampling) for image, offsets in pairs])
+        after = cropped(Checked(moved), crop).pixels
+    sharpness = _sharpness(before.pixels)
     kept = (_sharpness(after) / sharpness).masked_fill(sharpness == 0, math.nan)
-    return Registration(shift, x, before, after, kept)
+    return Registration(shift, cropped(x, crop).pixels, before.pixels, after, kept)
+
+
+@once
+def cropped(images: Checked, crop: int) -> Checked:
+    """Without `crop` pixels on each side."""
+    height, width = images.given.shape[2:]
+    return Checked(images.pixels[..., crop : height - crop, crop : width - crop])
 
 
 def _moved_back(image: Tensor, offsets: list[float], resampling: Resampling) -> Tensor:

@@ -11,7 +11,8 @@ from torchmetrics import Metric
 from torchmetrics.utilities import dim_zero_cat
 
 from mammostyle.errors import UserError
-from mammostyle.metrics.paired import require_side, window_mean
+from mammostyle.metrics.checked import Checked, require_side
+from mammostyle.metrics.paired import window_mean
 from mammostyle.networks.encoders.base import check_images
 
 PATCH = 7
@@ -139,7 +140,7 @@ class SlicedWasserstein(Metric):
     def update(self, images: Tensor, real: bool) -> None:
         """Add images [B, 1, H, W] in [0, 1]: the target's if `real`, otherwise generated ones."""
         check_images(images, "The images")
-        require_side(images, PATCH, "the sliced Wasserstein distance")
+        require_side(Checked(images), PATCH, "the sliced Wasserstein distance")
         seen = int(self.counts[int(real)])
         places = draw_places(range(seen, seen + len(images)), self.patches, self.seed)
         found = band_patches(images.detach().float(), places)

@@ -11,13 +11,8 @@ from typing import Literal
 from torch import Tensor
 
 from mammostyle.errors import UserError
-from mammostyle.metrics.paired import (
-    PairedMetric,
-    checked_pair,
-    in_chunks,
-    require_side,
-    window_mean,
-)
+from mammostyle.metrics.checked import Checked, Images, checked_pair, once, require_side, similarity
+from mammostyle.metrics.paired import PairedMetric, window_mean
 
 WindowName = Literal["uniform", "gaussian"]
 
@@ -40,7 +35,7 @@ _WINDOWS = {
 }
 
 
-def ssim(source: Tensor, translated: Tensor, *, window: WindowName = "uniform") -> Tensor:
+def ssim(source: Images, translated: Images, *, window: WindowName = "uniform") -> Tensor:
     """The float64 SSIM [B] of images [B, 1, H, W] in [0, 1].
 
     `uniform` is scikit-image's default: 7 × 7, with sample covariances. `gaussian` is the
@@ -49,22 +44,32 @@ def ssim(source: Tensor, translated: Tensor, *, window: WindowName = "uniform") 
     local = _window(window)
     x, y = checked_pair(source, translated)
     require_side(x, len(local.taps), f"SSIM's {window} window")
-    return in_chunks(partial(_ssim, local=local), x, y)
+    return similarity(partial(_ssim, local=local), x, y)
 
 
 def unchecked_ssim(source: Tensor, translated: Tensor) -> Tensor:
     """`ssim` for a loss: in the images' own precision, and with no wait for checks of values."""
-    return _ssim(source, translated, _WINDOWS["uniform"])
+    local = _WINDOWS["uniform"]
+    return _compare(source, translated, local.average(source), local)
 
 
-def _ssim(x: Tensor, y: Tensor, local: _Window) -> Tensor:
-    mean_x, mean_y = local.average(x), local.average(y)
+@once
+def _local_mean(images: Checked, local: _Window) -> Tensor:
+    return local.average(images.pixels)
+
+
+def _ssim(x: Checked, y: Checked, local: _Window) -> Tensor:
+    return _compare(x.pixels, y.pixels, _local_mean(x, local), local)
+
+
+def _compare(x: Tensor, y: Tensor, mean_x: Tensor, local: _Window) -> Tensor:
+    mean_y = local.average(y)
     product, squares = mean_x * mean_y, mean_x**2 + mean_y**2
     covariance = local.covariance_scale * (local.average(x * y) - product)
     variances = local.covariance_scale * (local.average(x**2 + y**2) - squares)
     # (2 μx μy + C1)(2 σxy + C2) / ((μx² + μy² + C1)(σx² + σy² + C2))
-    similarity = (2 * product + C1) * (2 * covariance + C2) / ((squares + C1) * (variances + C2))
-    return similarity.mean(dim=(1, 2, 3))
+    index = (2 * product + C1) * (2 * covariance + C2) / ((squares + C1) * (variances + C2))
+    return index.mean(dim=(1, 2, 3))
 
 
 class SSIM(PairedMetric):

@@ -84,7 +84,7 @@ class Remainder:
             around.append(slice(start, start + _NEIGHBOURHOOD))
             near.append(slice(max(0, at - start - _NEAR), at - start + _NEAR + 1))
         source, output, tissue = (
-            each[index, *around][None].contiguous()
+            each[index][*around][None].contiguous()
             for each in (self.tiles.source, self.tiles.output, self.tiles.tissue)
         )
         second = Remainder(Rule.fit(Tiles(source, source, output, tissue)))._excess()

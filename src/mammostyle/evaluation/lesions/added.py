@@ -10,8 +10,10 @@ import torch
 from scipy import ndimage
 from torch import Tensor
 
-from mammostyle.evaluation.arrays import Mask, Pixels, array_pairs, overlap, tissue_of
-from mammostyle.evaluation.lesions.unexplained import deviation, grain_map, unexplained
+from mammostyle.evaluation.arrays import Mask, Pixels, overlap, pixels_of, single_pairs, tissue_of
+from mammostyle.evaluation.lesions.unexplained import deviation, grain_map, terms_of, unexplained
+from mammostyle.metrics.checked import Checked, Images, once
+from mammostyle.threads import side_by_side
 
 ADDED_CONTRAST = 0.03
 """A spot counts as added when its `contrast` is above this."""
@@ -41,26 +43,34 @@ class Spots:
     size_px: Tensor
 
 
-def added_structures(source: Tensor, translated: Tensor) -> Spots:
+def added_structures(source: Images, translated: Images) -> Spots:
     """Find what was added or amplified, in images [B, 1, H, W] in [0, 1]."""
-    pairs = array_pairs(source, translated, "the search for added spots")
-    contrast, *place = zip(*(_strongest(x, y) for x, y in pairs), strict=True)
+    pairs = single_pairs(source, translated, "the search for added spots")
+    contrast, *place = zip(*side_by_side(lambda pair: _strongest(*pair), pairs), strict=True)
     return Spots(torch.tensor(contrast, dtype=torch.float64), *map(torch.tensor, place))
 
 
-def _strongest(source: Pixels, translated: Pixels) -> tuple[float, int, int, int]:
-    here, there = overlap(source, translated)
-    source, translated = source[here], translated[there]
-    tissue = tissue_of(source)
+@once
+def _tissue_and_terms(image: Checked) -> tuple[Mask, Pixels]:
+    tissue = tissue_of(pixels_of(image))
     if not tissue.any():
         tissue = ~tissue
-    residual = unexplained(source, translated, tissue)
+    return tissue, terms_of(pixels_of(image), tissue)
+
+
+def _strongest(source: Checked, output: Checked) -> tuple[float, int, int, int]:
+    strongest = (0.0, 0, 0, 0)
+    if source is output:
+        return strongest
+    shared, _, there = overlap(source, output)
+    translated = pixels_of(output)[there]
+    tissue, terms = _tissue_and_terms(shared)
+    residual = unexplained(terms, translated, tissue)
     grain = grain_map(residual, translated - residual, tissue)
     if not tissue.all():
         # No one rule for sharpness fits both the tissue and so steep an edge.
         skin_line = ndimage.morphological_gradient(tissue.view(np.uint8), 2 * SKIN_LINE_PX + 1)
         residual[skin_line > 0] = 0
-    strongest = (0.0, 0, 0, 0)
     for (smooth, shown), radius, step in _scales(np.stack([residual, translated])):
         excess = _excess(smooth, radius, grain[::step, ::step], tissue[::step, ::step])
         if excess.max() <= strongest[0]:

@@ -8,7 +8,8 @@ from scipy import ndimage
 from torch import Tensor
 
 from mammostyle.errors import UserError
-from mammostyle.evaluation.arrays import Mask, Pixels, array_pairs, overlap, tissue_of
+from mammostyle.evaluation.arrays import Mask, overlap, pixels_of, single_pairs, tissue_of
+from mammostyle.metrics.checked import Checked
 
 LEAST_RING_PX = 3
 # Dividing by a contrast below either of these would give mostly noise.
@@ -22,7 +23,7 @@ def annotated_retention(source: Tensor, translated: Tensor, masks: Tensor) -> Te
     Images are [B, 1, H, W] in [0, 1]; `masks` is boolean, [B, 1, H, W] or [B, H, W]. A lesion
     that does not stand out in the source gets NaN.
     """
-    pairs = array_pairs(source, translated, "the check of annotated lesions")
+    pairs = single_pairs(source, translated, "the check of annotated lesions")
     if masks.shape not in (source.shape, source[:, 0].shape):
         raise UserError(
             f"The masks have shape {list(masks.shape)} and the images {list(source.shape)}. "
@@ -33,8 +34,9 @@ def annotated_retention(source: Tensor, translated: Tensor, masks: Tensor) -> Te
     return torch.tensor(shares, dtype=torch.float64)
 
 
-def _share(source: Pixels, translated: Pixels, lesion: Mask) -> float:
-    here, there = overlap(source, translated)
+def _share(x: Checked, y: Checked, lesion: Mask) -> float:
+    _, here, there = overlap(x, y)
+    source, translated = pixels_of(x), pixels_of(y)
     tissue = tissue_of(source)[here]
     lesion = lesion[here] & tissue
     ring = _ring(lesion) & tissue

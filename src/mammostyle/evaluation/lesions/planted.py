@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 from scipy import ndimage
 from torch import Tensor
 
-from mammostyle.evaluation.arrays import LONGEST_SHIFT_PX, Pixels, Window, array_pairs
+from mammostyle.evaluation.arrays import LONGEST_SHIFT_PX, Pixels, Window, pixels_of, single_pairs
 from mammostyle.evaluation.lesions.planting import PlantedLesion, Planting
 from mammostyle.metrics.shift import estimate_shift
+from mammostyle.threads import side_by_side
 
 CHECK = "the lesion probe"
 SURROUND_PX = LONGEST_SHIFT_PX + 3
@@ -25,20 +26,19 @@ def retention(
     `translated` and `translated_planted` are the translations of `images` and `planting.images`,
     made with the same seeds so that their grain cancels. All are [B, 1, H, W] in [0, 1].
     """
-    inputs = array_pairs(images, planting.images, CHECK)
-    outputs = array_pairs(translated, translated_planted, CHECK)
-    shifts = estimate_shift(planting.images.cpu(), translated_planted.cpu()).nan_to_num().numpy()
-    shares = []
-    for lesion, (clean, planted), (output, planted_output), shift in zip(
-        planting.lesions, inputs, outputs, shifts, strict=True
-    ):
-        if lesion is None:
-            shares.append(math.nan)
-            continue
-        near = surroundings(lesion)
-        signal, response = planted[near] - clean[near], planted_output[near] - output[near]
-        shares.append(share(signal, response, output[near], shift))
-    return torch.tensor(shares, dtype=torch.float64)
+    inputs = single_pairs(images, planting.images, CHECK)
+    outputs = single_pairs(translated, translated_planted, CHECK)
+
+    def kept(index: int) -> float:
+        if (lesion := planting.lesions[index]) is None:
+            return math.nan
+        shift = estimate_shift(inputs[index][1], outputs[index][1])[0].nan_to_num().numpy()
+        clean, planted, output, planted_output = (
+            pixels_of(each)[surroundings(lesion)] for each in (*inputs[index], *outputs[index])
+        )
+        return share(planted - clean, planted_output - output, output, shift)
+
+    return torch.tensor(side_by_side(kept, range(len(images))), dtype=torch.float64)
 
 
 def surroundings(lesion: PlantedLesion, corner: Sequence[int] = (0, 0)) -> Window:

@@ -12,14 +12,14 @@ TONE_BANDS = 8
 LEAST_GRAIN = 1e-3
 
 
-def unexplained(source: Pixels, translated: Pixels, tissue: Mask) -> Pixels:
-    """`translated` less its prediction from `source` by one rule for the whole image."""
-    terms = _terms(source, tissue).reshape(-1, source.size)
+def unexplained(terms: Pixels, translated: Pixels, tissue: Mask) -> Pixels:
+    """`translated` less its prediction from its source's `terms`, by one rule for the image."""
+    terms = terms.reshape(-1, translated.size)
     # A pixel that was clipped to black or white says nothing about the rule.
     unclipped = tissue & (translated > 0) & (translated < 1)
     sample = _sample(unclipped if unclipped.any() else tissue)
     rule = _robust_fit(terms[:, sample].T.astype(np.float64), translated.ravel()[sample])
-    residual = translated - (rule.astype(np.float32) @ terms).reshape(source.shape).clip(0, 1)
+    residual = translated - (rule.astype(np.float32) @ terms).reshape(tissue.shape).clip(0, 1)
     if not tissue.all():
         residual[~tissue] = translated[~tissue] - np.median(translated[~tissue])
     return np.asarray(residual)
@@ -54,7 +54,7 @@ def _sample(tissue: Mask) -> NDArray[np.intp]:
     return pixels[:: (len(pixels) // FITTED_PIXELS) | 1]  # An odd step visits every column.
 
 
-def _terms(source: Pixels, tissue: Mask) -> Pixels:
+def terms_of(source: Pixels, tissue: Mask) -> Pixels:
     """[N, H, W]: a tone curve, detail at three scales with a gain that follows tone, and slopes."""
     tone = (source - source[tissue].mean()) / (source[tissue].std() + np.float32(LEAST_GRAIN))
     fine = ndimage.gaussian_filter(tone, 0.8, truncate=3)

@@ -2,7 +2,6 @@
 
 import hashlib
 import math
-from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 
@@ -13,14 +12,12 @@ from torch import Tensor, nn
 
 from mammostyle.errors import UserError
 from mammostyle.networks.encoders.base import Encoder
+from mammostyle.threads import chunked, side_by_side
 
 LEVELS = 32
 DISTANCES_PX = (1, 2, 4)
 CYCLES_PER_PX = (0.05, 0.1, 0.2, 0.4)
 ANGLES = tuple(math.radians(degrees) for degrees in (0, 45, 90, 135))
-
-# Small chunks bound the memory, and keep the spectra in the processor's cache.
-CHUNK_PIXELS = 2**16
 
 
 class Texture(Encoder):
@@ -35,7 +32,9 @@ class Texture(Encoder):
         settings = repr((LEVELS, DISTANCES_PX, CYCLES_PER_PX, ANGLES))
         checksum = hashlib.sha256(settings.encode()).hexdigest()
         super().__init__(name, nn.Identity(), size=None, checksum=checksum)
-        self.parts = {"texture": (_glcm, _gabor), "glcm": (_glcm,), "gabor": (_gabor,)}[name]
+        self.parts = {"texture": (_haralick, _gabor), "glcm": (_haralick,), "gabor": (_gabor,)}[
+            name
+        ]
 
     def encode(self, images: Tensor) -> Tensor:
         height, width = images.shape[2:]
@@ -44,24 +43,25 @@ class Texture(Encoder):
                 f"The images are {height} × {width} px, and {self.name} needs at least "
                 f"{max(DISTANCES_PX) + 1} px a side."
             )
-        chunks = images[:, 0].split(max(1, CHUNK_PIXELS // (height * width)))
-        return torch.cat([part(chunks) for part in self.parts], dim=1)
 
+        def features(chunk: Tensor) -> Tensor:
+            return torch.cat([part(chunk[:, 0]) for part in self.parts], dim=1)
 
-def _glcm(chunks: Sequence[Tensor]) -> Tensor:
-    return torch.cat([_haralick(chunk) for chunk in chunks])
+        return torch.cat(side_by_side(features, chunked(images), images.device))
 
 
 def _haralick(images: Tensor) -> Tensor:
     """Five statistics (Haralick et al., 1973) by distance by angle, of images [B, H, W]."""
     # The bins are fixed: stretching each image over them would hide a change of contrast.
-    levels = (images * LEVELS).long().clamp(max=LEVELS - 1)
+    levels = (images * LEVELS).int().clamp(max=LEVELS - 1)
     offsets = [
         (round(distance * math.sin(angle)), round(distance * math.cos(angle)))
         for distance in DISTANCES_PX
         for angle in ANGLES
     ]
-    joint = torch.stack([_cooccurrence(levels, *offset) for offset in offsets], dim=1)
+    image = torch.arange(len(levels), dtype=levels.dtype, device=levels.device).view(-1, 1, 1)
+    rows = (image * LEVELS + levels) * LEVELS
+    joint = torch.stack([_cooccurrence(rows, levels, *offset) for offset in offsets], dim=1)
 
     def expectation(values: Tensor) -> Tensor:
         return (joint * values).sum(dim=(2, 3))
@@ -78,48 +78,48 @@ def _haralick(images: Tensor) -> Tensor:
     return torch.cat([contrast, dissimilarity, homogeneity, energy, correlation], dim=1)
 
 
-def _cooccurrence(levels: Tensor, down: int, right: int) -> Tensor:
+def _cooccurrence(rows: Tensor, levels: Tensor, down: int, right: int) -> Tensor:
     """The symmetric, normalised co-occurrence matrices [B, LEVELS, LEVELS] at one offset."""
     batch, height, width = levels.shape
-    first = levels[:, : height - down, max(0, -right) : width - max(0, right)]
+    first = rows[:, : height - down, max(0, -right) : width - max(0, right)]
     second = levels[:, down:, max(0, right) : width - max(0, -right)]
-    image = torch.arange(batch, device=levels.device).view(-1, 1, 1)
-    cells = (image * LEVELS + first) * LEVELS + second
-    counts = cells.flatten().bincount(minlength=batch * LEVELS**2).view(batch, LEVELS, LEVELS)
+    counts = (first + second).flatten().bincount(minlength=batch * LEVELS**2)
+    counts = counts.view(batch, LEVELS, LEVELS)
     return (counts + counts.mT).float() / (2 * first[0].numel())
 
 
-def _gabor(chunks: Sequence[Tensor]) -> Tensor:
-    """Frequency by angle by (mean, deviation) of the response's magnitude, of chunks [B, H, W]."""
-    return torch.cat([_responses(chunks, frequency) for frequency in CYCLES_PER_PX], dim=1)
-
-
-def _responses(chunks: Sequence[Tensor], frequency: float) -> Tensor:
-    (height, width), device = chunks[0].shape[1:], chunks[0].device
-    kernels = _gabor_kernels(frequency).to(device)
-    radius = kernels.shape[-1] // 2
-    rows, columns = (_mirrored(side, radius).to(device) for side in (height, width))
-    filters = torch.fft.fft2(kernels, s=(len(rows), len(columns)))
+def _gabor(images: Tensor) -> Tensor:
+    """Frequency by angle by (mean, deviation) of the response's magnitude, of images [B, H, W]."""
+    height, width = images.shape[1:]
     features = []
-    for images in chunks:
+    for radius, rows, columns, filters in _gabor_bank(height, width, images.device):
         padded = images[:, None].index_select(2, rows).index_select(3, columns)
-        response = torch.fft.ifft2(torch.fft.fft2(padded) * filters)
+        response = torch.fft.ifft2(torch.fft.fft2(padded) * filters, norm="forward")
         # The margin and the kernel's own centre each delay the response by one radius.
-        response = response.narrow(2, 2 * radius, height).narrow(3, 2 * radius, width)
-        magnitude = (response.real**2 + response.imag**2).sqrt()
+        parts = torch.view_as_real(response).square_()
+        parts = parts.narrow(2, 2 * radius, height).narrow(3, 2 * radius, width)
+        magnitude = (parts[..., 0] + parts[..., 1]).sqrt_()
         mean = magnitude.mean(dim=(2, 3))
-        deviation = (magnitude - mean[..., None, None]).square().mean(dim=(2, 3)).sqrt()
+        deviation = magnitude.sub_(mean[..., None, None]).square_().mean(dim=(2, 3)).sqrt()
         features.append(torch.stack([mean, deviation], dim=2).flatten(1))
-    return torch.cat(features)
+    return torch.cat(features, dim=1)
 
 
-@lru_cache
-def _gabor_kernels(frequency: float) -> Tensor:
-    """One complex kernel per angle, centred in a common square."""
-    kernels = [torch.from_numpy(gabor_kernel(frequency, angle)) for angle in ANGLES]
-    side = max(len(kernel) for kernel in kernels)
-    centred = [nn.functional.pad(kernel, [(side - len(kernel)) // 2] * 4) for kernel in kernels]
-    return torch.stack(centred).to(torch.complex64)
+@lru_cache(maxsize=1)
+def _gabor_bank(
+    height: int, width: int, device: torch.device
+) -> list[tuple[int, Tensor, Tensor, Tensor]]:
+    """For each frequency: its kernels' radius, the padded rows and columns, and their spectra."""
+    bank = []
+    for frequency in CYCLES_PER_PX:
+        kernels = [torch.from_numpy(gabor_kernel(frequency, angle)) for angle in ANGLES]
+        side = max(len(kernel) for kernel in kernels)
+        centred = [nn.functional.pad(each, [(side - len(each)) // 2] * 4) for each in kernels]
+        rows, columns = (_mirrored(length, side // 2).to(device) for length in (height, width))
+        stack = torch.stack(centred).to(device, torch.complex64)
+        filters = torch.fft.fft2(stack, s=(len(rows), len(columns)), norm="forward")
+        bank.append((side // 2, rows, columns, filters))
+    return bank
 
 
 def _mirrored(length: int, margin: int) -> Tensor:
@@ -127,5 +127,7 @@ def _mirrored(length: int, margin: int) -> Tensor:
 
     Unlike torch's padding, this allows a margin wider than the image.
     """
-    positions = (torch.arange(next_fast_len(length + 2 * margin)) - margin) % (2 * length)
+    positions = (torch.arange(next_fast_len(length + 2 * margin, real=True)) - margin) % (
+        2 * length
+    )
     return torch.minimum(positions, 2 * length - 1 - positions)
