@@ -13,15 +13,18 @@ from torch.nn import functional
 from mammostyle.evaluation.fidelity.rule import Rule
 from mammostyle.evaluation.fidelity.tiles import Tiles, blur
 
-SIGMAS = (1, 1.4, 2, 4, 8, 16)
-_BANDS = ((1.4, 4), (2, 8), (4, 16))
+SIGMAS = (0.7, 1, 1.4, 2, 4, 8, 16)
+_BANDS = ((0.7, 2), (1.4, 4), (2, 8), (4, 16))
 _USUAL_LEEWAY, _LEEWAY = 0.15, 0.35
 """The shares by which ordinary detail may differ, and a stronger structure that both show."""
+_MISFITS, _FAINT = 1.25, 0.003
+"""Busy tissue earns no more leeway than so many times the rule's misfit, or than what is faint."""
 _LEAST_NOISE = 1e-3  # About what rounding to 8 bits adds.
 _COARSEST_GRAIN = 0.5  # Its amplitude from 2 to 4 px, over that below 1.4 px.
 _LEAST_AREA, _LEAST_COVER = 0.15, 0.6
 _TONE_BANDS = 4
 _BLOCK = 32
+_EDGE_PX = 1.4
 _SUSPECT, _NEIGHBOURHOOD, _NEAR = 3.5, 80, 24
 _OUTSTANDING = {"speck": ((1, 4), 4.0), "mass": ((4, 16), 2.5)}
 
@@ -98,13 +101,18 @@ class Remainder:
             left = self.left[fine] - self.left[coarse]
             expected = self.predicted[fine] - self.predicted[coarse]
             shown = expected + left
-            shared = torch.minimum(blur(expected.square(), fine), blur(shown.square(), fine)).sqrt()
+            width = max(fine, _EDGE_PX)
+            shared = torch.minimum(
+                *(blur(each.square(), width) for each in (expected, shown))
+            ).sqrt()
             # No filter knows what lay beyond the skin or the tile.
-            rim = 1 + 10 * (1 - tiles.cover(2 * fine)) + fine * self._skin
-            usual = tiles.spread(expected)
-            leeway = _USUAL_LEEWAY * usual + _LEEWAY * (shared - usual).clamp_min(0)
-            allowed = rim * (tiles.spread(left / grain) * grain + leeway + _LEAST_NOISE * fine**0.5)
-            excess = tiles.tissue * (tiles.cover(2 * fine) > _LEAST_COVER) * left.abs() / allowed
+            cover = tiles.cover(2 * width)
+            rim = 1 + 10 * (1 - cover) + fine * self._skin
+            usual, misfit = tiles.spread(expected), tiles.spread(left / grain)
+            leeway = torch.minimum(_USUAL_LEEWAY * usual, (_MISFITS * misfit).clamp_min(_FAINT))
+            leeway = leeway + _LEEWAY * (shared - usual).clamp_min(0)
+            allowed = rim * (misfit * grain + leeway + _LEAST_NOISE * width**0.5)
+            excess = tiles.tissue * (cover > _LEAST_COVER) * left.abs() / allowed
             anything = torch.maximum(anything, excess)
             is_bright = torch.maximum(shown, expected) > left.abs() / 2
             bright = torch.maximum(bright, excess * is_bright)
