@@ -1,5 +1,6 @@
 """Between plain values, as configs and checkpoints hold them, and checked settings."""
 
+import json
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping, Set
 from copy import deepcopy
@@ -117,3 +118,15 @@ def suggest(word: str, choices: Collection[str], prefix: str = "") -> str:
     """A question that offers the nearest of `choices`, if any is near."""
     close = get_close_matches(word, list(choices), n=1)
     return f" Did you mean {prefix}{close[0]}?" if close else ""
+
+
+def as_overrides(values: Mapping[str, Any]) -> list[str]:
+    """Dotted keys and their values, as a user would type them."""
+
+    def typed(value: Any, *, listed: bool = False) -> str:
+        if isinstance(value, list):
+            return f"[{','.join(typed(each, listed=True) for each in value)}]"
+        is_bare = isinstance(value, str) and not (listed and "," in value)
+        return str(value) if is_bare else json.dumps(value, ensure_ascii=False)
+
+    return [f"{key}={typed(value)}" for key, value in values.items()]

@@ -1,9 +1,11 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from breasts import BOX, generator, save_clinic
+from reports import Page
 from runs import checkpoint, refusal
 
 from mammostyle.checkpoints.loading import read_checkpoint
@@ -12,6 +14,7 @@ from mammostyle.datasets.domains import read_domain
 from mammostyle.datasets.splits import split_domains
 from mammostyle.datasets.spreadsheet import read_table
 from mammostyle.imaging.header import read_header
+from mammostyle.imaging.read import read_mammogram
 
 pytestmark = pytest.mark.slow
 
@@ -46,6 +49,19 @@ def test_the_output_is_a_domain_on_any_number_of_devices(command, tmp_path, caps
     assert (read_header(last.path).bits, last.phantom) == (16, False)
     assert contents(tmp_path / "Klinik Zürich") == before
 
+    preview = Page.of(tmp_path / "out/preview.html")
+    assert "3 of 3 translated images" in preview.text
+    for caption, root in (("Source", "Klinik Zürich"), ("Translation", "out")):
+        shown, (record, *_) = (
+            preview.picture(caption)[1],
+            read_domain("folder", tmp_path / root).records,
+        )
+        pixels = read_mammogram(record.path).pixels[:, ::-1]  # Its chest wall is on the right.
+        assert np.corrcoef(np.ravel(shown), pixels.ravel())[0, 1] > 0.99
+    assert not [
+        each for each in read_domain("folder", tmp_path / "out").skipped if "html" in each.file
+    ]
+
     main([*command, "trainer.devices=2", f"output_dir={tmp_path / 'two'}"])
     assert contents(tmp_path / "two") == contents(tmp_path / "out")
     main([*command, "trainer.devices=2"])
@@ -56,6 +72,7 @@ def test_pseudonyms_leave_no_name_are_stable_and_need_the_key(command, tmp_path)
     command += ["pseudonyms=true", "format=dicom", "keep_columns=[site]"]
     main(command)
     written = contents(tmp_path / "out")
+    assert [path.parent.name for path in tmp_path.glob("*/*preview.html")] == ["out_private"]
     everything = b" ".join(bytes(path) + data for path, data in written.items()).lower()
     key = (tmp_path / "out_private/pseudonyms.key").read_bytes()
     sources = read_domain("folder", tmp_path / "Klinik Zürich").records
@@ -195,6 +212,7 @@ def test_a_withdrawn_patient_leaves_the_dataset_and_nothing_is_lost(command, tmp
     assert contents(tmp_path / "out_withdrawn/1") == hers
     assert not [path for path in out.rglob("*") if "Meier" in path.name]
     assert not [data for data in contents(out / ".journal").values() if b"Meier" in data]
+    assert "Meier" not in Page.of(out / "preview.html").text
     assert (out / "my figure.png").read_bytes() == b"mine"
     assert [each.file for each in read_domain("folder", out).records] == ["Okafor.png"]
 

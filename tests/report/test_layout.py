@@ -1,7 +1,7 @@
 """The pages in a browser: on a phone, a tablet, a desktop and A4."""
 
 import pytest
-from reports import MARKUP, named, with_analysis
+from reports import MARKUP, named, two_sites, with_analysis
 
 from mammostyle.cli.main import main
 from mammostyle.evaluation.results import Results
@@ -86,3 +86,13 @@ def test_a_comparison_of_many_models(tab, run, tmp_path):
     main(["compare", f"runs={tmp_path / 'runs'}", f"output_dir={tmp_path / 'out'}"])
     check(tab, tmp_path / "out/comparison.html")
     assert tab.locator("#task-1 img").count() == 1 + 6 + 1
+
+
+def test_an_inventory_and_a_preview(tab, run, tmp_path):
+    root = two_sites(tmp_path / "A", NAME)
+    (root / NAME / "notes.txt").touch()
+    keys = [f"source.root={root}", "source.infer_person=false", "workers=1"]
+    main(["inspect", *keys, "data=paper", f"output_dir={tmp_path / 'seen'}"])
+    check(tab, tmp_path / "seen/inventory.html")
+    main(["translate", *keys, f"checkpoint={run}", "force=true", f"output_dir={tmp_path / 'T'}"])
+    check(tab, tmp_path / "T/preview.html")

@@ -7,10 +7,13 @@ from copy import deepcopy
 from dataclasses import replace
 from html.parser import HTMLParser
 
+import numpy as np
 from PIL import Image
+from scipy.ndimage import gaussian_filter
 
 from mammostyle.evaluation.results import Cohort, Group
 from mammostyle.evaluation.scorecard import Score, Scorecard
+from mammostyle.imaging.write import write_png
 
 MARKUP = "<script>alert(1)</script>\"'&{{ 7 * 7 }}"
 
@@ -56,3 +59,14 @@ def named(results, name):
         cohorts=[Cohort("source", "test", 2, 4, {t: {name: 3, "CC": 1} for t in traits})],
     )
     return replace(results, scorecard=Scorecard(settings, results.scorecard.arms))
+
+
+def two_sites(root, name):
+    """Six grainy breasts in the folder `name`, and six smooth ones in another."""
+    random, (y, x) = np.random.default_rng(0), np.mgrid[:256, :192]
+    for index in range(12):
+        tissue = 0.5 + 0.4 * gaussian_filter(random.normal(size=y.shape), 3)
+        tissue += random.normal(0, 0.03 if index % 2 else 0.003, y.shape)
+        folder = root / (name if index % 2 else "other")
+        write_png(folder / f"{index}.png", tissue * (np.hypot(y - 128, x) < 120))
+    return root

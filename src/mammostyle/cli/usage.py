@@ -35,7 +35,7 @@ VERBS = {
           mammostyle report RUN
           mammostyle report RUN report.shareable=true  with no image or identifier""",
     "inspect": """\
-        List what will be used or skipped, and draw each image's mask and patch grid.
+        List what will be used or skipped, draw the masks, and warn of a mixed site.
 
           mammostyle inspect source.root=A
           mammostyle inspect domain@source=cbis data_dir=/data data=paper

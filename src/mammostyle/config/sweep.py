@@ -30,13 +30,12 @@ from mammostyle.config.request import Request
 from mammostyle.config.verbs import anchored
 from mammostyle.digest import digest
 from mammostyle.errors import UserError
-from mammostyle.settings import Config, assign, key_of
+from mammostyle.settings import Config, as_overrides, assign, key_of
 from mammostyle.training.launcher import check_on_node, under_srun, under_torchrun
 from mammostyle.workflows.claim import claim
 from mammostyle.workflows.dashboards import run_name
 from mammostyle.workflows.differences import (
     SCHEDULE,
-    as_overrides,
     decisive,
     former_defaults,
     refuse_differences,

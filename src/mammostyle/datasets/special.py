@@ -1,5 +1,6 @@
 """Keep special images, such as spot views and implants, from being pooled with standard views."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
@@ -9,6 +10,7 @@ from mammostyle.datasets.spreadsheet import column_name
 from mammostyle.imaging.acquisition import ACQUISITIONS, STANDARD
 
 COLUMN = "acquisition"
+_LEFT_OUT = "left out by default as a special image"
 
 
 def with_listed_acquisition(record: Record) -> Record:
@@ -35,9 +37,15 @@ def without_special_images(
     return [record for record in records if record.acquisition == STANDARD], [
         Skipped(
             record.file,
-            f"left out by default as a special image ({record.acquisition}); to use it, give "
+            f"{_LEFT_OUT} ({record.acquisition}); to use it, give "
             f"{key}.special_images=true or {key}.where.acquisition={record.acquisition}",
         )
         for record in records
         if record.acquisition != STANDARD
     ]
+
+
+def special_kind(skipped: Skipped) -> str | None:
+    """The kind of acquisition for which a file was left out, if that was why."""
+    found = re.match(rf"{_LEFT_OUT} \((\w+)\)", skipped.reason)
+    return found[1] if found else None

@@ -34,7 +34,7 @@ def select(
         raise UserError(f"{key}.where is {where!r}. Give columns and values, as in {{view: CC}}.")
     if not where:
         return list(records), [], []
-    table = [(record, _columns(record)) for record in records]
+    table = [(record, columns(record)) for record in records]
     names = {comparable(name): name for _, cells in table for name in cells}
     skipped: list[Skipped] = []
     notes = []
@@ -100,7 +100,8 @@ def _with_lesions(record: Record, categories: Collection[str]) -> Record:
     return replace(record, findings=tuple(findings))
 
 
-def _columns(record: Record) -> dict[str, object]:
+def columns(record: Record) -> dict[str, object]:
+    """The cells by which a record can be selected."""
     return {
         "file": record.file,
         "person": record.person,
@@ -112,6 +113,8 @@ def _columns(record: Record) -> dict[str, object]:
         "density": record.density,
         labels.LESION_TYPE: {each.category for each in record.findings},
         "acquisition": record.acquisition,
+        "folder": record.file.rpartition("/")[0],
+        "size": "{1}x{0}".format(*record.shape),
         "lossy": record.lossy,
         "phantom": record.phantom,
         **record.extra,

@@ -24,7 +24,7 @@ def contact_sheet(images: Sequence[tuple[str, InventoryEntry]]) -> Image.Image:
     sheet = Image.new("RGB", size, (40, 40, 48))
     for index, (file, entry) in enumerate(images):
         left, top = index % _COLUMNS * width, index // _COLUMNS * height
-        sheet.paste(_thumbnail(entry), (left, top))
+        sheet.paste(outlined(entry), (left, top))
         name = file if len(file) <= _CAPTION_LETTERS else f"{file[:24]}...{file[-23:]}"
         status = f"{len(entry.patches)} patches" + ", see inventory.csv" * bool(entry.warnings)
         caption = f"{name.encode('ascii', 'replace').decode()}\n{status}"
@@ -33,7 +33,8 @@ def contact_sheet(images: Sequence[tuple[str, InventoryEntry]]) -> Image.Image:
     return sheet
 
 
-def _thumbnail(entry: InventoryEntry) -> Image.Image:
+def outlined(entry: InventoryEntry) -> Image.Image:
+    """One thumbnail, with its mask and its patches."""
     grey = np.rint(255 * entry.pixels / (entry.pixels.max() or 1)).astype(np.uint8)
     picture = Image.fromarray(grey).convert("RGB")
     grid = Image.new("RGBA", picture.size)

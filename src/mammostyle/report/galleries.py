@@ -10,7 +10,7 @@ from scipy.ndimage import gaussian_filter
 
 from mammostyle.evaluation.results import Example, Shown
 from mammostyle.report.glossary import number
-from mammostyle.report.pictures import Panel, Pixels, Strip, grey, signed
+from mammostyle.report.pictures import FAINTEST, Panel, Pixels, Strip, grey, signed, windowed
 
 # The same in every report, so that a faint difference looks faint.
 DIFFERENCE_LIMIT, BEYOND_TONE_LIMIT = 0.5, 0.1
@@ -18,7 +18,7 @@ DIFFERENCE_LIMIT, BEYOND_TONE_LIMIT = 0.5, 0.1
 _CROPS = {"dense": "Dense tissue", "fat": "Fat", "skin": "Skin line"}
 _ROWS = {"planted": 3, "annotated": 3, "unexplained": 3, "added": 3, "worst": 2, "shifted": 2}
 _PATCH_PX, _SPOT_PX, _LEAST_PX = 256, 64, 32
-_FAINTEST, _AIR = 0.01, 0.03
+_AIR = 0.03
 _LABELS = {
     "ssim": "SSIM {}",
     "psnr": "PSNR {}",
@@ -98,7 +98,7 @@ def _whole(shown: Shown, real: Shown | None) -> Strip:
 
 def _crop(shown: Shown, real: Sequence[Shown]) -> Strip:
     example, pictures = shown
-    crops = _windowed([*pictures, *(each[0] for _, each in real)])
+    crops = windowed([*pictures, *(each[0] for _, each in real)])
     panels = [
         grey(caption, crop, detail=f"{len(crop)} px")
         for caption, crop in zip(("Source", "Translation", "Real target"), crops, strict=False)
@@ -119,7 +119,7 @@ def _lesion(example: Example, pictures: Pixels) -> Strip:
     limit = _limit(signals)
     captions = ("Its signal before", "Its signal after", "As a scanner would leave it")
     panels = [
-        *map(grey, ("Before", "After"), _windowed(list(layers[:2]))),
+        *map(grey, ("Before", "After"), windowed(list(layers[:2]))),
         *(signed(caption, each, limit) for caption, each in zip(captions, signals, strict=False)),
     ]
     return Strip(panels, _scores(example), [example.file], mark)
@@ -129,7 +129,7 @@ def _unexplained(example: Example, pictures: Pixels) -> Strip:
     layers, mark = _around(pictures, example.mark, _SPOT_PX)
     left = layers[1] - layers[2]
     panels = [
-        *map(grey, ("Before", "After", "As a scanner would leave it"), _windowed(list(layers))),
+        *map(grey, ("Before", "After", "As a scanner would leave it"), windowed(list(layers))),
         signed("Unexplained", left, _limit([left])),
     ]
     return Strip(panels, _scores(example), [example.file], mark)
@@ -157,17 +157,9 @@ def _around(
     return pictures[:, top : top + shape[0], left : left + shape[1]], mark and (down, across)
 
 
-def _windowed(crops: Sequence[Pixels]) -> list[Pixels]:
-    """All at the one contrast that the widest of them allows, each about its own grey."""
-    ends = np.array([np.percentile(each, [0.2, 99.8]) for each in crops])
-    width = max(1.1 * float(np.ptp(ends, axis=1).max()), _FAINTEST)
-    blacks = np.maximum(ends.mean(axis=1) - width / 2, 0).tolist()
-    return [(each - black) / np.float32(width) for each, black in zip(crops, blacks, strict=True)]
-
-
 def _limit(signals: Sequence[Pixels]) -> float:
     """The strongest signal, rounded up to the two digits that the caption shows."""
-    peak = max(_FAINTEST, *(float(np.nan_to_num(np.abs(each)).max()) for each in signals))
+    peak = max(FAINTEST, *(float(np.nan_to_num(np.abs(each)).max()) for each in signals))
     step = 10.0 ** (math.floor(math.log10(peak)) - 1)
     return math.ceil(round(peak / step, 3)) * step
 

@@ -12,6 +12,9 @@ from PIL import Image
 
 Pixels = NDArray[np.float32]
 
+FAINTEST = 0.01
+"""No picture is stretched so far that a smaller range fills it."""
+
 
 @dataclass(frozen=True)
 class Panel:
@@ -50,6 +53,14 @@ def signed(caption: str, change: Pixels, limit: float, *, exact: bool = True) ->
     image.putpalette(colormaps["RdBu_r"](np.linspace(0, 1, 255), bytes=True)[:, :3].tobytes())
     picture = uri(image if exact else image.convert("RGB"), exact=exact)
     return Panel(caption, picture, change.shape, exact, f"±{limit:.2g}", is_signed=True)
+
+
+def windowed(crops: Sequence[Pixels]) -> list[Pixels]:
+    """All at the one contrast that the widest of them allows, each about its own grey."""
+    ends = np.array([np.percentile(each, [0.2, 99.8]) for each in crops])
+    width = max(1.1 * float(np.ptp(ends, axis=1).max()), FAINTEST)
+    blacks = np.maximum(ends.mean(axis=1) - width / 2, 0).tolist()
+    return [(each - black) / np.float32(width) for each, black in zip(crops, blacks, strict=True)]
 
 
 def uri(image: Image.Image, *, exact: bool) -> str:

@@ -1,6 +1,5 @@
 """Which settings decide a run's results."""
 
-import json
 import logging
 from collections.abc import Collection, Mapping
 from fnmatch import fnmatch
@@ -8,7 +7,7 @@ from typing import Any
 
 from mammostyle.checkpoints.migration import CHANGED_DEFAULTS
 from mammostyle.errors import UserError
-from mammostyle.settings import Config, flatten, is_path
+from mammostyle.settings import Config, as_overrides, flatten, is_path
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +28,7 @@ _FREE = (
     "trainer.compile",
     "trainer.cuda_graph",
 )
+_NAMING = ("root", "person_pattern", "spacing_mm", "special_images")
 SCHEDULE = ("trainer.max_steps", "model.epochs", "model.final_images")
 
 
@@ -59,15 +59,13 @@ def former_defaults(config: Config, begun: Config, stated: Collection[str]) -> d
     return kept
 
 
-def as_overrides(values: Mapping[str, Any]) -> list[str]:
-    """Dotted keys and their values, as a user would type them."""
-
-    def typed(value: Any) -> str:
-        if isinstance(value, list):
-            return f"[{','.join(map(typed, value))}]"
-        return value if isinstance(value, str) else json.dumps(value)
-
-    return [f"{key}={typed(value)}" for key, value in values.items()]
+def domain_overrides(keys: Config, role: str) -> list[str]:
+    """The keys that name a domain as `role`, from its configuration; none without a root."""
+    if not keys["root"]:
+        return []
+    given = {f"domain@{role}": keys["layout"]} if keys["layout"] != "folder" else {}
+    given |= {f"{role}.{key}": keys[key] for key in _NAMING if keys.get(key)}
+    return as_overrides(given | dict(flatten(keys["where"], f"{role}.where.")))
 
 
 def refuse_differences(then: Mapping[str, Any], now: Mapping[str, Any], subject: str) -> None:

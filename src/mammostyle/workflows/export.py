@@ -22,9 +22,8 @@ from mammostyle.imaging.write import write_png
 from mammostyle.inference.loading import output_range
 from mammostyle.patches.image_set import ImageSet
 from mammostyle.progress import progress
-from mammostyle.settings import flatten, plain
+from mammostyle.settings import as_overrides, flatten, plain
 from mammostyle.workflows.claim import claim
-from mammostyle.workflows.differences import as_overrides
 from mammostyle.workflows.inputs import SIDES, open_patches, open_real_baseline, open_run_domains
 from mammostyle.workflows.results import Result
 from mammostyle.workflows.settings import CheckpointSettings

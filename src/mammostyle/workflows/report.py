@@ -9,13 +9,11 @@ from mammostyle.errors import UserError
 from mammostyle.evaluation.scorecard import Scorecard
 from mammostyle.report.answer import Origin
 from mammostyle.report.page import write_report
-from mammostyle.settings import Config, flatten
-from mammostyle.workflows.differences import as_overrides
+from mammostyle.settings import Config, as_overrides
+from mammostyle.workflows.differences import domain_overrides
 from mammostyle.workflows.outputs import load_config
 from mammostyle.workflows.results import Result
 from mammostyle.workflows.run import load_run
-
-_READING = ("person_pattern", "spacing_mm")
 
 
 @dataclass(frozen=True)
@@ -75,16 +73,8 @@ def origin_of(card: Scorecard, config: Config, folder: Path) -> Origin:
     return Origin(
         name=folder.name,
         model=[f"checkpoint={checkpoint}", *["direction=backward"] * backward],
-        source=_domain(config[start], "source") or Origin.source,
-        target=_domain(config[end], "target") or Origin.target,
+        source=domain_overrides(config[start], "source") or Origin.source,
+        target=domain_overrides(config[end], "target") or Origin.target,
         training=as_overrides(training) if "direction" in saved else Origin.training,
         files=as_overrides({key: value for key, value in files.items() if value}),
     )
-
-
-def _domain(keys: Config, role: str) -> list[str]:
-    if not keys["root"]:
-        return []
-    given = {f"domain@{role}": keys["layout"]} if keys["layout"] != "folder" else {}
-    given |= {f"{role}.{key}": keys[key] for key in ("root", *_READING) if keys.get(key)}
-    return as_overrides(given | dict(flatten(keys["where"], f"{role}.where.")))

@@ -16,6 +16,7 @@ from mammostyle.checkpoints.loading import Checkpoint, read_checkpoint
 from mammostyle.checkpoints.profile import StoredProfile
 from mammostyle.datasets.record import Domain, Record
 from mammostyle.datasets.spreadsheet import column_name, read_table, write_csv
+from mammostyle.datasets.written import PREVIEW
 from mammostyle.digest import checksum, digest
 from mammostyle.errors import UserError
 from mammostyle.inference.alignment import faults_on
@@ -27,6 +28,7 @@ from mammostyle.inference.table import write_labels
 from mammostyle.inference.tiling import Tiling
 from mammostyle.inference.trained import TrainedTranslator
 from mammostyle.models.network_translator import NetworkTranslator
+from mammostyle.report.preview import write_preview
 from mammostyle.settings import Fraction
 from mammostyle.training.hardware import Hardware
 from mammostyle.translator import Translator
@@ -135,7 +137,10 @@ def translate(keys: TranslateSettings) -> Translation:
     translators = [replace(trained, network=each) for each in networks]
     # Outputs that share a private folder may have the same name.
     prefix = f"{folder.name}_{digest(str(folder))[:8]}" if keys.private_dir else folder.name
+    # Under pseudonyms, a source's pixels would lead back to its patient.
+    preview = private / f"{prefix}_{PREVIEW}" if private else folder / PREVIEW
     with open_journal(folder, recorded) as journal:
+        preview.unlink(missing_ok=True)  # It may show a patient who has left the source.
         if site:
             site.write(folder / _SOURCE_PROFILE)
         outcome = translate_records(domain.records, translators, recipe, journal, keys.workers)
@@ -150,6 +155,9 @@ def translate(keys: TranslateSettings) -> Translation:
             raise UserError(f"No image could be translated; {skipped} says why.")
         split = checkpoint.provenance.split if checkpoint.provenance else None
         write_labels(folder / "labels.csv", outcome.written, recipe, split, columns)
+    phantom = checkpoint.phantom or is_phantom(domain.records)
+    write_preview(outcome.written, trained, folder, preview, phantom=phantom)
+    lines.append(f"{preview} shows a few images before and after")
     if private:
         _write_real_names(private / f"{prefix}_names.csv", outcome)
         lines.append(f"The key and the real names are in {private}; do not share that folder")
