@@ -57,8 +57,8 @@ def _tone_error(source: Profile, target: Profile) -> float:
 def _strangeness(levels: Values, matched: Values, source: Profile, target: Profile) -> float:
     """How unlike a scanner it would be to turn the source's quantiles into `matched`.
 
-    A scanner's curve is smooth, and stretches texture as much as it stretches tones. Each miss
-    costs log(1 + z²), so that one which no shift mends, as under edge enhancement, has no say.
+    A scanner's curve is smooth, and where it stretches tones most it stretches texture most. Each
+    miss costs log(1 + z²), so that one which no shift mends has no say.
     """
     ours, theirs = source.values, target.values
     x, y = ours.tones + 0.01 * source.span, matched + 0.01 * target.span
@@ -71,9 +71,8 @@ def _strangeness(levels: Values, matched: Values, source: Profile, target: Profi
     before, after = (each.log_powers[_TEXTURE].mean(axis=(0, 2)) / 2 for each in (ours, theirs))
     gains = np.nan_to_num(np.interp(toned, theirs.class_tones, after) - before - slopes)
     shares = np.diff(CLASSES)
-    mean = shares @ gains
-    misses = np.array([mean**2, shares @ (gains - mean) ** 2]) / _TEXTURE_ERROR**2
-    return float(np.log1p([crooked, *misses]).sum())
+    uneven = shares @ (gains - shares @ gains) ** 2 / _TEXTURE_ERROR**2
+    return float(np.log1p([crooked, uneven]).sum())
 
 
 def _chance_alike(shifted: Values, source: Profile, target: Profile) -> float:
