@@ -12,6 +12,7 @@ from mammostyle.models.physical.tone import tone_curve, toned_classes
 KNOTS = 129
 GAINS = (0.1, 5.0)
 _GRAIN_FROM = 0.6  # Cycles a millimetre. Coarser noise would pass for anatomy.
+_LEAN = 0.25  # A tenth more power than the band before has costs as much as an error of 2.5%.
 # Deeper down, a difference in tone is one of glands, not of thickness.
 _SHALLOW = np.interp(DEPTHS_MM, [10, 30], [1, 0])
 
@@ -80,15 +81,23 @@ def _detail(
         if not np.isfinite(difference := after[band] - before[band]).all():
             gains[band] = min(gains[band - 1], 1)  # Finer than one site's pixels.
             continue
-        ratios = np.exp(difference * _beyond_chance(np.mean(difference**2), errors[band] ** 2))
+        difference *= _beyond_chance(np.mean(difference**2), errors[band] ** 2)
         if frequency < _GRAIN_FROM:
-            gains[band] = np.clip(np.exp(np.log(ratios).mean() / 2), *GAINS)
-            continue
-        # In relative error, with the grain as a share of the quietest windows' power.
-        wanted = ratios * np.exp(before[band])
-        by_gain, by_grain = 1 / ratios, wanted[0] / wanted
-        power = nnls(np.stack([by_gain, by_grain], axis=1), np.ones(len(ratios)))[0][0]
-        gains[band] = np.clip(np.sqrt(power), *GAINS)
-        left = (1 - gains[band] ** 2 * by_gain) @ by_grain / (by_grain @ by_grain)
-        grain[band] = np.sqrt(max(left, 0) * wanted[0])
+            gains[band] = np.clip(np.exp(difference.mean() / 2), *GAINS)
+        else:
+            given, wanted = np.exp(before[band]), np.exp(before[band] + difference)
+            gains[band], grain[band] = _gain_and_grain(given, wanted, gains[band - 1])
     return gains, grain
+
+
+def _gain_and_grain(given: Values, wanted: Values, coarser_gain: float) -> tuple[float, float]:
+    """By least squares in relative error.
+
+    In a band of nothing but noise, gain and grain look alike, though gain would also brighten every
+    speck. So the gain leans towards that of the band before.
+    """
+    by_gain, by_grain = given / wanted, wanted[0] / wanted
+    terms = np.vstack([np.c_[by_gain, by_grain], [_LEAN / coarser_gain**2, 0]])
+    gain = np.clip(np.sqrt(nnls(terms, np.r_[np.ones(len(given)), _LEAN])[0][0]), *GAINS)
+    left = (1 - gain**2 * by_gain) @ by_grain / (by_grain @ by_grain)
+    return gain, np.sqrt(max(left, 0) * wanted[0])

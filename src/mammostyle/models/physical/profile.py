@@ -64,14 +64,14 @@ class Statistics:
     @classmethod
     def pooled(cls, samples: Sequence[Sample]) -> "Statistics":
         """Over all cells and windows of `samples`."""
-        tones, depths, inner, window_tones, powers = (
+        tones, depths, inner, window_tones = (
             np.concatenate([getattr(each, name) for each in samples])
-            for name in ("tones", "depths_mm", "inner", "window_tones", "powers")
+            for name in ("tones", "depths_mm", "inner", "window_tones")
         )
         order, last = np.argsort(window_tones), len(window_tones) - 1
         bounds = np.rint(CLASSES * last).astype(int)
         classes = [order[low : high + 1] for low, high in pairwise(bounds)]
-        logs = np.log(np.maximum(powers, _LEAST_POWER))
+        logs = _levelled([np.log(np.maximum(each.powers, _LEAST_POWER)) for each in samples])
         log_powers = np.stack([_quantiles(logs[each]) for each in classes], axis=1)
         log_powers[np.isnan(logs).mean(axis=0) > 0.5] = np.nan
         return cls(
@@ -184,6 +184,16 @@ def rim_tones(tones: NDArray[np.floating], depths_mm: NDArray[np.floating]) -> V
     shells = [tones[np.abs(depths_mm - depth) < 0.5 + depth / 10] for depth in DEPTHS_MM]
     pairs = zip(shells, _RIM_RANKS, strict=True)
     return np.array([np.quantile(each, rank) if len(each) else np.nan for each, rank in pairs])
+
+
+def _levelled(logs: Sequence[Values]) -> Values:
+    """All images' `[windows, bands]` together, with each image's median moved to their mean.
+
+    Grain narrows the spread of power within an image. A spread between images would mimic that.
+    """
+    medians = np.array([np.median(each, axis=0) for each in logs])
+    usual = np.ma.masked_invalid(medians).mean(axis=0).filled(np.nan)
+    return np.concatenate([each + usual - own for each, own in zip(logs, medians, strict=True)])
 
 
 def _quantiles(logs: Values) -> Values:

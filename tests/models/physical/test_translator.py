@@ -1,0 +1,96 @@
+"""The closed-form fit, on phantoms whose true translation is known."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+from scanners import rescan
+from scipy import ndimage
+from unpaired import breast, errors, population, profile
+
+from mammostyle.models.physical import PhysicalTranslator
+from mammostyle.models.physical.breast import Breast
+from mammostyle.models.physical.sampling import FREQUENCIES, Sample
+
+people = cache(population)
+
+
+def strangers(change):
+    """Two groups of patients, of which the second has the changed scanner."""
+    source, others = (people("ABCD", 8, "vdm", first=n, long_side=512) for n in (0, 100))
+    return source, [change(each, seed) for seed, each in enumerate(others)]
+
+
+def fitted(source, target):
+    return PhysicalTranslator.between(profile(source), profile(target))
+
+
+@pytest.mark.parametrize("spacing_mm", [0.1, 0.25])
+def test_white_noise_has_its_density_in_every_band_at_any_spacing(spacing_mm):
+    pixels = np.random.default_rng(0).normal(0.5, 0.02, (900, 900)).astype(np.float32)
+    powers = Sample.of(Breast(pixels, pixels > 0, spacing_mm, whole=False)).powers.mean(axis=0)
+    fine = (FREQUENCIES > 0.3) & (0.5 / spacing_mm >= FREQUENCIES)
+    np.testing.assert_allclose(powers[fine], (0.02 * spacing_mm) ** 2, rtol=0.15)
+    assert np.isnan(powers[-1])
+
+
+@pytest.mark.parametrize("scanner", ["vdm", "cbis"])
+@pytest.mark.parametrize("densities", [("AB", "CD"), ("CD", "AB")])
+def test_a_denser_population_is_not_taken_for_a_style(densities, scanner):
+    source, target = (people(each, 12, scanner, first=9000) for each in densities)
+    physical, matched = errors(source, target, source[:4], source[:4])
+    assert matched > 0.04
+    assert physical < matched / 2
+
+
+@pytest.mark.parametrize("name", ["unsharp", "film", "peripheral"])
+def test_it_comes_nearer_to_the_true_image_than_histogram_matching(name):
+    source, target = strangers(lambda image, seed: rescan(image, name, seed))
+    truths = [rescan(each, name, None) for each in source[:3]]
+    physical, matched = errors(source, target, source[:3], truths)
+    assert physical < matched
+
+
+def test_added_noise_comes_back_as_grain_of_its_size_and_follows_the_seed():
+    def noisy(image, seed):
+        noise = np.random.default_rng(seed).normal(0, 0.02, image.shape).astype(np.float32)
+        return (image + noise).clip(0.01, 1) * (image > 0)
+
+    source, target = strangers(noisy)
+    change, image = fitted(source, target), breast(source[0])
+    one, same, other = (change.restyle(image, seed) for seed in (1, 1, 2))
+    assert np.array_equal(one, same)
+    inside = ndimage.binary_erosion(image.mask, iterations=30)
+    # No grain is coarser than 0.6 cycles a millimetre.
+    expected = 0.02 * np.sqrt(1 - np.pi * (0.6 * image.spacing_mm) ** 2)
+    assert (one - other)[inside].std() / np.sqrt(2) == pytest.approx(expected, rel=0.25)
+
+
+def test_images_that_differ_in_contrast_are_not_taken_for_want_of_grain():
+    source, target = strangers(lambda image, _: image)
+    factors = np.geomspace(0.4, 2.5, len(source), dtype=np.float32)
+    smooth = [ndimage.gaussian_filter(each, 4) for each in source]
+    uneven = [
+        (base + factor * (each - base)).clip(0.01, 1) * (each > 0)
+        for each, base, factor in zip(source, smooth, factors, strict=True)
+    ]
+    own = np.exp(profile(target).values.log_powers[6, 3, 2] / 2)
+    assert fitted(uneven, target).grain.max() < 0.4 * own
+
+
+def test_sharpening_draws_nothing_at_the_skin_or_the_chest_wall():
+    change, mask = PhysicalTranslator(), people("ABCD", 1, "vdm")[0] > 0
+    change.gains.fill_(4)
+    flat = np.float32(0.4) * mask
+    np.testing.assert_allclose(change.restyle(breast(flat)), flat, atol=1e-4)
+
+
+def test_the_filter_gives_a_wave_its_bands_gain_at_any_spacing():
+    change, band = PhysicalTranslator(), 5
+    change.gains[band] = 2
+    for spacing_mm in (0.1, 0.3):
+        places_mm = spacing_mm * np.arange(600, dtype=np.float32)
+        wave = np.tile(0.01 * np.sin(2 * np.pi * FREQUENCIES[band] * places_mm), (64, 1))
+        image = Breast((0.5 + wave).astype(np.float32), wave < 1, spacing_mm, whole=False)
+        middle = np.s_[:, 200:400]
+        np.testing.assert_allclose(change.restyle(image)[middle] - 0.5, 2 * wave[middle], atol=6e-4)
