@@ -1,4 +1,4 @@
-from .api import compare, downstream, evaluate, inspect, profile, train, translate
+from .api import compare, downstream, evaluate, inspect, profile, sites, train, translate
 from .errors import UserError
 from .imaging.read import read_mammogram
 from .inference.image import translate_image
@@ -25,6 +25,7 @@ __all__ = [
     "register_encoder",
     "register_metric",
     "register_model",
+    "sites",
     "train",
     "translate",
     "translate_image",

@@ -23,6 +23,7 @@ from mammostyle.workflows.downstream import DownstreamTrial
 from mammostyle.workflows.inspect import Inventory
 from mammostyle.workflows.profile import SiteProfile
 from mammostyle.workflows.run import Run
+from mammostyle.workflows.sites import Sites
 from mammostyle.workflows.translate import Translation
 
 Overrides = Mapping[str, object] | None
@@ -63,6 +64,14 @@ def profile(*, overrides: Overrides = None, **keys: object) -> SiteProfile:
     >>> translate(checkpoint=profile(source="B", output_dir="P"), source="A", output_dir="T")
     """
     return cast(SiteProfile, _call("profile", keys, overrides))
+
+
+def sites(*, overrides: Overrides = None, **keys: object) -> Sites:
+    """Measure how far apart the groups of `source` are, and whether translating is worth it.
+
+    >>> sites(source="A", by="scanner").pairs
+    """
+    return cast(Sites, _call("sites", keys, overrides))
 
 
 def compare(*, overrides: Overrides = None, **keys: object) -> Comparison:

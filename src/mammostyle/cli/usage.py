@@ -46,6 +46,12 @@ VERBS = {
           mammostyle profile source.root=B output_dir=P
           mammostyle profile source.root=B source.spacing_mm=0.07 source.where.view=CC
           mammostyle translate checkpoint=P/profile.json source.root=A  with no training""",
+    "sites": """\
+        Measure how far apart an archive's groups are, and whether translating is worth it.
+
+          mammostyle sites source.root=A by=scanner
+          mammostyle sites source.root=A by=folder    a subfolder for each site
+          mammostyle sites source.root=A by=hospital  or any other column of labels.csv""",
     "translate": """\
         Write a translated copy of a dataset, with its labels, masks and boxes.
 

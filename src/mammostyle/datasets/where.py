@@ -1,4 +1,4 @@
-"""Keep the records whose columns have given values."""
+"""Keep the records whose columns have given values, or group them by one."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -68,6 +68,25 @@ def select(
                 kept.append((chosen, cells))
         table = kept
     return [record for record, _ in table], skipped, notes
+
+
+def grouped(records: Sequence[Record], by: str) -> dict[str, list[Record]]:
+    """By the cell in a column, or by the top `folder`. Blank cells form the group ""."""
+    table = [
+        {"folder": "".join(each.file.split("/")[:-1][:1]), **_columns(each)} for each in records
+    ]
+    names = {comparable(name): name for cells in table for name in cells}
+    if (column := names.get(comparable(column_name(by)))) is None:
+        raise UserError(
+            f"by={by} is no column. The columns are: {', '.join(sorted(names.values()))}."
+        )
+    texts = [", ".join(_texts(cells.get(column))) for cells in table]
+    first: dict[str, str] = {}
+    groups: dict[str, list[Record]] = {}
+    for record, text in zip(records, texts, strict=True):
+        name = "" if is_blank(text) else first.setdefault(comparable(text), text)
+        groups.setdefault(name, []).append(record)
+    return dict(sorted(groups.items()))
 
 
 def _matches(column: str, values: Iterable[str], cells: Collection[str]) -> dict[str, set[str]]:

@@ -31,10 +31,11 @@ def differences(ours: pd.DataFrame, theirs: pd.DataFrame) -> dict[str, Differenc
     if not {*TRAITS} <= {*ours} & {*theirs}:
         return {}
     a, b = (each.groupby("person")[list(TRAITS)].mean().dropna() for each in (ours, theirs))
-    return {trait: _difference(a[trait], b[trait]) for trait in TRAITS} if len(a) * len(b) else {}
+    return {trait: difference_of(a[trait], b[trait]) for trait in TRAITS} if len(a) * len(b) else {}
 
 
-def _difference(ours: pd.Series, theirs: pd.Series) -> Difference:
+def difference_of(ours: pd.Series, theirs: pd.Series) -> Difference:
+    """By Welch's test, from a value for each patient."""
     means = [_mean(ours), _mean(theirs)]
     estimate, counts = means[0] - means[1], [len(ours), len(theirs)]
     if min(counts) < 2:
