@@ -73,7 +73,7 @@ def select(
 def grouped(records: Sequence[Record], by: str) -> dict[str, list[Record]]:
     """By the cell in a column, or by the top `folder`. Blank cells form the group ""."""
     table = [
-        {"folder": "".join(each.file.split("/")[:-1][:1]), **_columns(each)} for each in records
+        {"folder": "".join(each.file.split("/")[:-1][:1]), **columns(each)} for each in records
     ]
     names = {comparable(name): name for cells in table for name in cells}
     if (column := names.get(comparable(column_name(by)))) is None:
