@@ -10,7 +10,7 @@ from typing import Any
 
 from mammostyle.datasets.headers import read_headers
 from mammostyle.datasets.record import Record, Skipped
-from mammostyle.datasets.written import PREVIEW, SETTINGS
+from mammostyle.datasets.written import PREVIEW, SETTINGS, SOURCE_PROFILE
 from mammostyle.errors import stop_if_passing
 from mammostyle.imaging.header import Header
 
@@ -90,7 +90,7 @@ def list_tree(root: Path, cache: Path | None = None) -> tuple[Tree, list[Skipped
         children[:] = [child for child in children if not child.startswith(".")]
         prefix = "" if here == root else f"{relative(here)}/"
         for name in names:
-            if name.startswith(".") or name in (SETTINGS, PREVIEW):
+            if name.startswith(".") or name in (SETTINGS, PREVIEW, SOURCE_PROFILE):
                 continue
             if name.lower().endswith(_TABLE_SUFFIXES):
                 tables.append(prefix + name)

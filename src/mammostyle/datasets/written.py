@@ -11,7 +11,7 @@ from mammostyle.datasets.record import Record
 from mammostyle.digest import digest
 
 GROUP, ISSUER = "image_group", "id_issuer"
-SETTINGS, PREVIEW = "translation.json", "preview.html"
+SETTINGS, PREVIEW, SOURCE_PROFILE = "translation.json", "preview.html", "source_profile.json"
 """What `translate` writes beside its table."""
 SPOILT = re.compile(r"\d([.,]\d+)?E\+\d+|#[A-Z/0]+[!?]", re.IGNORECASE)
 """What a spreadsheet makes of a long number, or of a formula that failed."""

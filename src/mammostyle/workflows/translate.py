@@ -16,7 +16,7 @@ from mammostyle.checkpoints.loading import Checkpoint, read_checkpoint
 from mammostyle.checkpoints.profile import StoredProfile
 from mammostyle.datasets.record import Domain, Record
 from mammostyle.datasets.spreadsheet import column_name, read_table, write_csv
-from mammostyle.datasets.written import PREVIEW
+from mammostyle.datasets.written import PREVIEW, SOURCE_PROFILE
 from mammostyle.digest import checksum, digest
 from mammostyle.errors import UserError
 from mammostyle.inference.alignment import faults_on
@@ -42,12 +42,11 @@ from mammostyle.workflows.settings import CheckpointSettings
 log = logging.getLogger(__name__)
 
 _MUCH_CLIPPED = 0.01
-_SOURCE_PROFILE = "source_profile.json"
 
 
 @dataclass(frozen=True, kw_only=True)
 class TranslateSettings(CheckpointSettings):
-    """The keys of `translate`, which docs/how-to/translate.md describes."""
+    """The keys of `translate`."""
 
     format: Format
     variants: Annotated[int, Field(ge=1, le=1000)]
@@ -142,7 +141,7 @@ def translate(keys: TranslateSettings) -> Translation:
     with open_journal(folder, recorded) as journal:
         preview.unlink(missing_ok=True)  # It may show a patient who has left the source.
         if site:
-            site.write(folder / _SOURCE_PROFILE)
+            site.write(folder / SOURCE_PROFILE)
         outcome = translate_records(domain.records, translators, recipe, journal, keys.workers)
         skipped = private / f"{prefix}_skipped.csv" if private else folder / "skipped.csv"
         masks = {mask for record in domain.records for mask in record.masks}
@@ -166,8 +165,8 @@ def translate(keys: TranslateSettings) -> Translation:
 
 def _source_profile(keys: TranslateSettings, folder: Path, domain: Domain) -> StoredProfile:
     """Measured once, so that images which are added later get the same change."""
-    if (folder / _SOURCE_PROFILE).exists():
-        return StoredProfile.read(folder / _SOURCE_PROFILE)
+    if (folder / SOURCE_PROFILE).exists():
+        return StoredProfile.read(folder / SOURCE_PROFILE)
     return StoredProfile.of(survey_of(keys, domain.records), f"source.root={domain.root}")
 
 
