@@ -3,6 +3,6 @@ defaults:
   - train
   - _self_
 
-checkpoint: null
-what: null # patches or translator; for a progressive GAN, images
-direction: forward # or backward, which exports the run's target patches as the source
+checkpoint: null # a run's folder, or a checkpoint's file
+what: null # images is for a progressive GAN
+direction: forward # backward exports the run's target patches as the source
