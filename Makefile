@@ -2,17 +2,20 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses=2 --dist=loadfile --no-loadscope-reorder
 
-.PHONY: install demo lint check test
+.PHONY: install demo docs lint check test
 
 install: .venv/installed
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable '.[dev,study,sweep,tensorboard]'
+	$(BIN)/python -m pip install --quiet --editable '.[dev,docs,study,sweep,tensorboard]'
 	touch $@
 
 demo: install
 	$(BIN)/python train.py experiment=demo
+
+docs: install
+	$(BIN)/mkdocs build --strict
 
 lint: install
 	$(BIN)/ruff check .

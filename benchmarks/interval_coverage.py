@@ -1,6 +1,6 @@
 """How often the 95% intervals hold the truth in simulated cohorts, and how long they take.
 
-Prints the tables of docs/explanation/intervals.md.
+Prints the figures behind docs/explanation/intervals.md.
 """
 
 import argparse

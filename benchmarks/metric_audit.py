@@ -1,4 +1,4 @@
-"""How each score responds to known changes: the tables of docs/explanation/audit.md.
+"""How each score responds to known changes. See docs/explanation/audit.md.
 
 python benchmarks/metric_audit.py
 """

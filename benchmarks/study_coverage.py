@@ -1,4 +1,4 @@
-"""The coverage table of docs/how-to/study.md, from simulated readers.
+"""The intervals' coverage in docs/how-to/study.md, from simulated readers.
 
 python benchmarks/study_coverage.py
 """

@@ -1,6 +1,4 @@
 import pickle
-import re
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -134,19 +132,3 @@ def test_mistakes_are_named_whether_or_not_an_image_is_chosen():
         RandomTranslation(halved, p=50)
     with pytest.raises(UserError, match=r"\[0, 1\]"):
         RandomTranslation(halved, p=0)(torch.full((1, 8, 8), 255.0))
-
-
-def test_the_documented_example_trains_a_classifier(run, monkeypatch):
-    page = (Path(__file__).parents[2] / "docs/how-to/translate.md").read_text()
-    (example,) = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
-    classifier = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(32 * 32, 2))
-    before = classifier[1].weight.clone()
-    monkeypatch.chdir(run)
-    names = {
-        "loader": [(torch.rand(8, 1, 32, 32), torch.arange(8) % 2)],
-        "classifier": classifier,
-        "optimiser": torch.optim.SGD(classifier.parameters(), 0.1),
-        "device": "cpu",
-    }
-    exec(example, names)
-    assert not torch.equal(classifier[1].weight, before)

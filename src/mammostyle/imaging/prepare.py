@@ -44,7 +44,7 @@ _CHOICES = {
 class Preprocessing:
     """The `data` keys that turn a file into patches; the defaults follow Ahmed et al. (2025).
 
-    docs/reference/preprocessing.md describes each key.
+    conf/data/paper.yaml describes each key.
     """
 
     window: str | int = "none"

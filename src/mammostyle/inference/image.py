@@ -30,7 +30,8 @@ def translate_image(
 ) -> Pixels:
     """One mammogram in the target's style: `[H, W]` float32 in [0, 1], as the image lies.
 
-    For a file, these are the pixels that `translate` writes with the same `seed`.
+    For a file, these are the pixels that `translate` writes with the same `seed`, before they are
+    rounded to 16 bits.
 
     Args:
         checkpoint: A run's folder, a checkpoint's file, a site's profile, or what

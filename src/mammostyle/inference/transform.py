@@ -29,9 +29,10 @@ class RandomTranslation:
     """Translate each image with probability `p`, and move it `strength` of the way there.
 
     Takes a tensor, a NumPy array or a PIL image, as floats in [0, 1] or unsigned integers, with one
-    channel or three equal ones; or a batch of them; or a pair or dictionary that holds one. It
-    returns the same kind, and leaves masks, boxes and labels alone. Choices and noise come from
-    torch's global generator, which a DataLoader seeds anew for each worker and epoch.
+    channel or three equal ones; or a batch of them; or a pair or dictionary that holds one, first
+    or under `image`, `img` or `pixel_values`. It returns the same kind, and leaves masks, boxes and
+    labels alone. Choices and noise come from torch's global generator, which a DataLoader seeds
+    anew for each worker and epoch.
 
     Args:
         translator: A run's folder or checkpoint, what `load_translator` returns, or any Translator.

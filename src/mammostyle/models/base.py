@@ -41,7 +41,10 @@ class Model(LightningModule, Generic[AnySettingsT]):
 
     settings_type: type[AnySettingsT]
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
-    """Nested config values by experiment, such as `{"demo": {"model": {"width": 8}}}`."""
+    """Nested config values by experiment, such as `{"demo": {"model": {"width": 8}}}`.
+
+    `quick` takes `small`'s. Without them, an experiment only limits the steps.
+    """
 
     def __init__(self, settings: AnySettingsT) -> None:
         super().__init__()

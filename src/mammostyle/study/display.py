@@ -23,7 +23,7 @@ _Side = Annotated[int, Field(ge=32, le=4096)]
 
 @dataclass(frozen=True)
 class Display:
-    """The `images` keys; docs/how-to/study.md describes each."""
+    """The `images` keys."""
 
     height: _Side = 4096
     width: _Side = 4096

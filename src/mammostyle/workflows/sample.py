@@ -30,7 +30,7 @@ _SAVED = ("checkpoint", "output_dir", "count", "view", "size", "withhold_copies"
 
 @dataclass(frozen=True, kw_only=True)
 class SampleSettings(CheckpointSettings):
-    """The keys of `sample`, which docs/how-to/progan.md describes."""
+    """The keys of `sample`."""
 
     count: Annotated[int, Field(ge=1, le=1_000_000)]
     view: Annotated[str, Field(min_length=1)] | None

@@ -67,7 +67,7 @@ class ReportSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class RunSettings(Inputs):
-    """The keys of `train`, which docs/how-to/training.md describes."""
+    """The keys of `train`."""
 
     task: str | None = None
     experiment: str | None = None

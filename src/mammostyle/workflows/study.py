@@ -32,7 +32,7 @@ _DESIGN = ("real", "synthetic", "rounds", "max_images", "seed", "images")
 
 @dataclass(frozen=True, kw_only=True)
 class StudySettings(Design):
-    """The keys of `study`, which docs/how-to/study.md describes."""
+    """The keys of `study`."""
 
     action: Literal["serve", "analyse"]
     output_dir: Path

@@ -1,4 +1,4 @@
-"""The keys under `downstream`, which docs/how-to/downstream.md describes."""
+"""The keys under `downstream`."""
 
 from dataclasses import dataclass, fields
 from pathlib import Path
