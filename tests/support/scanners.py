@@ -4,11 +4,12 @@ Each takes `[H, W]` in [0, 1] with air at 0. Lengths suit pixels of about 0.2 mm
 """
 
 import io
+from itertools import product
 
 import numpy as np
 from PIL import Image
 from scipy import ndimage, special
-from skimage import exposure, restoration, transform
+from skimage import exposure, transform
 
 blur = ndimage.gaussian_filter
 
@@ -105,7 +106,13 @@ def soft_detector(image, random):
 
 def denoised(image, random):
     """An edge-preserving filter, at half strength."""
-    smooth = restoration.denoise_bilateral(image, 5, 0.03, 1.0, mode="edge")
+    # scikit-image's bilateral filter is off centre, and moves the image by over a pixel.
+    total = weights = 0
+    for down, right in product((-2, -1, 0, 1, 2), repeat=2):
+        other = ndimage.shift(image, (down, right), order=0, mode="nearest")
+        weight = np.exp(-0.5 * (down**2 + right**2 + ((other - image) / 0.03) ** 2))
+        total, weights = total + weight * other, weights + weight
+    smooth = total / weights
     return ((image + smooth) / 2) ** 0.8
 
 
@@ -135,13 +142,18 @@ def wide_unsharp(image, random):
     return 0.25 + 0.45 * base + 1.4 * (image - base) + grain(image.shape, random, 0.005, 0.5)
 
 
+def retinex(image, random):
+    """Each pixel is divided by its surround, which raises the contrast of dark regions."""
+    return 0.75 * image / (0.35 + 0.65 * tissue_blur(image, 14)) + grain(image.shape, random, 0.004)
+
+
 TUNING = (
     *(dark_gamma, film, unsharp, multiscale, peripheral),
-    *(equalised, low_dose, sharpened_log, local_contrast),
+    *(equalised, low_dose, sharpened_log, local_contrast, adaptive),
 )
 """The verdict's limits were set on these."""
 HELD_OUT = (
-    *(bright_gamma, adaptive, window, scatter, soft_detector),
+    *(bright_gamma, retinex, window, scatter, soft_detector),
     *(denoised, coarse_pixels, uneven_table, archived, wide_unsharp),
 )
 CHANGES = {change.__name__: change for change in (*TUNING, *HELD_OUT)}

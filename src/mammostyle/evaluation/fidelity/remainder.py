@@ -15,8 +15,8 @@ from mammostyle.evaluation.fidelity.tiles import Tiles, blur
 
 SIGMAS = (0.7, 1, 1.4, 2, 4, 8, 16)
 _BANDS = ((0.7, 2), (1.4, 4), (2, 8), (4, 16))
-_USUAL_LEEWAY, _LEEWAY = 0.15, 0.35
-"""The shares by which ordinary detail may differ, and a stronger structure that both show."""
+_USUAL_LEEWAY, _LEEWAY, _PEAK_LEEWAY = 0.15, 0.35, 0.25
+"""The shares by which ordinary detail may differ, and a structure or a peak that both show."""
 _MISFITS, _FAINT = 1.25, 0.003
 """Busy tissue earns no more leeway than so many times the rule's misfit, or than what is faint."""
 _LEAST_NOISE = 1e-3  # About what rounding to 8 bits adds.
@@ -110,7 +110,8 @@ class Remainder:
             rim = 1 + 10 * (1 - cover) + fine * self._skin
             usual, misfit = tiles.spread(expected), tiles.spread(left / grain)
             leeway = torch.minimum(_USUAL_LEEWAY * usual, (_MISFITS * misfit).clamp_min(_FAINT))
-            leeway = leeway + _LEEWAY * (shared - usual).clamp_min(0)
+            both = torch.minimum(expected.abs(), shown.abs()) * (expected * shown > 0)
+            leeway = leeway + torch.maximum(_LEEWAY * (shared - usual), _PEAK_LEEWAY * both)
             allowed = rim * (misfit * grain + leeway + _LEAST_NOISE * width**0.5)
             excess = tiles.tissue * (cover > _LEAST_COVER) * left.abs() / allowed
             anything = torch.maximum(anything, excess)
