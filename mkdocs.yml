@@ -8,6 +8,7 @@ theme:
   name: material
   font: false # no request leaves the reader's machine
   features: [content.code.copy, navigation.footer, navigation.sections]
+extra_css: [styles/tables.css]
 
 validation:
   omitted_files: warn
@@ -28,6 +29,7 @@ plugins:
           options:
             show_root_heading: true
             show_root_full_path: true
+            show_labels: false
             show_source: false
             separate_signature: true
             show_signature_annotations: true
@@ -35,7 +37,7 @@ plugins:
             docstring_section_style: list
 
 nav:
-  - index.md
+  - Overview: index.md
   - Tutorial: tutorial.md
   - How to:
       - how-to/augment.md

@@ -73,7 +73,7 @@ def saved(images, folder):
     folder.mkdir()
     for index, image in enumerate(images):
         levels(image).save(folder / f"{index}.png")
-    rows = (f"{index}.png,{folder.name} {index}" for index in range(len(images)))
+    rows = (f'{index}.png,"{folder.name} {index}"' for index in range(len(images)))
     (folder / "labels.csv").write_text("\n".join(["file,person", *rows]))  # Nothing passes without.
     return ImageFiles.open(read_domain("folder", folder).records, None)
 

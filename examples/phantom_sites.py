@@ -35,7 +35,7 @@ def write_site(folder: Path, scanner: str, people: range) -> None:
 
 
 def write_sites() -> None:
-    """A has a sharp scanner, and B a softer, darker and grainier one. They share no patient."""
+    """A has a sharp scanner, and B a softer and darker one. They share no patient."""
     write_site(Path("A"), "vdm", range(PEOPLE))
     write_site(Path("B"), "cmmd", range(PEOPLE, 2 * PEOPLE))
 

@@ -33,7 +33,7 @@ SMALLER = {
     "evaluate": SCORING,
 }
 OTHER_DOMAINS = ("target.", "real.", "translated.", "trained_on.", "synthetic.")
-UNLISTED = (*OTHER_DOMAINS, "encoder.", "model.name", "task", "experiment")
+UNLISTED = (*OTHER_DOMAINS, "encoder.", "model.name", "logger.kind", "task", "experiment")
 
 
 @contextmanager

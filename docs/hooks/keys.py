@@ -24,6 +24,7 @@ from mammostyle.models import model_type
 log = get_plugin_logger("keys")
 
 Schema = dict[str, Any]
+SET_BY_GROUP = ("model.name", "logger.kind")
 BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
 TYPES = {"string": "text", "array": "list", "object": "keys", "boolean": "true, false"}
 
@@ -40,21 +41,22 @@ def on_page_markdown(markdown: str, **_: object) -> str:
 def table(name: str, prefix: str, *others: str) -> str:
     file = CONF / f"{name}.yaml"
     variants = {other: dict(read_keys(file.with_stem(other))) for other in others}
-    rows = ["| Key | Default | Takes | Meaning |", "|---|---|---|---|"]
+    rows = ["| Key | Default | Meaning |", "|---|---|---|"]
     for local, key in read_keys(file):
         dotted = f"{prefix}.{local}".lstrip(".")
-        if dotted == "model.name":
+        if dotted in SET_BY_GROUP:
             continue
         if not key.meaning:
             log.warning(f"{dotted} has no comment in conf/{name}.yaml.")
-        defaults = [f"`{key.default}`" if key.default else ""] + [
+        default = f"`{key.default}`" if key.default else ""
+        if differing := [
             f"{other}: `{keys[local].default}`"
             for other, keys in variants.items()
             if keys.get(local, key).default != key.default
-        ]
+        ]:
+            default = "<br>".join([f"{file.stem}: {default}", *differing])
         takes = allowed(schema_of(dotted, name))
-        meaning = key.meaning.replace("|", r"\|")
-        rows.append(f"| `{dotted}` | {'<br>'.join(defaults)} | {takes} | {meaning} |")
+        rows.append(f"| `{dotted}` | {default} | {key.meaning}<br><small>{takes}</small> |")
     return "\n".join(rows)
 
 
