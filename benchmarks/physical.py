@@ -20,7 +20,7 @@ sys.path.append(str(Path(__file__).parents[1] / "tests" / "support"))
 from scanners import CHANGES, rescan
 from unpaired import errors, population
 
-from mammostyle import load_run
+import mammostyle as ms
 from mammostyle.datasets.domains import read_domain
 from mammostyle.datasets.patients import identity
 from mammostyle.datasets.phantoms import SCANNERS
@@ -100,18 +100,17 @@ def populations(*_: Path) -> None:
 def real(samples: Path, folder: Path) -> None:
     """Both ways between film and digital, on the test patients of three splits."""
     rows = []
-    for model, (source, target), seed in product(("physical", "residual"), TASKS, range(3)):
+    for model, seed, (source, target) in product(("physical", "residual"), range(3), TASKS):
         run, scored = (folder / f"{model}_{source}_{seed}{end}" for end in ("", "_scores"))
-        common = [f"cache_dir={folder / 'cache'}", "workers=1"]
+        common = {"cache_dir": folder / "cache", "workers": 1}
         if not (scored / "scores.json").exists():
             # The judge is not loaded until training is over. cbis would bring its own split.
-            keys = [f"source.root={samples / source}", f"target.root={samples / target}"]
-            keys += ["source.use_split=false", "target.use_split=false", f"split_seed={seed}"]
-            keys += ["experiment=quick", f"model={model}", "test=false", f"output_dir={run}"]
-            footprint([*MAMMOSTYLE, "train", *keys, *common])
-            keys = [f"checkpoint={run}", "encoders=[dinov2_small]", f"output_dir={scored}"]
-            footprint([*MAMMOSTYLE, "evaluate", *keys, *common])
-        result = load_run(scored)
+            sides = {"source": source, "target": target}
+            keys = {k: {"root": samples / name, "use_split": False} for k, name in sides.items()}
+            keys |= {"experiment": "quick", "model": model, "split_seed": seed, "test": False}
+            ms.train(output_dir=run, **keys, **common)
+            ms.evaluate(checkpoint=run, encoders=["dinov2_small"], output_dir=scored, **common)
+        result = ms.load_run(scored)
         values = result.scores.set_index(["arm", "score"]).value
         failed = [name for name, each in result.verdict.findings.items() if each.outcome == "fail"]
         for arm, name in (("translated", model), ("histogram_matched", "histogram matching")):

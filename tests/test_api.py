@@ -33,6 +33,7 @@ def trained(sites, cache, tmp_path_factory):
         source=sites / "A",
         target=sites / "B",
         experiment="quick",
+        model="residual",
         metrics="basic",
         output_dir=tmp_path_factory.mktemp("run"),
         cache_dir=cache,

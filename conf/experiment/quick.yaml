@@ -3,6 +3,6 @@
 defaults:
   - small
   - override /data: whole
-  - override /model: residual
+  - override /model: physical
 
 experiment: quick

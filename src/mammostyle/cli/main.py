@@ -1,5 +1,7 @@
 """`mammostyle VERB key=value ...`"""
 
+import ctypes
+import platform
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,6 +11,8 @@ from mammostyle.console import messages
 from mammostyle.errors import UserError, explained
 
 _HELP = {"-h", "--help"}
+_IMAGE_FOR_EACH_THREAD = {"profile", "sites", "translate"}
+_M_ARENA_MAX = -8
 
 
 def main(arguments: Sequence[str] | None = None, *, conf: Path | None = None) -> None:
@@ -23,6 +27,9 @@ def main(arguments: Sequence[str] | None = None, *, conf: Path | None = None) ->
         if _HELP.intersection(rest):
             print(usage(verb))
             return
+        if verb in _IMAGE_FOR_EACH_THREAD and platform.libc_ver()[0] == "glibc":
+            # With a heap of its own, each thread would keep all the memory that it has ever used.
+            ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
         # Imported late, since `--help` needs no Hydra.
         from mammostyle.cli.verbs import run
 

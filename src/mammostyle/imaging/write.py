@@ -1,5 +1,6 @@
 """Write an image."""
 
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -24,9 +25,13 @@ def write_png(
         raise ValueError(f"{path}: expected [H, W] floats, not {pixels.shape} {pixels.dtype}")
     if not np.isfinite(pixels).all():
         raise ValueError(f"{path}: the pixels include NaN or infinity")
-    levels = np.rint(np.clip(pixels, 0, 1, dtype=np.float32) * (2**bits - 1))
+    levels = np.clip(pixels, 0, 1, dtype=np.float32)
+    levels *= 2**bits - 1
+    image = Image.fromarray(np.rint(levels, out=levels).astype(f"uint{bits}"))
+    del levels
     text = PngImagePlugin.PngInfo()
     if phantom:
         text.add_text("Comment", PHANTOM_MARK)
     with atomic_path(Path(path)) as draft:
-        Image.fromarray(levels.astype(f"uint{bits}")).save(draft, format="PNG", pnginfo=text)
+        # Grain never repeats, so runs alone give as small a file in half the time.
+        image.save(draft, format="PNG", pnginfo=text, compress_type=zlib.Z_RLE)

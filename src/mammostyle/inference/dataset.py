@@ -13,6 +13,7 @@ from threading import Event
 from typing import Literal
 
 import numpy as np
+from joblib import cpu_count
 from torch import nn
 
 from mammostyle.datasets.record import Record, Skipped
@@ -102,7 +103,8 @@ def translate_records(
         journal.add(stem, signature, written)
         return written, False
 
-    count = max(threads or _THREADS_PER_DEVICE * len(translators), len(translators))
+    threads = threads or min(_THREADS_PER_DEVICE * len(translators), max(cpu_count(), 2))
+    count = max(threads, len(translators))
     with ExitStack() as stack:
         # Libraries silence warnings and restore them, which threads may do in the wrong order.
         stack.enter_context(warnings.catch_warnings())
@@ -179,8 +181,8 @@ class _Image:
                         "has diverged. Give an earlier checkpoint."
                     )
                 file = self._file(region, variant)
-                self._write_pixels(np.clip(pixels, 0, 1), region, file)
                 clipped = int(np.count_nonzero(pixels > 1))
+                self._write_pixels(np.clip(pixels, 0, 1, out=pixels), region, file)
                 yield Written(
                     file,
                     self._mask_files(region),

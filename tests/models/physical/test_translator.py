@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+import torch
 from scanners import rescan
 from scipy import ndimage
 from unpaired import breast, errors, population, profile
@@ -94,3 +95,12 @@ def test_the_filter_gives_a_wave_its_bands_gain_at_any_spacing():
         image = Breast((0.5 + wave).astype(np.float32), wave < 1, spacing_mm, whole=False)
         middle = np.s_[:, 200:400]
         np.testing.assert_allclose(change.restyle(image)[middle] - 0.5, 2 * wave[middle], atol=6e-4)
+
+
+def test_in_a_patch_air_stays_black_and_clipped_tissue_leaves_no_hole():
+    change, patch = PhysicalTranslator(), torch.full((1, 1, 32, 32), 0.02)
+    change.tones.mul_(0.7).add_(0.3)
+    patch[..., 24:] = patch[..., 10:13, 5:9] = 0
+    translated = change(patch)
+    assert (translated[..., 24:] == 0).all()
+    assert translated[..., :24].min() == pytest.approx(0.3, abs=1e-4)

@@ -3,20 +3,30 @@
 import torch
 from scipy.fft import next_fast_len
 from torch import Tensor
-from torch.nn.functional import avg_pool2d, interpolate
+from torch.nn.functional import avg_pool2d, interpolate, max_pool2d
 
 from mammostyle.models.physical.sampling import FREQUENCIES
+from mammostyle.threads import CPU_CHUNK_PIXELS
 
 _MARGIN_MM = 24.0
+_HOLE_PX = 7
 _FADE_BANDS = 3  # Below the coarsest band, a filter fades out over this many half octaves.
 
 
 def follow(knots: Tensor, places: Tensor) -> Tensor:
     """The straight lines through `knots` `[K]`, which stand at 0, 1, …, and on beyond the last."""
-    places = places.clamp(min=0)
-    below = places.clamp(max=len(knots) - 2).int().flatten()
-    level, rise = (each.index_select(0, below).view_as(places) for each in (knots, knots.diff()))
-    return level.addcmul_(rise, places.sub_(below.view_as(places)))
+    flat, rises = places.flatten().clamp(min=0), knots.diff()
+    # Piece by piece, or a mammogram would be in memory five times.
+    for piece in flat.split(CPU_CHUNK_PIXELS if places.is_cpu else len(flat)):
+        below = piece.clamp(max=len(knots) - 2).int()
+        piece.sub_(below).mul_(rises.index_select(0, below)).add_(knots.index_select(0, below))
+    return flat.view_as(places)
+
+
+def tissue_in(lit: Tensor) -> Tensor:
+    """`[B, 1, H, W]` with its small holes closed: the darkest tissue is clipped to black too."""
+    grown = max_pool2d(lit.float(), _HOLE_PX, 1, _HOLE_PX // 2)
+    return max_pool2d(1 - grown, _HOLE_PX, 1, _HOLE_PX // 2) == 0
 
 
 def filled(images: Tensor, masks: Tensor) -> Tensor:
@@ -31,7 +41,8 @@ def _filled(sums: Tensor, weights: Tensor) -> Tensor:
     sums_below, weights_below = (avg_pool2d(x, kernel, ceil_mode=True) for x in (sums, weights))
     trust = (4 * weights_below).clamp(max=1)
     coarse = _filled(sums_below * trust / weights_below.clamp(min=1e-12), trust)
-    return sums.addcmul(1 - weights, interpolate(coarse, sums.shape[2:], mode="bilinear"))
+    fill: Tensor = interpolate(coarse, sums.shape[2:], mode="bilinear")
+    return fill.addcmul_(fill, weights, value=-1).add_(sums)
 
 
 def padded_shape(shape: torch.Size, spacing_mm: float) -> tuple[int, int]:

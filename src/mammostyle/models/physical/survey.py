@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from joblib import Parallel, delayed
+from joblib import Parallel, cpu_count, delayed
 
 from mammostyle.datasets.patients import identity
 from mammostyle.datasets.record import Record
@@ -53,7 +53,8 @@ class Survey:
     ) -> "Survey":
         """Of whole images, at their own resolution."""
         chosen = drawing_order(records, seed=0)[:IMAGES]
-        parallel = Parallel(jobs if jobs > 0 else _THREADS, prefer="threads", return_as="generator")
+        threads = jobs if jobs > 0 else min(_THREADS, cpu_count())
+        parallel = Parallel(threads, prefer="threads", return_as="generator")
         found = parallel(delayed(_measure)(record, settings) for record in chosen)
         return cls._of(progress(found, "Measuring", len(chosen)))
 

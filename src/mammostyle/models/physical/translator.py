@@ -128,7 +128,7 @@ class PhysicalTranslator(NetworkTranslator):
 
     def translate(self, images: Tensor, seeds: Sequence[int], origins: Origins) -> Tensor:
         (low, high), (new_low, new_high) = self.patch_levels
-        pixels, masks = low + (high - low) * (images + 1) / 2, images > -1
+        pixels, masks = low + (high - low) * (images + 1) / 2, filtering.tissue_in(images > -1)
         places = list(zip(seeds, origins or [(0, 0)] * len(images), strict=True))
         with torch.autocast(images.device.type, enabled=False):
             toned = self._toned(pixels.float())
@@ -152,7 +152,7 @@ class PhysicalTranslator(NetworkTranslator):
         shape = filtering.padded_shape(pixels.shape, spacing_mm)
         bands = filtering.band_places(shape, spacing_mm, pixels.device)
         spectrum = torch.fft.rfft2(filtering.periodic(filtering.filled(pixels, masks), shape))
-        spectrum *= filtering.response(self.gains - 1, bands)
+        torch.view_as_real(spectrum).mul_(filtering.response(self.gains - 1, bands)[..., None])
         if self.has_grain and self.grain.any():
             # White noise of unit density has this deviation at each frequency.
             deviation = math.sqrt(shape[0] * shape[1]) / spacing_mm
@@ -160,7 +160,10 @@ class PhysicalTranslator(NetworkTranslator):
             for each, (seed, (row, column)) in zip(spectrum, places, strict=True):
                 key = derive_seed(int(seed), "physical", int(row), int(column))
                 random = torch.Generator().manual_seed(key % 2**63)
-                each += torch.randn(each.shape, dtype=each.dtype, generator=random).to(each) * grain
+                noise = torch.randn(each.shape, dtype=each.dtype, generator=random).to(each)
+                torch.view_as_real(each).addcmul_(torch.view_as_real(noise), grain[..., None])
+            del grain, noise
+        del bands
         detail: Tensor = torch.fft.irfft2(spectrum, shape)[..., :height, :width]
         return detail
 
