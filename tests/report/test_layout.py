@@ -20,6 +20,7 @@ MISFITS = """() => {
   for (let node; node = walker.nextNode();) {
     if (!(node.nodeName == "IMG" || node.nodeName == "#text" && node.data.trim())) continue;
     range.selectNode(node);
+    if (/^[-\\d.,e]+$/.test(node.data) && range.getClientRects().length > 1) found.push(node.data);
     const box = range.getBoundingClientRect();
     const room = node.parentElement.closest("td, th, pre, div, body").getBoundingClientRect();
     const left = Math.max(0, room.left) - 1, right = Math.min(width, room.right) + 1;
@@ -35,7 +36,7 @@ def tab(browser):
 
 
 def misfits(tab, path):
-    """By width, the texts and pictures that reach beyond their cell or the page."""
+    """By width, the texts and pictures that reach beyond their cell, and broken numbers."""
     tab.goto(path.as_uri())
     found = {}
     for media, width in MEDIA:

@@ -144,7 +144,8 @@ def _undecided(card: Scorecard, analysis: Analysis, origin: Origin) -> Answer:
         reason = "there are too few patients to tell whether these images can be used"
         grounds += f" It would take about {needed:,} scored patients, and there are {people:,}."
         advice = "Add patients to both folders and score again."
-        advice += " No new training is needed." * ("direction" in card.settings)
+        if "direction" in card.settings:
+            advice += " A quarter of them become test patients. No new training is needed."
     else:
         reason, grounds = f"the checks cannot decide on {topics}", _grounds(analysis)
         advice = "Read the open checks below. Score again with more patients, or larger images."

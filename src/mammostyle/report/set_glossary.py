@@ -6,10 +6,14 @@ from mammostyle.metrics.moments import MOMENTS
 from mammostyle.report.glossary import Term
 
 VARIETY = {
-    "ms_ssim_within": Term("MS-SSIM within the set", "Mean over random pairs", "as the target's"),
+    "ms_ssim_within": Term(
+        "MS-SSIM within the set", "Mean over random pairs", "nearer the target's"
+    ),
     "ms_ssim_within_zero_share": Term("Pairs at 0", "Share too unlike for MS-SSIM to measure"),
     "ms_ssim_between": Term(
-        "MS-SSIM to the target", "Mean over random pairs across the sets", "as within the target"
+        "MS-SSIM to the target",
+        "Mean over random pairs across the sets",
+        "nearer that within the target",
     ),
     "variety_lost": Term(
         "Variety lost", "0 is as varied as the target, and 1 one image", "nearer 0"
@@ -18,14 +22,18 @@ VARIETY = {
     "inception_score": Term(
         "Inception Score",
         "Spread over ImageNet's classes; never sees the target",
-        "as the target's",
+        "nearer the target's",
     ),
     "inception_score_std": Term("Inception Score, deviation", "Between splits; no standard error"),
 }
 COPIES = {
-    "copy_share": Term("Copies", "Share of images whose likeness reaches sets.copy_likeness", "0"),
-    "likeness_median": Term("Likeness, median", "Of each image to its nearest", "as the target's"),
-    "likeness_max": Term("Likeness, highest", "1 is an exact copy", "as the target's"),
+    "copy_share": Term(
+        "Copies", "Share of images whose likeness reaches sets.copy_likeness", "lower"
+    ),
+    "likeness_median": Term(
+        "Likeness, median", "Of each image to its nearest", "nearer the target's"
+    ),
+    "likeness_max": Term("Likeness, highest", "1 is an exact copy", "nearer the target's"),
 }
 MOMENT_SCORES = {
     **{

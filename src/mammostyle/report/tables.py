@@ -139,7 +139,8 @@ def cohort(cohorts: Sequence[Cohort]) -> Table:
             counts = [(each.counts[trait].get(value), each.images) for each in cohorts]
             cells = [Cell(f"{n:,} ({n / total:.0%})") if n else Cell() for n, total in counts]
             rows.append([Cell(f"{trait.capitalize()}: {value}"), *cells])
-    heading = [f"{each.domain.capitalize()}, {each.split}".replace("_", " ") for each in cohorts]
+    heading = [f"{c.domain.capitalize()}, {c.split}".removesuffix(", given") for c in cohorts]
+    heading = [each.replace("_", " ") for each in heading]
     return Table("Cohort", ["", *heading], rows)
 
 
