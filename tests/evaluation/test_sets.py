@@ -205,6 +205,6 @@ def test_each_arm_of_a_translator_can_be_scored_as_a_set(scorer, judged, tmp_pat
     alone = judged(sound(source), target).scorecard.arms["translated"]
     for name in ("swd", "variety_lost", "mi_mean", "overlap_variance"):
         assert results.scorecard.arms["translated"][name].value == pytest.approx(alone[name].value)
-    assert len({arm["swd"].value for arm in results.scorecard.arms.values()}) == 4
+    assert len({arm["swd"].value for arm in results.scorecard.arms.values()}) == 5
     write_report(results, tmp_path / "report.html")
     assert "Sliced Wasserstein distance" in (tmp_path / "report.html").read_text()
