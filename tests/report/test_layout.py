@@ -4,7 +4,11 @@ import pytest
 from reports import MARKUP, named, two_sites, with_analysis
 
 from mammostyle.cli.main import main
+from mammostyle.evaluation.downstream.advice import Advice
+from mammostyle.evaluation.downstream.results import ArmResult, DownstreamResults
 from mammostyle.evaluation.results import Results
+from mammostyle.evaluation.scorecard import Score
+from mammostyle.report import downstream
 from mammostyle.report.answer import Origin
 from mammostyle.report.page import write_report
 
@@ -97,3 +101,17 @@ def test_an_inventory_and_a_preview(tab, run, tmp_path):
     check(tab, tmp_path / "seen/inventory.html")
     main(["translate", *keys, f"checkpoint={run}", "force=true", f"output_dir={tmp_path / 'T'}"])
     check(tab, tmp_path / "T/preview.html")
+
+
+def test_a_downstream_trial(tab, tmp_path):
+    score = Score(-0.123, -0.234, 0.345)
+    rates = ("sensitivity", "specificity", "balanced_accuracy", "calibration", "brier")
+    arm = ArmResult(score, [0.8], None, score, dict.fromkeys(rates, score), score)
+    settings = {"phantom": True, "task": "lesion", "method": "probe", "classifier": NAME}
+    settings |= {"seeds": [0], "threshold": None}
+    settings["sets"] = {"source": {"people": 50}, "test": {"people": 100, "patches": 800}}
+    arms = dict.fromkeys(("source_only", "wide_augmented", f"translated_{NAME}"), arm)
+    advice = Advice("use", f"translated_{NAME}")
+    results = DownstreamResults(settings, arms, {"brightness": score}, [NAME], 0, advice)
+    downstream.write_page(results, tmp_path / "downstream.html")
+    check(tab, tmp_path / "downstream.html")

@@ -157,7 +157,8 @@ def assess(translator: Translator, trial: Trial, scorer: Scorer, limits: Thresho
         reasons["dists"] = "It needs VGG16's weights: set metrics.dists=true."
     arms = {arm: {k: interval(v) for k, v in scores.items()} for arm, scores in estimates.items()}
 
-    notes += _unbeaten(estimates, frechets)
+    if live:
+        notes += _unbeaten(estimates, frechets)
 
     lesions = enumerate(trial.lesions, len(source)) if live else whole_image_lesions(source)
     annotated, marked = measure_annotated(translators["translated"], lesions, examiner, device)
