@@ -1,2 +1,2 @@
-kind: csv
+kind: csv # set by logger=NAME
 name: null # of a wandb run

@@ -1,2 +1,2 @@
-kind: tensorboard
+kind: tensorboard # set by logger=NAME
 name: null # of a wandb run

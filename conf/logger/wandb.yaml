@@ -1,4 +1,4 @@
-kind: wandb
+kind: wandb # set by logger=NAME
 name: null # null is the task and the model; a sweep adds each job's settings
 tags: [] # beside the task, the model and the experiment
 project: mammostyle # as in wandb

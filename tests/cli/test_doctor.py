@@ -40,6 +40,13 @@ def test_it_foresees_the_runs_steps_and_files_and_writes_none(
     assert needs["output_dir"][1] == pytest.approx(best + 2 * last, rel=0.35)
 
 
+def test_it_checks_a_run_that_is_to_carry_on(run, capsys):
+    again = ["doctor", "--from", str(run / "config.yaml")]
+    main(again)
+    assert "carries on from step 6" in capsys.readouterr().out
+    assert "seed: was 0, now 1" in refusal(*again, "seed=1")
+
+
 def test_a_progressive_gan_is_tried_at_full_size(cache, tmp_path, capsys, monkeypatch):
     shapes = set()
     monkeypatch.setattr(

@@ -12,6 +12,7 @@ import pytest
 from mammostyle.cli.main import main
 from mammostyle.config import job_pool
 from mammostyle.config.job_pool import JobPool
+from mammostyle.workflows.outputs import load_config
 from mammostyle.workflows.pruning import Lag, find_lag
 
 FINISH = """echo '{"objective": 0.25, "scores": {}}' > validation.json"""
@@ -56,7 +57,13 @@ def test_a_study_runs_a_trial_on_each_gpu_and_prunes(jobs_run, monkeypatch, tmp_
         for _ in $(seq 200); do [ $(($(ls ../*/gpu | wc -l) % 2)) = 0 ] && break; sleep 0.05; done
         ls ../*/gpu | wc -l > begun; printf '1,0.5\\n2,0.25\\n' >> metrics.csv; {FINISH}
     """)
-    main(["train", "sweep=cyclegan", "hydra.sweeper.n_trials=5", f"output_dir={tmp_path}"])
+    study = ["sweep=cyclegan", "hydra.sweeper.n_trials=5", "logger=wandb"]
+    main(["train", *study, f"output_dir={tmp_path}"])
+    jobs = [load_config(each) for each in tmp_path.glob("*/job.yaml")]
+    assert len(jobs) == 5
+    for job in jobs:
+        assert job["logger"]["name"].startswith("folders cyclegan ")
+        assert f"model.lr={job['model']['lr']:.3g} " in f"{job['logger']['name']} "
     assert sorted(int(each.read_text()) for each in tmp_path.glob("*/begun")) == [2, 2, 4, 4]
     assert sorted(each.read_text().strip() for each in tmp_path.glob("*/gpu")) == [*"44466"]
     table = pd.read_csv(tmp_path / "ranking.csv")

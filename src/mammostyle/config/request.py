@@ -44,6 +44,7 @@ class Request:
         parser.set_defaults(multirun=False, saved=None)
         if verb == "train":
             parser.add_argument("--multirun", "-m", action="store_true")
+        if verb in ("train", "doctor"):
             parser.add_argument("--from", dest="saved", type=Path)
         flags = parser.parse_intermixed_args(arguments)
 

@@ -105,7 +105,8 @@ def _train(request: Request, config: Config) -> Config:
     from mammostyle.checkpoints.loading import describe_checkpoint
     from mammostyle.models import translates
 
-    config["output_dir"] = str(request.lasting_folder())
+    if request.verb == "train":  # This reserves the folder, which `doctor` must not.
+        config["output_dir"] = str(request.lasting_folder())
     last = Path(config["output_dir"], "checkpoints", "last.ckpt")
     if last.exists() and (run := describe_checkpoint(last)[0]):
         for key, value in former_defaults(config, run.config, request.stated).items():
@@ -235,6 +236,7 @@ def _weights(request: Request, config: Config) -> Config:
 
 _COMPLETIONS: dict[str, Callable[[Request, Config], Config]] = {
     "train": _train,
+    "doctor": _train,
     "evaluate": _evaluate,
     "evaluate_files": _evaluate_files,
     "translate": _translate,

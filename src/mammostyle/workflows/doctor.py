@@ -1,6 +1,7 @@
 """`doctor`"""
 
 import logging
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
@@ -10,7 +11,8 @@ from typing import Any
 import torch
 from lightning.pytorch import LightningDataModule
 
-from mammostyle.datasets.record import SPLITS
+from mammostyle.checkpoints.format import Provenance
+from mammostyle.datasets.record import Record
 from mammostyle.errors import Faults, UserError, explained
 from mammostyle.models import translates
 from mammostyle.models.base import Model
@@ -29,7 +31,7 @@ from mammostyle.training.seeding import StepSeeding
 from mammostyle.training.trainer import build_trainer
 from mammostyle.versions import versions
 from mammostyle.workflows.claim import check_folder
-from mammostyle.workflows.inputs import SIDES, draw_patches
+from mammostyle.workflows.inputs import SIDES, Parts, draw_patches
 from mammostyle.workflows.preflight import Preflight, check_patch_counts, splits_of
 from mammostyle.workflows.results import Result
 from mammostyle.workflows.resume import FormerRun
@@ -89,18 +91,23 @@ def doctor(settings: RunSettings) -> Result:
 
 
 def _examine(settings: RunSettings) -> _Examination:
-    exam, sample = _Examination(), None
+    exam, sample, begun = _Examination(), None, None
     exam.note("Software", ", ".join(f"{key} {each}" for key, each in versions().items() if each))
     with exam.of("Devices"):
         settings = replace(settings, trainer=settings.trainer.settled())
         exam.note("Devices", _devices(settings))
     if exam.faults.found:  # The inputs can be checked without them.
         settings = replace(settings, trainer=replace(settings.trainer, accelerator="cpu"))
+    with exam.of("Run"):
+        if former := FormerRun.find(settings.output_dir):
+            former.check(settings, pending=True)
+            begun = former.provenance
+            exam.note("Run", f"carries on from step {former.step}; the time is that of all steps")
     with exam.of("Folders"):
         _check_folders(settings)
         exam.note("Folders", "output_dir and cache_dir can be written to and locked")
     with exam.of("Inputs"):
-        sample = (_translator if translates(settings.model.name) else _synthesiser)(settings)
+        sample = (_translator if translates(settings.model.name) else _synthesiser)(settings, begun)
         exam.note("Inputs", "the images and all pretrained weights are there")
     if sample:
         with exam.of("Space"):
@@ -129,29 +136,29 @@ def _check_folders(settings: RunSettings) -> None:
     with faults.noted():
         check_folder("train", settings)
         check_locks("output_dir", settings.output_dir)
-        if former := FormerRun.find(settings.output_dir):
-            former.check(settings, pending=True)
     with faults.noted():
         check_locks("cache_dir", settings.cache_dir)
     faults.raise_any()
 
 
-def _translator(settings: RunSettings) -> _Sample:
-    checked = Preflight.of(settings)
+def _few(parts: Parts, settings: RunSettings) -> list[Record]:
+    return drawing_order(parts["train"], settings.split_seed)[:_IMAGES]
+
+
+def _translator(settings: RunSettings, begun: Provenance | None) -> _Sample:
+    checked = Preflight.of(settings, begun)
     settings, model, data = checked.settings, checked.model, checked.settings.data
     check_patch_counts(settings, checked.domains)
     source, target = (
-        draw_patches(
-            settings, side, drawing_order(records, settings.split_seed)[:_IMAGES], _PATCHES
-        )
-        for side, records in ((side, checked.domains[side]["train"]) for side in SIDES)
+        draw_patches(settings, side, _few(checked.domains[side], settings), _PATCHES)
+        for side in SIDES
     )
     if not (len(source) and len(target)):
         raise UserError("The first images give no patch. `mammostyle inspect` says why.")
     model.prepare(source, target, checked.encoder)
     pairs = model.settings.epochs * data.patches["train"]
     steps = model.fixed_steps or settings.trainer.max_steps
-    steps = steps or -(-pairs // (data.batch_size * settings.trainer.ranks))
+    steps = steps or math.ceil(pairs / (data.batch_size * settings.trainer.ranks))
     # Of both domains, in 16 bits; the real baseline has as many as the test.
     patches = 2 * sum(data.patches[split] for split in splits_of(settings)) + data.patches["test"]
     loader = PatchDataModule(source, target, data, settings.seed, endless=True)
@@ -165,11 +172,10 @@ class _Grown(Growth):
         return super().at(self.growing_steps + step)
 
 
-def _synthesiser(settings: RunSettings) -> _Sample:
-    parts, _ = check_inputs(settings)
+def _synthesiser(settings: RunSettings, begun: Provenance | None) -> _Sample:
+    parts, _ = check_inputs(settings, begun)
     method, hardware = settings.model.settings, settings.trainer
-    few = {SPLITS[0]: drawing_order(parts["train"], settings.split_seed)[:_IMAGES]}
-    images = open_whole_images(settings, few, SPLITS[:1])["train"]
+    images = open_whole_images(settings, {"train": _few(parts, settings)}, ["train"])["train"]
     growth = method.growth(settings.data.batch_size, hardware.ranks)
     model, data = build_progan(settings, images, narrowed(growth, _Grown))
     height, width = method.frame.shape()
