@@ -1,4 +1,4 @@
-"""The figures of docs/physical.md.
+"""The figures of docs/explanation/physical.md.
 
     python benchmarks/physical.py SAMPLES OUTPUT_DIR [known] [populations] [real] [speed]
 
@@ -39,7 +39,7 @@ SCORES = {
     "planted_gain_calcifications": "{:.2f}",
     "speck_visibility": "{:.2f}",
 }
-PEOPLE, SCORED, LONG_SIDE = 40, 8, 1024
+PEOPLE, SCORED, LONG_SIDE = 30, 7, 1024
 
 
 def show(table: pd.DataFrame) -> None:

@@ -3,6 +3,7 @@
 Images are `[H, W]` in [0, 1] with air at 0, and each is one patient.
 """
 
+from functools import lru_cache
 from itertools import count, islice
 
 import numpy as np
@@ -23,9 +24,14 @@ def profile(images):
     return Profile.of([[sample] for each in images if (sample := Sample.of(breast(each)))])
 
 
+@lru_cache(maxsize=400)
+def _anatomy(seed, long_side):
+    return grow_anatomy(seed, long_side=long_side, findings=())
+
+
 def population(densities, people, scanner, *, first=0, long_side=256):
     """Phantoms whose density is one of the letters of `densities`."""
-    grown = ((seed, grow_anatomy(seed, long_side=long_side, findings=())) for seed in count(first))
+    grown = ((seed, _anatomy(seed, long_side)) for seed in count(first))
     chosen = ((seed, anatomy) for seed, anatomy in grown if anatomy.density in densities)
     return [render(anatomy, SCANNERS[scanner], seed) for seed, anatomy in islice(chosen, people)]
 

@@ -72,9 +72,9 @@ def select(
 
 def grouped(records: Sequence[Record], by: str) -> dict[str, list[Record]]:
     """By the cell in a column, or by the top `folder`. Blank cells form the group ""."""
-    table = [
-        {"folder": "".join(each.file.split("/")[:-1][:1]), **columns(each)} for each in records
-    ]
+    table = [columns(each) for each in records]
+    for cells in table:  # A site's folder may hold one for each patient.
+        cells["folder"] = str(cells["folder"]).partition("/")[0]
     names = {comparable(name): name for cells in table for name in cells}
     if (column := names.get(comparable(column_name(by)))) is None:
         raise UserError(

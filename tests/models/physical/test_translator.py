@@ -1,5 +1,6 @@
 """The closed-form fit, on phantoms whose true translation is known."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -12,6 +13,7 @@ from unpaired import breast, errors, population, profile
 from mammostyle.models.physical import PhysicalTranslator
 from mammostyle.models.physical.breast import Breast
 from mammostyle.models.physical.sampling import FREQUENCIES, Sample
+from mammostyle.models.physical.tone import tone_curve
 
 people = cache(population)
 
@@ -104,3 +106,17 @@ def test_in_a_patch_air_stays_black_and_clipped_tissue_leaves_no_hole():
     translated = change(patch)
     assert (translated[..., 24:] == 0).all()
     assert translated[..., :24].min() == pytest.approx(0.3, abs=1e-4)
+
+
+def test_a_doubtful_change_of_tone_is_made_if_contrast_shows_another_scanner():
+    source = profile(people("ABCD", 8, "vdm", first=0, long_side=512))
+    tones, levels = source.values.tones, np.linspace(0, 1, 129)
+    brighter = tones + 0.3 * (tones - tones[0])
+
+    def share_made(amplitude):
+        powers = source.values.log_powers + 2 * np.log(amplitude)
+        target = replace(source, values=replace(source.values, tones=brighter, log_powers=powers))
+        made = np.interp(tones, levels, tone_curve(levels, source, target)) - tones
+        return made[-3] / (brighter - tones)[-3]
+
+    assert share_made(1) < 0.5 < 0.9 < share_made(2)

@@ -17,9 +17,10 @@ SLOPES = (0.25, 2.5)
 _SHIFTS = np.linspace(-2, 2, 41)
 _LEAST_SHIFT = 0.6  # Smaller ones are found between equal populations too.
 _SHARES = np.diff(np.r_[0, (RANKS[1:] + RANKS[:-1]) / 2, 1])
-_NO_GLANDS = (DEPTHS_MM >= 1) & (DEPTHS_MM < 7)
+_NO_GLANDS = (DEPTHS_MM >= 1) & (DEPTHS_MM < 5)
 _TEXTURE = (FREQUENCIES > 0.15) & (FREQUENCIES < 0.4)  # Where grain and blur are slight.
 _TEXTURE_ERROR = 0.06
+_COARSEST, _CONTRAST_BY_DENSITY = 3, 0.25
 
 
 def tone_curve(levels: Values, source: Profile, target: Profile) -> Values:
@@ -29,7 +30,10 @@ def tone_curve(levels: Values, source: Profile, target: Profile) -> Values:
     shift = softmax(-np.array(costs) - _SHIFTS**2 / 2) @ _SHIFTS
     shift *= 1 - (_LEAST_SHIFT / max(abs(shift), _LEAST_SHIFT)) ** 4
     matched = make_interp_spline(_SHIFTS, shifted, k=1)(shift)
-    alike = _chance_alike(shifted, source, target)
+    # Bends that other patients would not give too are the patients' own.
+    bends = _bends(matched, source, target)
+    matched -= bends * min(1, _tone_error(source, target) ** 2 / (_SHARES @ bends**2 + 1e-30))
+    alike = _chance_alike(source, target)
     return _through(levels, matched + alike * (source.values.tones - matched), source, target)
 
 
@@ -54,6 +58,15 @@ def _tone_error(source: Profile, target: Profile) -> float:
     return float(0.4 * between_samples + 0.01 * target.span)
 
 
+def _bends(matched: Values, source: Profile, target: Profile) -> Values:
+    """`matched`, less the power of the source's quantiles that comes nearest."""
+    x, y = source.values.tones + 0.01 * source.span, matched + 0.01 * target.span
+    terms = np.stack([np.ones_like(x), np.log(np.maximum(x, 1e-9))], axis=1)
+    weights = _SHARES**0.25 * y
+    fitted = terms @ np.linalg.lstsq(terms * weights[:, None], weights * np.log(y))[0]
+    return np.asarray(y - np.exp(fitted))
+
+
 def _strangeness(levels: Values, matched: Values, source: Profile, target: Profile) -> float:
     """How unlike a scanner it would be to turn the source's quantiles into `matched`.
 
@@ -61,11 +74,9 @@ def _strangeness(levels: Values, matched: Values, source: Profile, target: Profi
     miss costs log(1 + z²), so that one which no shift mends has no say.
     """
     ours, theirs = source.values, target.values
-    x, y = ours.tones + 0.01 * source.span, matched + 0.01 * target.span
-    terms = np.stack([np.ones_like(x), np.log(np.maximum(x, 1e-9))], axis=1)
-    weights = _SHARES**0.25 * y
-    power_law = np.exp(terms @ np.linalg.lstsq(terms * weights[:, None], weights * np.log(y))[0])
-    crooked = _SHARES @ (power_law - y) ** 2 / (_tone_error(source, target) / 3) ** 2
+    crooked = (
+        _SHARES @ _bends(matched, source, target) ** 2 / (_tone_error(source, target) / 3) ** 2
+    )
 
     toned, slopes = toned_classes(levels, _through(levels, matched, source, target), source)
     before, after = (each.log_powers[_TEXTURE].mean(axis=(0, 2)) / 2 for each in (ours, theirs))
@@ -75,17 +86,27 @@ def _strangeness(levels: Values, matched: Values, source: Profile, target: Profi
     return float(np.log1p([crooked, uneven]).sum())
 
 
-def _chance_alike(shifted: Values, source: Profile, target: Profile) -> float:
+def _chance_alike(source: Profile, target: Profile) -> float:
     """That the sites have one tone curve: density explains their quantiles, and their rims agree.
 
     The tissue just under the skin has no glands, and runs from air to fat as a grey wedge does.
+    Nor do sites share a curve if their coarsest detail differs by more than density explains.
     """
     ours, theirs = source.values, target.values
-    misfits = (shifted - ours.tones) ** 2 @ _SHARES / _tone_error(source, target) ** 2
+    # Both ways, since a fatty site's quantiles say little about dense tissue.
+    misfit = min(
+        np.min(
+            (_shifted(b.values.tones) - a.values.tones) ** 2 @ _SHARES / _tone_error(a, b) ** 2
+            + (_SHIFTS / 1.2) ** 2
+        )
+        for a, b in ((source, target), (target, source))
+    )
     error = np.hypot(source.errors.rim, target.errors.rim) + 0.005 * target.span
     # A rim that is out of sight counts as one that differs by chance.
     rim = np.nan_to_num(((theirs.rim - ours.rim) / error)[_NO_GLANDS] ** 2, nan=1).mean()
-    return float(expit(4 - (np.min(misfits + (_SHIFTS / 1.2) ** 2) + 1.5 * rim) / 2))
+    before, after = (each.log_powers[:_COARSEST].mean() / 2 for each in (ours, theirs))
+    contrast = ((after - before) / _CONTRAST_BY_DENSITY) ** 4
+    return float(expit(4 - (misfit + 1.5 * rim + contrast) / 2))
 
 
 def _through(levels: Values, matched: Values, source: Profile, target: Profile) -> Values:
