@@ -120,3 +120,16 @@ def test_a_doubtful_change_of_tone_is_made_if_contrast_shows_another_scanner():
         return made[-3] / (brighter - tones)[-3]
 
     assert share_made(1) < 0.5 < 0.9 < share_made(2)
+
+
+def test_the_curve_rises_all_the_way_and_never_passes_white():
+    source, levels = (
+        profile(people("ABCD", 8, "vdm", first=0, long_side=512)),
+        np.linspace(0, 1, 129),
+    )
+    target = replace(
+        source, values=replace(source.values, tones=(1.5 * source.values.tones).clip(0, 1))
+    )
+    curve = tone_curve(levels, source, target)
+    assert curve[-1] <= 1 + 1e-9
+    assert np.diff(curve)[levels[1:] > source.values.tones[0]].min() > 0.05 / 128

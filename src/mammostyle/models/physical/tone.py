@@ -14,6 +14,7 @@ from mammostyle.models.physical.sampling import FREQUENCIES, Values
 
 SLOPES = (0.25, 2.5)
 """The curve's slope stays within these multiples of its mean slope."""
+_KNEE = 0.7
 _SHIFTS = np.linspace(-2, 2, 41)
 _LEAST_SHIFT = 0.6  # Smaller ones are found between equal populations too.
 _SHARES = np.diff(np.r_[0, (RANKS[1:] + RANKS[:-1]) / 2, 1])
@@ -117,9 +118,13 @@ def _through(levels: Values, matched: Values, source: Profile, target: Profile) 
     upper = (matched[-1] - matched[middle]) / max(ours[-1] - ours[middle], 1e-9)
     air = min(source.background, ours[0]) - 1e-9, min(target.background, matched[0])
     last = max(levels[-1], ours[-1]) + 1e-9
-    top = min(matched[-1] + upper * (last - ours[-1]), 1.0)
+    onward = upper * (last - ours[-1])
+    top = matched[-1] + np.clip(1 - matched[-1], SLOPES[0] * onward, onward)
     rises = np.diff(np.interp(levels, [air[0], *ours, last], [air[1], *matched, top]))
     usual = max(matched[-2] - matched[1], 1e-9) / source.span * levels[1]
     tissue = (levels[1:] > ours[0]) & (levels[:-1] < ours[-1])
     stiff = np.r_[0, rises.clip(tissue * usual * SLOPES[0], usual * SLOPES[1]).cumsum()]
-    return np.asarray(stiff + _SHARES @ (matched - np.interp(ours, levels, stiff)))
+    curve = stiff + _SHARES @ (matched - np.interp(ours, levels, stiff))
+    # A shoulder, or the brightest lesions would be cut off at white.
+    squeeze = (1 - _KNEE) / (max(curve[-1], 1) - _KNEE)
+    return np.asarray(np.minimum(curve, _KNEE + squeeze * (curve - _KNEE)))
