@@ -50,8 +50,9 @@ from mammostyle.workflows.trial_plan import plan_trial
 sys.path.append(str(Path(__file__).parents[1] / "tests" / "support"))
 from scanners import rescan
 
-CHANGES = ("film", "low_dose", "adaptive")  # The last is local, which no translator of ours fits.
-LESIONS, REACH = 6, 6
+# The last is local, which no translator of ours fits.
+CHANGES = ("film", "low_dose", "adaptive_low_dose")
+LESIONS, REACH, CONTRAST = 6, 6, 0.12
 RUN = {"experiment": "small", "data": "whole", "metrics": "basic", "test": False}
 DATA = {"long_side": 512, "patch_size": 64, "patches": {"train": 400, "validation": 100}}
 PLANTED = {"downstream.context": None, "downstream.size": 64, "downstream.per_image": 2 * LESIONS}
@@ -68,7 +69,7 @@ class Oracle(TrainedTranslator):
 
 def with_lesions(record, random):
     """The breast with small masses and clusters of specks, and their boxes."""
-    image = prepare(record.path, Preprocessing(normalise="percentile", fit="none"))
+    image = prepare(record.path, Preprocessing(long_side=512, normalise="percentile", fit="none"))
     pixels, room = 0.1 + 0.7 * image.pixels, ndimage.minimum_filter(image.mask, 41, mode="constant")
     rows, columns = np.ogrid[: len(pixels), : pixels.shape[1]]
     boxes = []
@@ -76,10 +77,10 @@ def with_lesions(record, random):
         row, column = random.choice(np.argwhere(room))
         if len(boxes) % 2:
             for down, across in random.integers(-REACH + 1, REACH, (5, 2)):
-                along = 0.2 * np.exp(-((columns - column - across) ** 2))
+                along = CONTRAST * np.exp(-((columns - column - across) ** 2))
                 pixels += along * np.exp(-((rows - row - down) ** 2))
         else:
-            pixels += 0.2 * np.clip((REACH - np.hypot(rows - row, columns - column)) / 3, 0, 1)
+            pixels += CONTRAST * np.clip((REACH - np.hypot(rows - row, columns - column)) / 3, 0, 1)
         boxes.append([int(column - REACH), int(row - REACH), 2 * REACH + 1, 2 * REACH + 1])
         room &= np.hypot(rows - row, columns - column) > 8 * REACH
     return pixels.clip(0, 1) * image.mask, boxes
@@ -172,7 +173,7 @@ def show(title, results):
 
 
 def known(given):
-    records = read_domain("folder", given.samples / "cdd_masses").records
+    records = read_domain("folder", given.samples / "cbis_masses").records
     source = write_site(given.output / "planted", records[::2])
     for change in given.changes:
         target = write_site(given.output / change / "target", records[1::2], change)

@@ -92,6 +92,10 @@ def adaptive(image, random):
     return exposure.equalize_adapthist(image, kernel_size=96, clip_limit=0.008)
 
 
+def adaptive_low_dose(image, random):
+    return adaptive(low_dose(image, random).clip(0, 1) * (image > 0), random)
+
+
 def window(image, random):
     return special.expit(8 * (image - 0.55))
 
@@ -156,4 +160,4 @@ HELD_OUT = (
     *(bright_gamma, retinex, window, scatter, soft_detector),
     *(denoised, coarse_pixels, uneven_table, archived, wide_unsharp),
 )
-CHANGES = {change.__name__: change for change in (*TUNING, *HELD_OUT)}
+CHANGES = {change.__name__: change for change in (*TUNING, *HELD_OUT, adaptive_low_dose)}
