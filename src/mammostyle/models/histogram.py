@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from mammostyle.patches.image_set import ImageSet
+from mammostyle.threads import side_by_side
 from mammostyle.translator import Origins, Seeds
 
 _LEVELS = (np.arange(1024) + 0.5) / 1024
@@ -38,7 +39,8 @@ class HistogramMatching:
         # Beyond the last quantile, a line to white keeps calcifications from being clipped.
         ends: Sequence[float] = [1.0] if self.source_tones[-1] < 1 else []
         curve = np.append(self.source_tones, ends), np.append(self.target_tones, ends)
-        return torch.from_numpy(np.interp(images.cpu().numpy(), *curve)).to(images)
+        matched = side_by_side(lambda image: np.interp(image, *curve), list(images.cpu().numpy()))
+        return torch.from_numpy(np.stack(matched)).to(images)
 
 
 def _quantiles(images: ImageSet) -> NDArray[np.float64]:

@@ -15,6 +15,7 @@ from torch import Tensor
 from mammostyle.evaluation.fidelity.remainder import Remainder, periodic_peak
 from mammostyle.evaluation.fidelity.rule import Rule
 from mammostyle.evaluation.fidelity.tiles import Pair, Tiles, aligned
+from mammostyle.threads import side_by_side
 
 LEAST_SIDE = 24
 SIGHTS = 4
@@ -93,7 +94,8 @@ def examine(cases: Sequence[Case], device: torch.device) -> Examination:
 def _examine(group: Sequence[tuple[Case, Tiles, bool]], device: torch.device) -> Examination:
     tiles = Tiles.join([each for _, each, _ in group]).to(device)
     size = max(1, _BATCH_PIXELS // math.prod(tiles.source.shape[1:]))
-    parts = [_measure(tiles[start : start + size]) for start in range(0, len(tiles), size)]
+    batches = [tiles[start : start + size] for start in range(0, len(tiles), size)]
+    parts = side_by_side(_measure, batches, device)
     measured = {name: torch.cat([part[name] for part in parts]).cpu() for name in parts[0]}
     found, end = [], 0
     for case, own, standard in group:
