@@ -4,14 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import nnls
+from scipy.special import gammaincinv
 
-from mammostyle.models.physical.profile import CLASSES, DEPTHS_MM, Profile
-from mammostyle.models.physical.sampling import FREQUENCIES, Values
+from mammostyle.models.physical.profile import BUSYNESS, CLASSES, DEPTHS_MM, Profile
+from mammostyle.models.physical.sampling import FREQUENCIES, WINDOW_MM, Values
 from mammostyle.models.physical.tone import tone_curve, toned_classes
 
 KNOTS = 129
 GAINS = (0.1, 5.0)
 _GRAIN_FROM = 0.6  # Cycles a millimetre. Coarser noise would pass for anatomy.
+_GRAIN_OCTAVES = 2.25  # But large pixels have grain this far below their finest band.
+_INDEPENDENT = 0.5  # A band's independent frequencies, over its cycles in a window squared.
 _LEAN = 0.25  # A tenth more power than the band before has costs as much as an error of 2.5%.
 # Deeper down, a difference in tone is one of glands, not of thickness.
 _SHALLOW = np.interp(DEPTHS_MM, [10, 30], [1, 0])
@@ -77,27 +80,39 @@ def _detail(
     # Halved, since the mean over classes varies less than each of them.
     errors = np.hypot(*(each.errors.log_powers.mean(axis=(1, 2)) for each in (source, target))) / 2
     gains, grain = np.ones(len(FREQUENCIES)), np.zeros(len(FREQUENCIES))
+    finest = FREQUENCIES[np.isfinite(after - before).all(axis=1)].max(initial=0)
+    grain_from = np.clip(finest / 2**_GRAIN_OCTAVES, FREQUENCIES[1], _GRAIN_FROM)
     for band, frequency in enumerate(FREQUENCIES):
         if not np.isfinite(difference := after[band] - before[band]).all():
             gains[band] = min(gains[band - 1], 1)  # Finer than one site's pixels.
             continue
         difference *= _beyond_chance(np.mean(difference**2), errors[band] ** 2)
-        if frequency < _GRAIN_FROM:
+        if frequency < grain_from:
             gains[band] = np.clip(np.exp(difference.mean() / 2), *GAINS)
         else:
             given, wanted = np.exp(before[band]), np.exp(before[band] + difference)
-            gains[band], grain[band] = _gain_and_grain(given, wanted, gains[band - 1])
+            # A blur that has begun goes on, as every detector's does.
+            last, earlier = gains[band - 1], gains[max(band - 2, 0)]
+            expected = max(GAINS[0], last * last / earlier) if last < min(1, earlier) else last
+            gains[band], grain[band] = _gain_and_grain(given, wanted, expected, frequency)
     return gains, grain
 
 
-def _gain_and_grain(given: Values, wanted: Values, coarser_gain: float) -> tuple[float, float]:
+def _gain_and_grain(
+    given: Values, wanted: Values, expected: float, frequency: float
+) -> tuple[float, float]:
     """By least squares in relative error.
 
     In a band of nothing but noise, gain and grain look alike, though gain would also brighten every
-    speck. So the gain leans towards that of the band before.
+    speck. So the gain leans towards what is `expected` from the bands before.
     """
-    by_gain, by_grain = given / wanted, wanted[0] / wanted
-    terms = np.vstack([np.c_[by_gain, by_grain], [_LEAN / coarser_gain**2, 0]])
-    gain = np.clip(np.sqrt(nnls(terms, np.r_[np.ones(len(given)), _LEAN])[0][0]), *GAINS)
-    left = (1 - gain**2 * by_gain) @ by_grain / (by_grain @ by_grain)
-    return gain, np.sqrt(max(left, 0) * wanted[0])
+    count = _INDEPENDENT * (WINDOW_MM * frequency) ** 2
+    # Even pure noise makes some windows quiet and some busy, as a mean of `count` exponentials.
+    chance, share = gammaincinv(count, BUSYNESS) / count, 0.0
+    for _ in range(3):  # That shows as far as grain has a `share` in the band.
+        by_gain, by_grain = given / wanted, wanted[0] * chance**share / wanted
+        terms = np.vstack([np.c_[by_gain, by_grain], [_LEAN / expected**2, 0]])
+        gain = np.clip(np.sqrt(nnls(terms, np.r_[np.ones(len(given)), _LEAN])[0][0]), *GAINS)
+        left = max(0, (1 - gain**2 * by_gain) @ by_grain / (by_grain @ by_grain))
+        share = min(1, left * np.median(by_grain))
+    return gain, np.sqrt(left * wanted[0])
