@@ -174,9 +174,9 @@ def show(title, results):
 
 def known(given):
     records = read_domain("folder", given.samples / "cbis_masses").records
-    source = write_site(given.output / "planted", records[::2])
+    source = write_site(given.output / "planted", records[1::2])
     for change in given.changes:
-        target = write_site(given.output / change / "target", records[1::2], change)
+        target = write_site(given.output / change / "target", records[::2], change)
         run = fit(given, change, source, target, {"data.patch_size": 32})
         show(change, results_of(settings(given, run, run.with_name("trial"), PLANTED), change))
 

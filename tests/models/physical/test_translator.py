@@ -64,9 +64,8 @@ def test_added_noise_comes_back_as_grain_of_its_size_and_follows_the_seed():
     one, same, other = (change.restyle(image, seed) for seed in (1, 1, 2))
     assert np.array_equal(one, same)
     inside = ndimage.binary_erosion(image.mask, iterations=30)
-    # No grain is coarser than 0.6 cycles a millimetre.
-    expected = 0.02 * np.sqrt(1 - np.pi * (0.6 * image.spacing_mm) ** 2)
-    assert (one - other)[inside].std() / np.sqrt(2) == pytest.approx(expected, rel=0.25)
+    assert (one - other)[inside].std() / np.sqrt(2) == pytest.approx(0.02, rel=0.2)
+    assert change.gains.max() < 1.25
 
 
 def test_images_that_differ_in_contrast_are_not_taken_for_want_of_grain():
