@@ -40,6 +40,7 @@ nav:
   - Overview: index.md
   - Tutorial: tutorial.md
   - How to:
+      - how-to/sites.md
       - how-to/augment.md
       - how-to/harmonise.md
       - how-to/score.md

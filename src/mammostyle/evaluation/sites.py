@@ -23,7 +23,9 @@ _BANDS = ((0.12, 0.36), (0.49, 1.01), (1.4, 2.9))  # In cycles a millimetre.
 _FAT = 0.15
 _RIM_MM = (1, 5)
 _CHANCE = 0.01  # For each of five traits.
-_WORTH, _ALIKE = 1.25, 1.5
+# Just over the factors between the fattiest and the densest of 150 films from one archive.
+_WORTH = {"brightness": 1.3, "contrast": 1.7, "sharpness": 1.25, "grain": 1.25, "rim": 1.4}
+_ALIKE = 1.5
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class Gap:
 
     Attributes:
         ratios: The second site's traits as multiples of the first's; NaN where one lacks it.
-        differing: The traits that differ by a quarter or more, and beyond chance.
+        differing: The traits that differ by more than chance or density explains.
         worth: Whether to translate. It is `no` only if intervals rule out a ratio of 1.5.
     """
 
@@ -50,7 +52,7 @@ class Gap:
                 continue
             found = difference_of(after, before)
             ratios[trait] = math.exp(found.estimate.value)
-            if found.chance < _CHANCE and found.size > math.log(_WORTH):
+            if found.chance < _CHANCE and found.size > math.log(_WORTH[trait]):
                 differing.append(trait)
             ends = interval(found.estimate)
             alike &= all(x is not None and abs(x) < math.log(_ALIKE) for x in (ends.low, ends.high))

@@ -97,7 +97,7 @@ def sites(keys: SitesSettings) -> Sites:
     worth = sum(gap.worth == "yes" for gap in gaps.values())
     left_out = {name: count for name, count in counts.items() if name not in surveys}
     lines = [
-        "Figures are the second group's over the first's; * is a quarter or more, beyond chance.",
+        "Figures are the second group's over the first's; * is beyond chance and density.",
         f"Translating is worth it for {worth} of {len(gaps)} pair(s).",
         *[f"Left out, with these numbers of patients: {_listed(left_out)}"] * bool(left_out),
         *_doubts(records, surveys.values()),
