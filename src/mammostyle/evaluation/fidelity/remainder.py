@@ -24,7 +24,7 @@ _COARSEST_GRAIN = 0.5  # Its amplitude from 2 to 4 px, over that below 1.4 px.
 _LEAST_AREA, _LEAST_COVER = 0.15, 0.6
 _TONE_BANDS = 4
 _BLOCK = 32
-_EDGE_PX = 1.4
+_EDGE_PX, _RESOLVED = 1.4, 0.75
 _SUSPECT, _NEIGHBOURHOOD, _NEAR = 3.5, 80, 24
 _OUTSTANDING = {"speck": ((1, 4), 4.0), "mass": ((4, 16), 2.5)}
 
@@ -113,6 +113,8 @@ class Remainder:
             both = torch.minimum(expected.abs(), shown.abs()) * (expected * shown > 0)
             leeway = leeway + torch.maximum(_LEEWAY * (shared - usual), _PEAK_LEEWAY * both)
             allowed = rim * (misfit * grain + leeway + _LEAST_NOISE * width**0.5)
+            if fine < _EDGE_PX:  # A sharper scanner resolves detail that a blurred source lacks.
+                allowed *= 1 + (misfit / (_RESOLVED * usual + _LEAST_NOISE)).square()
             excess = tiles.tissue * (cover > _LEAST_COVER) * left.abs() / allowed
             anything = torch.maximum(anything, excess)
             is_bright = torch.maximum(shown, expected) > left.abs() / 2
