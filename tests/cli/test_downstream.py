@@ -72,15 +72,15 @@ def finished(run, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def sites(tmp_path_factory, cache):
-    """Two sites of 24 people, of which `b` is darker, and the physical run from `a` to `b`."""
+    """Two sites of 24 people, of which `b` is darker and grainier, and the physical run to `b`."""
     folder, random = tmp_path_factory.mktemp("sites"), np.random.default_rng(0)
     rows, columns = np.mgrid[:128, :96]
     breast = (rows - 64) ** 2 / 60**2 + columns**2 / 85**2 < 1
-    for name, gain in (("a", 1), ("b", 0.6)):
+    for name, gain, grain in (("a", 1, 0.02), ("b", 0.6, 0.03)):
         (folder / name).mkdir()
         table = []
         for person in range(24):
-            pixels = 0.55 - columns / 500 + random.normal(0, 0.02, breast.shape)
+            pixels = 0.55 - columns / 500 + random.normal(0, grain, breast.shape)
             pixels[60:66, 30:36] += 0.1 + 0.2 * (person % 2)
             image = np.rint(255 * gain * pixels.clip(0, 1) * breast).astype(np.uint8)
             Image.fromarray(image).save(folder / name / f"{person}.png")

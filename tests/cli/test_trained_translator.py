@@ -48,14 +48,30 @@ def pixels(path):
     return read_mammogram(path).pixels
 
 
-def test_twelve_bits_come_out_with_the_targets_brightness_and_background(best, sites, tmp_path):
-    main(translate(best, sites / "A", tmp_path))
+def densest_tissue(path, sites, output):
+    """`[2, 8]`: its grey level in each of A's images, before and after they are translated."""
+    main(translate(path, sites / "A", output))
+    levels = []
     for seed in range(8):
-        source, result = pixels(sites / f"A/{seed}.png"), pixels(tmp_path / f"{seed}.png")
+        source, result = pixels(sites / f"A/{seed}.png"), pixels(output / f"{seed}.png")
         assert source.max() < 0.07
-        assert np.percentile(result[source > 0], 99.5) == pytest.approx(DENSE, abs=0.07)
         assert np.median(result[source == 0]) == pytest.approx(AIR, abs=1e-4)
+        levels.append([np.percentile(each[source > 0], 99.5) for each in (source, result)])
+    return np.transpose(levels)
+
+
+def test_twelve_bits_come_out_with_the_targets_brightness_and_background(best, sites, tmp_path):
+    before, after = densest_tissue(best, sites, tmp_path)
+    assert after.mean() == pytest.approx(DENSE, abs=0.02)
+    # One curve serves the whole site, so a dense breast stays brighter than a fatty one.
+    assert np.corrcoef(before, after)[0, 1] > 0.99
     assert "Omit target" in refusal(*translate(best, sites / "A", tmp_path, "target.root=B"))
+
+
+def test_a_network_alone_gives_every_image_the_targets_brightness(sites, cache, tmp_path):
+    keys = whole(sites, "model=residual", "model.physical=false", "test=false")
+    path = train(tmp_path / "run", cache, *keys) / "checkpoints/best.ckpt"
+    assert densest_tissue(path, sites, tmp_path / "T")[1] == pytest.approx(DENSE, abs=0.07)
 
 
 def test_what_is_scored_is_what_is_written(sites, cache, tmp_path):
