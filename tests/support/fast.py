@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from lightning.pytorch import Callback
 
+from mammostyle.datasets.record import Record
 from mammostyle.models import build_model
 from mammostyle.patches.datamodule import Loading, PatchDataModule
 from mammostyle.patches.store import Patches
@@ -44,7 +45,8 @@ def noise_data(folder, side, loading, count=50):
     """Noise in a real patch store."""
     pixels = np.random.default_rng(0).integers(2**16, size=(count, side, side), dtype=np.uint16)
     np.save(folder / "pixels.npy", pixels)
-    patches = Patches(folder, [None] * count, [(0, 0)] * count, {})
+    records = [Record(folder / f"{n}.png", f"{n}.png", str(n)) for n in range(count)]
+    patches = Patches(folder, records, [(0, 0)] * count, {})
     return PatchDataModule(patches, patches, loading, seed=0, endless=True)
 
 
