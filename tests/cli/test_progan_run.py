@@ -137,11 +137,10 @@ def test_a_run_that_dies_in_mid_fade_ends_as_an_undisturbed_one(gan, cache, tmp_
         return step(self, *batch)
 
     monkeypatch.setattr(ProGAN, "training_step", crash)
-    with pytest.raises(MemoryError):
-        main(arguments(tmp_path, cache, "test=false"))
+    assert "Out of memory" in refusal(*arguments(tmp_path, cache))
     assert checkpoint(tmp_path)["state_dict"]["synthesiser.depth"] == 1.5
     monkeypatch.undo()
-    main(arguments(tmp_path, cache, "test=false"))
+    main(arguments(tmp_path, cache))
     assert same_weights(tmp_path, gan)
     assert (tmp_path / "validation.json").read_text() == (gan / "validation.json").read_text()
 

@@ -133,7 +133,10 @@ def test_the_manuals_example_exports_the_epoch_that_scored_best(tmp_path, monkey
     best = torch.load(names["best"].best_model_path)
     exported = read_checkpoint(tmp_path / "translator.pt")
     assert exported.step == best["global_step"] == 2 + 2 * np.argmin(log["validation/objective"])
-    tones = exported.translator.generator.tone_curve.tones
-    assert torch.equal(tones, best["state_dict"]["average.tone_curve.tones"])
-    assert tones[32] < 0  # It starts at 0, so `fit` has matched the darker target's tones.
+    translator, weights = exported.translator, best["state_dict"]
+    assert torch.equal(translator.generator.global_gains, weights["average.global_gains"])
+    assert torch.equal(translator.physical.tones, weights["physical.tones"])
+    # The curve starts straight, so `fit` has matched the darker target's tones.
+    middle = float(translator.physical.white) / 2
+    assert translator.physical.tones[64] < 0.8 * middle
     assert load_translator("translator.pt").preprocessing == names["preprocessing"]
