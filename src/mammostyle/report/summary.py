@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from rich.box import SIMPLE_HEAD
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from mammostyle.evaluation.results import Results
@@ -24,11 +24,14 @@ def summary(results: Results) -> Iterator[Table]:
     else:
         caption = f"{scored['patches']} images of {scored['people']} people ({settings['split']})"
     table = Table(
-        "",
-        *(arm.replace("_", " ") for arm in arms),
+        Column(no_wrap=True),
+        *(Column(arm.replace("_", " "), overflow="fold") for arm in arms),
         title="PHANTOM RESULTS" if settings["phantom"] else None,
         caption=caption,
         box=SIMPLE_HEAD,
+        padding=(0, 1, 0, 0),  # Five arms must fit 80 columns.
+        pad_edge=False,
+        show_edge=False,
     )
     style = [name for encoder in settings["encoders"] for name in distance_names(encoder)]
     for name in (*style, *_CONTENT, *_SETS):
@@ -37,8 +40,11 @@ def summary(results: Results) -> Iterator[Table]:
             table.add_row(name, *("-" if value is None else f"{value:.4g}" for value in values))
     yield table
     verdict = Table(box=None, show_header=False)
+    above = None
     for topic, finding in results.analysis.verdict.items():
-        verdict.add_row(topic, Text(finding.outcome, _COLOURS[finding.outcome]), finding.summary)
+        reason = "Likewise." if finding.summary == above else finding.summary
+        verdict.add_row(topic, Text(finding.outcome, _COLOURS[finding.outcome]), reason)
+        above = finding.summary
     overall = results.analysis.outcome
     verdict.add_row("overall", Text(overall, f"bold {_COLOURS[overall]}"))
     yield verdict

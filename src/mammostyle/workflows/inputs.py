@@ -206,12 +206,14 @@ def open_patches(
         if (least := min(scored, default=subset_size)) < subset_size:
             fewer += f" metrics.kid.subset_size={least}"
         enough = all(min(found[split]) >= 2 for split in short)
+        more = "a smaller data.stride, data.patch_size or data.min_tissue"
+        if inputs.data.max_patches_per_image is not None:
+            more = f"data.max_patches_per_image=null or {more}; experiment=small suits few images"
         raise UserError(
             "\n".join(["Too few patches.", *counts])
             + (f"\nAsk for fewer: {fewer}" if enough else "")
-            + "\nGet more from each image with data.max_patches_per_image=null or a smaller "
-            "data.stride, data.patch_size or data.min_tissue; experiment=small suits small "
-            "folders. `mammostyle inspect` shows each image's patches."
+            + f"\nGet more from each image with {more}. "
+            "`mammostyle inspect` shows each image's patches."
         )
     return drawn
 

@@ -89,9 +89,9 @@ def _train(settings: RunSettings) -> None:
         plain(settings), HashedSplit.of(domains), phantom, training.intensity_ranges
     )
     log.info(
-        "Training %s for %d steps on %d × %s (%s); writing to %s",
-        *(settings.model.name, training.steps, hardware.ranks, hardware.device.type),
-        *(hardware.lightning_precision, folder),
+        "Training %s for %s on %d × %s (%s); writing to %s",
+        *(settings.model.name, "1 step" if training.steps == 1 else f"{training.steps} steps"),
+        *(hardware.ranks, hardware.device.type, hardware.lightning_precision, folder),
     )
     with ExitStack() as stack:
         logs, loggers = Logs(), []
