@@ -2,8 +2,8 @@
 model:
   name: residual
   epochs: 20 # the rate rises over 20 steps, and falls to zero over the second half
-  physical: true # start from the physical fit; false starts from a tone curve
-  min_ssim: 0.87 # trades style against content: lower gives more of the target's style
+  physical: true # start from the physical fit; false starts from matching histograms
+  min_ssim: 0.87 # the floor on the network's SSIM to what it is given
   min_retention: 0.87 # the share of a planted spot's contrast that must come through
   max_retention: 1.15 # the most that may; null is no ceiling
   max_unexplained: 0.05 # change that no scanner explains, over a patch's own detail; or null
