@@ -27,7 +27,6 @@ from spoilers import FAULTS, annotated_faded, annotated_hollowed
 from mammostyle.datasets.domains import read_domain
 from mammostyle.datasets.patients import identity
 from mammostyle.evaluation import content
-from mammostyle.evaluation.assessment import StoredOutputs
 from mammostyle.evaluation.fidelity.examination import Case
 from mammostyle.evaluation.fidelity.examiner import Examiner
 from mammostyle.evaluation.fidelity.lesions import annotated
@@ -37,6 +36,7 @@ from mammostyle.evaluation.findings import worst
 from mammostyle.evaluation.judgement import Evidence, judge
 from mammostyle.evaluation.scoring import Scorer
 from mammostyle.evaluation.settings import MetricSettings
+from mammostyle.evaluation.trial import StoredOutputs
 from mammostyle.evaluation.verdict import Thresholds, judge_fidelity
 from mammostyle.imaging.prepare import Preprocessing, prepare
 from mammostyle.patches.annotated import outlines

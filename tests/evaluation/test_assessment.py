@@ -11,10 +11,11 @@ from tissue import blurred, each
 from trials import Images, patches, sound, styled
 
 from mammostyle.errors import UserError
-from mammostyle.evaluation.assessment import Trial, assess
+from mammostyle.evaluation.assessment import assess
 from mammostyle.evaluation.results import Results
 from mammostyle.evaluation.scoring import Scorer
 from mammostyle.evaluation.settings import KernelSettings, MetricSettings
+from mammostyle.evaluation.trial import Trial
 from mammostyle.evaluation.verdict import Thresholds
 from mammostyle.networks.encoders import load_encoder
 from mammostyle.translator import identity

@@ -13,11 +13,11 @@ from spoilers import FAULTS
 
 from mammostyle.datasets.phantoms import SCANNERS, Finding, grow_anatomy, render
 from mammostyle.datasets.record import Record
-from mammostyle.evaluation.assessment import StoredOutputs
 from mammostyle.evaluation.fidelity.examination import Case, examine
 from mammostyle.evaluation.fidelity.examiner import Examiner
 from mammostyle.evaluation.fidelity.lesions import annotated
 from mammostyle.evaluation.fidelity.tiles import Pair, tiled
+from mammostyle.evaluation.trial import StoredOutputs
 from mammostyle.models.histogram import HistogramMatching
 
 AUDIT = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/verdict.py"))

@@ -4,7 +4,7 @@ import pytest
 import torch
 from trials import Images, patches, sound, styled
 
-from mammostyle.evaluation.assessment import Trial, assess
+from mammostyle.evaluation.assessment import assess
 from mammostyle.evaluation.breakdown import cohort
 from mammostyle.evaluation.findings import Finding, without_passes
 from mammostyle.evaluation.patient_ids import missing_ids, told_apart
@@ -12,6 +12,7 @@ from mammostyle.evaluation.scoring import Scorer
 from mammostyle.evaluation.sets.assessment import SetTrial, assess_sets
 from mammostyle.evaluation.sets.verdict import SetSettings
 from mammostyle.evaluation.settings import KernelSettings, MetricSettings
+from mammostyle.evaluation.trial import Trial
 from mammostyle.evaluation.verdict import Thresholds
 
 

@@ -2,44 +2,38 @@
 
 import hashlib
 import math
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
 from datetime import date
 from functools import partial
 from typing import Any
 
 import pandas as pd
-import torch
-from torch import Tensor
 
-from mammostyle.datasets.record import Record
 from mammostyle.errors import UserError
-from mammostyle.evaluation import breakdown, content, curves, side_studies, views
+from mammostyle.evaluation import breakdown, content, curves, side_studies
 from mammostyle.evaluation.annotated_lesions import measure_annotated
-from mammostyle.evaluation.as_written import Written
-from mammostyle.evaluation.batches import shared
 from mammostyle.evaluation.coverage import coverage
 from mammostyle.evaluation.examples import examples, sights
 from mammostyle.evaluation.fidelity.examination import Examination
-from mammostyle.evaluation.fidelity.examiner import Examiner, examine_all
 from mammostyle.evaluation.findings import without_passes
 from mammostyle.evaluation.intervals import Estimate, Sample, gap_closed, interval
 from mammostyle.evaluation.judgement import Evidence, judge
 from mammostyle.evaluation.patient_ids import missing_ids, told_apart
-from mammostyle.evaluation.results import Analysis, Cohort, PatientErrors, Results, Shown
+from mammostyle.evaluation.results import Analysis, PatientErrors, Results
 from mammostyle.evaluation.scorecard import Score, Scorecard
 from mammostyle.evaluation.scoring import Measured, Scorer
 from mammostyle.evaluation.sets.arms import arm_scores
 from mammostyle.evaluation.sets.scores import REASONS
 from mammostyle.evaluation.style import comparable, distance_names
+from mammostyle.evaluation.trial import StoredOutputs, Trial
 from mammostyle.evaluation.verdict import Thresholds
-from mammostyle.imaging.prepare import Preprocessing
+from mammostyle.evaluation.wholes import examine_wholes
 from mammostyle.models.histogram import HistogramMatching
 from mammostyle.models.physical.survey import fit_to_pixels
-from mammostyle.patches.annotated import LesionPatch
 from mammostyle.patches.files import whole_image_lesions
 from mammostyle.patches.image_set import ImageSet
-from mammostyle.translator import Origins, Seeds, Translator, identity
+from mammostyle.translator import Translator, identity
 from mammostyle.versions import versions
 
 Estimates = dict[str, dict[str, Estimate]]
@@ -53,53 +47,6 @@ _NO_BASELINE = "There are no other real target images, as many as those scored, 
 _NO_GAP = "The untranslated images are already as near to the target as other real ones."
 _INFINITE = "Every translation is identical to its source, so it is infinite."
 _NO_VALUE = "These images give it no value: they are constant, too few, or hold nothing to measure."
-
-
-@dataclass(frozen=True)
-class StoredOutputs:
-    """Another tool's translations, as a Translator that is asked for them by index."""
-
-    images: ImageSet
-
-    def __call__(self, images: Tensor, *, seeds: Seeds = None, origins: Origins = None) -> Tensor:
-        assert seeds is not None
-        return torch.from_numpy(self.images.read(seeds)).to(images)
-
-
-@dataclass(frozen=True)
-class Trial:
-    """The images on which a translator is judged."""
-
-    source: ImageSet
-    target: ImageSet | None = None
-    real: ImageSet | None = None
-    """Target images of other patients, as many as `source`: the best style to be hoped for."""
-    lesions: Sequence[LesionPatch] = ()
-    """For a live translator, whose seeds for them follow the source's. Stored outputs are measured
-    where the source's records mark one."""
-    cohorts: Sequence[Cohort] = ()
-    settings: Mapping[str, Any] = field(default_factory=dict)
-    """What `scores.json` should say about the model and the data."""
-    warnings: Sequence[str] = ()
-    set_scores: bool = False
-    """Also score each arm as a set, for which the source is translated once more."""
-    physical: Callable[[], Translator] | None = None
-    """Fits the closed-form baseline. By default it is fitted to the same images as the curve."""
-    preprocessing: Preprocessing | None = None
-    """How the images were prepared; None for files as they are."""
-    wholes: Sequence[Callable[[], Written]] = ()
-    """The mammograms that the source's patches come from, each with its whole translation."""
-    real_wholes: Sequence[Callable[[], views.View]] = ()
-    """Mammograms of the target, to show beside the first of those."""
-    records: Sequence[Record] = ()
-    """All mammograms that the source's patches were drawn from."""
-
-    @property
-    def examiner(self) -> Examiner:
-        """For the images of all its sets."""
-        sets = filter(None, (self.source, self.target, self.real))
-        spaced = all(record.spacing_mm for each in sets for record in each.records)
-        return Examiner(self.preprocessing, spaced, in_whole=bool(self.wholes))
 
 
 def assess(translator: Translator, trial: Trial, scorer: Scorer, limits: Thresholds) -> Results:
@@ -165,7 +112,7 @@ def assess(translator: Translator, trial: Trial, scorer: Scorer, limits: Thresho
     for group in annotated:
         arms["translated"]["annotated_retention_median"] = group.median
         arms["translated"]["annotated_retention_p5"] = group.p5
-    wholes, viewed = _wholes(translators["translated"], trial, scorer)
+    wholes, viewed = examine_wholes(translators["translated"], trial, scorer)
     examination = Examination.join([ours.examination, marked, *wholes])
     real = [scorer.looks(each, examiner) for each in (target, trial.real) if each]
     evidence = Evidence(
@@ -209,39 +156,6 @@ def _told_apart(trial: Trial) -> Trial:
     target = trial.target and told_apart(trial.target, [trial.source], "target")
     real = trial.real and told_apart(trial.real, [trial.source, target], "real")
     return replace(trial, target=target, real=real)
-
-
-def _wholes(
-    translator: Translator, trial: Trial, scorer: Scorer
-) -> tuple[list[Examination], list[Shown]]:
-    """The examinations of the whole images, and pictures of a few, or else of the sets' own."""
-    source, target, examiner = trial.source, trial.target, trial.examiner
-    framing = views.Framing.of(source.records[0], examiner)
-
-    def whole(index: int) -> tuple[Examination, list[Shown]]:
-        written = trial.wholes[index]()
-        pictures = framing.pictures(written.view) if index < views.VIEWS else []
-        return examine_all([written.case], scorer.batches.device), pictures
-
-    def view(images: ImageSet, index: int) -> views.View:
-        seeds = range(index, index + 1)
-        layers = [scorer.batches.read(images, seeds)]
-        if images is source:
-            layers.append(translator(layers[0], seeds=seeds).to(layers[0]))
-        tissue = examiner.tissue(layers[0])[0]
-        return views.View(images.records[index], torch.cat(layers)[:, 0], tissue)
-
-    done = shared(whole, range(len(trial.wholes)), "Examining")
-    others = [each() for each in trial.real_wholes]
-    if not done:
-        people = list(source.people)
-        firsts = [people.index(each) for each in list(dict.fromkeys(people))[: views.VIEWS]]
-        others = [view(source, index) for index in firsts]
-        if target:
-            chosen = views.counterparts([each.record for each in others], target.records)
-            others += [view(target, index) for index in chosen]
-    pictures = [*(each for _, each in done), *map(framing.pictures, others)]
-    return [each for each, _ in done], views.arranged(pictures, stretch=bool(done))
 
 
 def _errors(

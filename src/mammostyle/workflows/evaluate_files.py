@@ -12,10 +12,11 @@ from mammostyle.datasets.reading import DomainSettings
 from mammostyle.datasets.record import Domain
 from mammostyle.digest import digest
 from mammostyle.errors import UserError
-from mammostyle.evaluation.assessment import StoredOutputs, Trial, assess
+from mammostyle.evaluation.assessment import assess
 from mammostyle.evaluation.breakdown import cohort
 from mammostyle.evaluation.results import Results
 from mammostyle.evaluation.sets.assessment import SetTrial, assess_sets
+from mammostyle.evaluation.trial import StoredOutputs, Trial
 from mammostyle.patches.files import ImageFiles, pair_files
 from mammostyle.workflows.claim import claiming
 from mammostyle.workflows.dashboards import log_evaluation

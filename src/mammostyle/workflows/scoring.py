@@ -10,10 +10,11 @@ from mammostyle.checkpoints.loading import Checkpoint
 from mammostyle.datasets.record import SPLITS, Split
 from mammostyle.errors import Faults
 from mammostyle.evaluation.as_written import AsWritten, real_view, written_case
-from mammostyle.evaluation.assessment import Trial, assess
+from mammostyle.evaluation.assessment import assess
 from mammostyle.evaluation.breakdown import cohort
 from mammostyle.evaluation.results import Results
 from mammostyle.evaluation.scoring import Scorer
+from mammostyle.evaluation.trial import Trial
 from mammostyle.evaluation.views import VIEWS, counterparts
 from mammostyle.inference.trained import TrainedTranslator
 from mammostyle.models.physical.survey import Survey, fit
