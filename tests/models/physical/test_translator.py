@@ -132,3 +132,17 @@ def test_the_curve_rises_all_the_way_and_never_passes_white():
     curve = tone_curve(levels, source, target)
     assert curve[-1] <= 1 + 1e-9
     assert np.diff(curve)[levels[1:] > source.values.tones[0]].min() > 0.05 / 128
+
+
+def test_the_curve_follows_an_s_shaped_change_into_its_toe():
+    source = people("ABCD", 8, "vdm", first=0, long_side=512)
+    ours, levels = profile(source), np.linspace(0, 1, 129)
+    curve = tone_curve(levels, ours, profile([rescan(each, "window") for each in source]))
+    tissue = np.concatenate([each[each > 0] for each in source])[None]
+    assert np.std(np.interp(tissue, levels, curve) - rescan(tissue, "window")) < 0.02
+
+
+def test_chance_gives_no_rim_to_two_sites_with_one_scanner():
+    change = fitted(*strangers(lambda image, _: image))
+    assert change.lift.max() < 0.002
+    assert change.fade.min() > 0.98

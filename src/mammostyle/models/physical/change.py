@@ -8,7 +8,7 @@ from scipy.special import gammaincinv
 
 from mammostyle.models.physical.profile import BUSYNESS, CLASSES, DEPTHS_MM, Profile
 from mammostyle.models.physical.sampling import FREQUENCIES, WINDOW_MM, Values
-from mammostyle.models.physical.tone import tone_curve, toned_classes
+from mammostyle.models.physical.tone import chance_alike, tone_curve, toned_classes
 
 KNOTS = 129
 GAINS = (0.1, 5.0)
@@ -59,7 +59,8 @@ def _rim(levels: Values, tones: Values, source: Profile, target: Profile) -> tup
     slopes = np.interp(source.values.rim, levels, np.gradient(tones, levels))
     missing = target.values.rim - toned
     variance = (slopes * source.errors.rim) ** 2 + target.errors.rim**2
-    missing = np.nan_to_num(_SHALLOW * missing * _beyond_chance(missing**2, variance))
+    real = (1 - chance_alike(source, target)) * _beyond_chance(missing**2, variance)
+    missing = np.nan_to_num(_SHALLOW * real * missing)
     above_air = np.fmax(toned - target.background, 1e-6)
     return np.maximum(missing, 0), np.clip(1 + missing / above_air, 0, 1)
 

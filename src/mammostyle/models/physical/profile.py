@@ -13,7 +13,8 @@ from pydantic_core import core_schema
 
 from mammostyle.models.physical.sampling import FREQUENCIES, Sample, Values
 
-RANKS = np.array([0.2, 1, 3, 7, 12, 20, 30, 40, 50, 60, 70, 80, 88, 93, 97, 99, 99.8]) / 100
+_TAIL = np.array([0.2, 0.5, 1, 2, 3.5])
+RANKS = np.r_[_TAIL, np.linspace(5, 95, 37), 100 - _TAIL[::-1]] / 100
 """The quantiles of tone that are kept."""
 CLASSES = np.array([0, 8, 20, 40, 60, 80, 92, 100]) / 100
 """Windows are classed by their tone, between these quantiles."""
@@ -48,13 +49,16 @@ class Statistics:
     """Grey levels are those of the files, from 0 to 1.
 
     Attributes:
-        tones: `[RANKS]`, of the tissue inside the rim.
+        tones, outer_tones: `[RANKS]`, of the tissue inside the rim, and of the rim.
+        outer_share: The rim's share of the breast.
         class_tones: `[classes]`, the median tone of each class of windows.
         log_powers: `[FREQUENCIES, classes, BUSYNESS]`; NaN where the pixels are too coarse.
         rim: `[DEPTHS_MM]`, the tone of skin and fat; NaN where none lies at that depth.
     """
 
     tones: Annotated[Values, _table(len(RANKS))]
+    outer_tones: Annotated[Values, _table(len(RANKS))]
+    outer_share: Annotated[Values, _table()]
     class_tones: Annotated[Values, _table(len(CLASSES) - 1)]
     log_powers: Annotated[
         Values, _table(len(FREQUENCIES), len(CLASSES) - 1, len(BUSYNESS), gaps=True)
@@ -76,6 +80,8 @@ class Statistics:
         log_powers[np.isnan(logs).mean(axis=0) > 0.5] = np.nan
         return cls(
             np.quantile(tones[inner], RANKS),
+            np.quantile(tones if inner.all() else tones[~inner], RANKS),
+            np.asarray(1 - inner.mean()),
             np.array([np.median(window_tones[each]) for each in classes]),
             log_powers,
             rim_tones(tones, depths),
@@ -103,7 +109,8 @@ class Profile:
     @property
     def span(self) -> float:
         """The range of its tissue's grey levels."""
-        return max(float(self.values.tones[-2] - self.values.tones[1]), 1e-6)
+        darkest, brightest = np.interp([0.01, 0.99], RANKS, self.values.tones)
+        return max(float(brightest - darkest), 1e-6)
 
     @classmethod
     def of(cls, patients: Sequence[Sequence[Sample]]) -> "Profile":
@@ -138,7 +145,7 @@ class Profile:
         own, spread = cls.of([[sample]]), np.sqrt(like.patients)
         scale = own.exposure / max(like.exposure, 1e-9)
         errors = {
-            name: spread * getattr(like.errors, name) * (1 if name == "log_powers" else scale)
+            name: spread * getattr(like.errors, name) * (scale if name in _LEVELS else 1)
             for name in _NAMES
         }
         return replace(own, errors=Statistics(**errors))
@@ -159,11 +166,11 @@ class Profile:
         def of_each(name: str) -> list[Any]:
             return [attrgetter(name)(each) for each in profiles]
 
+        levels = {name: level(of_each(f"values.{name}")) for name in _LEVELS}
         values = Statistics(
-            np.sort(level(of_each("values.tones"))),
-            np.sort(level(of_each("values.class_tones"))),
-            mean(of_each("values.log_powers")),
-            level(of_each("values.rim")),
+            **{name: each if name == "rim" else np.sort(each) for name, each in levels.items()},
+            outer_share=level(of_each("values.outer_share")),
+            log_powers=mean(of_each("values.log_powers")),
         )
         errors = Statistics(**{name: np.abs(mean(of_each(f"errors.{name}"))) for name in _NAMES})
         air, exposure, peak = (float(level(of_each(n))) for n in ("background", "exposure", "peak"))
@@ -171,6 +178,7 @@ class Profile:
 
 
 _NAMES = [each.name for each in fields(Statistics)]
+_LEVELS = ("tones", "outer_tones", "class_tones", "rim")
 
 
 def bit_depth_factor(exposure: float, usual: float) -> float:

@@ -18,7 +18,7 @@ WINDOW_MM = 16.0
 TOO_SMALL = f"too small or too coarse for a window of {WINDOW_MM:g} mm of tissue"
 _LEAST_WINDOW_PX = 8
 _RIM_MM = 12.0
-_CELLS, _WINDOWS = 6000, 160
+_LEAST_CELLS, _WINDOWS = 2000, 160
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +59,8 @@ class Sample:
         count = min(_WINDOWS, 1 + len(np.unique(corners, axis=0)) * 16 // across**2)
         rows, columns = random.permutation(corners.astype(int))[:count].T
         windows = sliding_window_view(breast.pixels, (side, side))[rows, columns]
-        cells = random.permutation(np.flatnonzero(breast.cover > LEAST_COVER))[:_CELLS]
+        cells = random.permutation(np.flatnonzero(breast.cover > LEAST_COVER))
+        cells = cells[: max(_LEAST_CELLS, len(cells) // 3)]  # So a breast counts by its area.
         return cls(
             breast.tones.ravel()[cells].astype(float),
             depths.ravel()[cells].astype(float),
