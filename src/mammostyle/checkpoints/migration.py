@@ -20,7 +20,10 @@ ADDED_KEYS: dict[str, object] = {
 }
 """The keys that format 1 lacks, with the values that say what its runs did."""
 
-_FORMER_RESIDUAL = {"physical": False, "max_retention": None, "max_unexplained": None}
+_FORMER_RESIDUAL = {
+    **{"physical": False, "ridges": False},
+    **{"max_retention": None, "max_unexplained": None},
+}
 
 CHANGED_DEFAULTS = (
     *(f"model.{key}" for key in _FORMER_RESIDUAL),

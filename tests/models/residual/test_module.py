@@ -14,6 +14,7 @@ from mammostyle.models.residual.bands import band_amplitudes, split_bands
 from mammostyle.models.residual.losses import changed_contrast, style_distance, unexplained
 from mammostyle.models.residual.module import ResidualTranslator
 from mammostyle.models.residual.networks import RADIUS, TONES, ResidualGenerator, ToneCurve
+from mammostyle.models.residual.ridges import elongations
 from mammostyle.models.residual.spots import draw_spots
 
 
@@ -27,6 +28,7 @@ def busy_generator():
     generator = ResidualGenerator(8)
     generator.amplitudes.fill_(0.05)
     torch.nn.init.normal_(generator.local_gains.weight, std=0.1)
+    torch.nn.init.constant_(generator.ridge_gains, 0.05)
     return generator
 
 
@@ -82,6 +84,12 @@ def test_background_stays_black():
     translated = ResidualTranslator(busy_generator())(images)
     assert (translated[..., 25:] == 0).all()
     assert (translated - images).abs().max() > 0.01
+
+
+def test_the_change_has_no_step_where_the_skin_fades_into_black():
+    images = torch.zeros(1, 1, 40, 40)
+    images[..., :20] = 0.002 * (torch.rand(40, 20) > 0.5)
+    assert ResidualTranslator(busy_generator())(images).max() < 0.01
 
 
 def test_no_frame_shows_the_network_where_a_patch_ends():
@@ -172,3 +180,18 @@ def test_in_one_dimension_the_style_distance_is_wassersteins():
     expected = stats.wasserstein_distance(ours.flatten(), theirs.flatten()) / theirs.numpy().std()
     assert style_distance([ours], [theirs]).item() == pytest.approx(expected, rel=1e-4)
     assert style_distance([ours], [ours.flip(0, 2)]) < 1e-5
+
+
+def test_the_elongation_term_raises_a_ridge_fills_a_valley_and_spares_a_specks_peak():
+    rows, columns = torch.meshgrid(*[torch.arange(-32.0, 33)] * 2, indexing="ij")
+    line, speck = (0.3 * (-each / 8).exp() for each in (rows**2, rows**2 + columns**2))
+    ridge, valley, peak = elongations(torch.stack([line, -line, speck])[:, None])[..., 32, 32]
+    assert ridge.min() > 0.02
+    torch.testing.assert_close(valley, ridge)
+    assert -ridge.min() < peak.min() <= peak.max() < 0
+
+
+def test_the_elongation_term_draws_no_line_at_the_skin():
+    rows, columns = torch.meshgrid(*[torch.arange(96.0)] * 2, indexing="ij")
+    flat = torch.where(torch.hypot(rows - 48, columns) < 60, 0.2, -1)[None, None]
+    assert elongations(flat).abs().max() < 0.01

@@ -20,20 +20,22 @@ def split_bands(images: Tensor) -> tuple[Tensor, Tensor]:
     """
     details = []
     for spacing in SPACINGS:
-        blurred = _blur(images, spacing)
+        blurred = blur(images, spacing)
         details.append(images - blurred)
         images = blurred
     return torch.cat(details, dim=1), images
 
 
-def _blur(images: Tensor, spacing: int) -> Tensor:
-    """The binomial filter [1, 2, 1] / 4 along both axes, with its taps `spacing` apart."""
-    images = pad(images, (spacing,) * 4, mode="reflect")
-    for axis in (2, 3):
-        length = images.shape[axis] - 2 * spacing
-        before, here, after = (images.narrow(axis, tap * spacing, length) for tap in range(3))
-        images = (before + after).add(here, alpha=2)
-    return images / 16
+def blur(images: Tensor, *spacings: int) -> Tensor:
+    """The binomial filter [1, 2, 1] / 4 along both axes, with its taps each of `spacings` apart."""
+    for spacing in spacings:
+        images = pad(images, (spacing,) * 4, mode="reflect")
+        for axis in (2, 3):
+            length = images.shape[axis] - 2 * spacing
+            before, here, after = (images.narrow(axis, tap * spacing, length) for tap in range(3))
+            images = (before + after).add(here, alpha=2)
+        images = images / 16
+    return images
 
 
 def band_amplitudes(images: Tensor) -> Tensor:

@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn.functional import avg_pool2d, normalize
 
 from mammostyle.models.residual.bands import BANDS, describe, split_bands
+from mammostyle.models.residual.ridges import elongations
 
 _DIRECTIONS = 64
 _GRAIN_BANDS = 2
@@ -54,19 +55,21 @@ def changed_contrast(spots: Tensor, response: Tensor, least: float, most: float 
 def unexplained(before: Tensor, after: Tensor, noise: Tensor) -> Tensor:
     """`[B]`: what one scanner cannot explain of a batch's change, over each patch's own detail.
 
-    A scanner has a gain for each band and for fine grain, which may follow brightness, and a tone
-    curve. They are fitted to all patches by least squares. `noise` is what the grain was made of.
+    A scanner has a gain for each band and for fine grain, which may follow brightness, a tone
+    curve, and fixed gains for ridges. They are fitted to all patches by least squares. `noise` is
+    what the grain was made of.
     """
     with torch.autocast(before.device.type, enabled=False):
         before, tissue = before.float(), before > -1
         details, shading = split_bands(before)
         grain = split_bands(noise.float())[0][:, :_GRAIN_BANDS]
         plain = torch.cat([details, grain, torch.ones_like(shading), shading**2], dim=1)
-        terms = (torch.cat([plain, plain * shading], dim=1) * tissue).transpose(0, 1).flatten(1)
+        terms = torch.cat([plain, plain * shading, elongations(before)], dim=1)
+        terms = (terms * tissue).transpose(0, 1).flatten(1)
         terms, change = normalize(terms), (after.float() - before).flatten()
-        ridge = 1e-5 * torch.eye(len(terms), device=terms.device)
+        damping = 1e-5 * torch.eye(len(terms), device=terms.device)
         # At their optimum, the weights need no gradient.
-        weights = torch.linalg.solve(terms @ terms.T + ridge, terms @ change.detach())
+        weights = torch.linalg.solve(terms @ terms.T + damping, terms @ change.detach())
         left = (change - weights @ terms).view_as(before)
         # By the median, or the skin line would buy the right to draw in smooth tissue.
         sizes = (before - shading).abs().where(tissue, torch.nan).flatten(1).nanmedian(dim=1).values

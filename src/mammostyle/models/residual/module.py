@@ -52,6 +52,7 @@ class ResidualSettings(ModelSettings):
 
     epochs: PositiveInt = 20
     physical: bool = True
+    ridges: bool = True
     min_ssim: Fraction = 0.87
     min_retention: Fraction = 0.87
     max_retention: Annotated[float, Field(ge=1)] | None = 1.15
@@ -94,7 +95,9 @@ class Residual(TranslationModel[ResidualSettings]):
     def __init__(self, settings: ResidualSettings) -> None:
         super().__init__(settings)
         self.physical = PhysicalTranslator() if settings.physical else None
-        self.generator = ResidualGenerator(settings.width)
+        self.generator = ResidualGenerator(
+            settings.width, ridges=settings.ridges, eased=settings.physical
+        )
         self.average = frozen_copy(self.generator)
         self.register_buffer("target_amplitudes", torch.ones(BANDS, 1, 1))
         # In a list, which keeps a pretrained network out of checkpoints and of DDP.

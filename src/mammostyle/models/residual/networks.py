@@ -6,6 +6,7 @@ from torch.nn.functional import leaky_relu
 
 from mammostyle.models.residual import bands
 from mammostyle.models.residual.bands import BANDS, describe, split_bands
+from mammostyle.models.residual.ridges import SCALES, elongations
 
 DILATIONS = (1, 2, 4, 8)
 RADIUS = bands.RADIUS + sum(DILATIONS)
@@ -18,6 +19,7 @@ _WHITE_AMPLITUDES = (0.8004, 0.2729, 0.1198, 0.0578)
 _GLOBAL_PACE = 5
 # Grain of either sign looks alike, so a gain of zero would have no gradient.
 _FIRST_GRAIN = 0.1
+_NEAR_BLACK = 0.15
 
 
 class ToneCurve(nn.Module):
@@ -46,14 +48,17 @@ class ResidualGenerator(nn.Module):
 
         x + Σ g·(a band of x) + g·(the shading of x) + Σ g·(a band of noise) + g
 
+    With `ridges`, a fixed share of each of the `elongations` of x is added too. If `eased`, the
+    change dies away towards black, where it would dot the skin's ragged outline.
     Images are in [-1, 1], and the black background stays black.
     """
 
     amplitudes: Tensor
     """Of the bands of x, over the training patches."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, *, ridges: bool = True, eased: bool = True) -> None:
         super().__init__()
+        self.eased = eased
         terms = 2 * BANDS + 2
         self.tone_curve = ToneCurve()
         self.register_buffer("amplitudes", torch.ones(BANDS, 1, 1))
@@ -68,6 +73,7 @@ class ResidualGenerator(nn.Module):
         start = torch.zeros(terms, 1, 1)
         start[-BANDS:] = _FIRST_GRAIN / _GLOBAL_PACE
         self.global_gains = nn.Parameter(start)
+        self.ridge_gains = nn.Parameter(torch.zeros(SCALES, 1, 1)) if ridges else None
 
     def forward(self, images: Tensor, noise: Tensor) -> Tensor:
         """`noise` is standard normal, and of the images' shape."""
@@ -83,4 +89,8 @@ class ResidualGenerator(nn.Module):
         offset = self.amplitudes.mean().expand_as(shading)
         terms = torch.cat([details, shading / 2, offset, grain], dim=1)
         change: Tensor = (gains * terms).sum(dim=1, keepdim=True)
-        return (toned + change * (images > -1)).clamp(-1, 1)
+        if self.ridge_gains is not None:
+            lines = _GLOBAL_PACE * self.ridge_gains * elongations(toned)
+            change = change + lines.sum(dim=1, keepdim=True)
+        lit = ((images + 1) / _NEAR_BLACK).clamp(0, 1) if self.eased else images > -1
+        return (toned + change * lit).clamp(-1, 1)
