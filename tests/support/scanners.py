@@ -151,6 +151,23 @@ def retinex(image, random):
     return 0.75 * image / (0.35 + 0.65 * tissue_blur(image, 14)) + grain(image.shape, random, 0.004)
 
 
+def solid_state(image, random):
+    """A sharper detector with a quarter of the dose."""
+    sharp = image + 0.9 * (image - tissue_blur(image, 2.2)) * (image > 0)
+    return sharp + grain(image.shape, random, 0.01, 0.4)
+
+
+def storage_plate(image, random):
+    """The laser smears along its scan, and the signal is stored as a logarithm."""
+    smeared = blur(image, (0.6, 1.6))
+    return np.log1p(4 * smeared) / np.log(5) + grain(image.shape, random, 0.007, 0.5)
+
+
+def fogged(image, random):
+    """Old film: a raised floor, and a low ceiling."""
+    return 0.12 + 0.7 * np.sin(np.pi / 2 * image) ** 1.5 + grain(image.shape, random, 0.005, 0.8)
+
+
 TUNING = (
     *(dark_gamma, film, unsharp, multiscale, peripheral),
     *(equalised, low_dose, sharpened_log, local_contrast, adaptive),
@@ -160,4 +177,6 @@ HELD_OUT = (
     *(bright_gamma, retinex, window, scatter, soft_detector),
     *(denoised, coarse_pixels, uneven_table, archived, wide_unsharp),
 )
-CHANGES = {change.__name__: change for change in (*TUNING, *HELD_OUT, adaptive_low_dose)}
+UNSEEN = (solid_state, storage_plate, fogged)
+"""The physical translator was designed on all the others."""
+CHANGES = {change.__name__: change for change in (*TUNING, *HELD_OUT, adaptive_low_dose, *UNSEEN)}

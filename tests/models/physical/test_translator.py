@@ -6,12 +6,15 @@ from functools import cache
 import numpy as np
 import pytest
 import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scanners import rescan
 from scipy import ndimage
 from unpaired import breast, errors, population, profile
 
 from mammostyle.models.physical import PhysicalTranslator
 from mammostyle.models.physical.breast import Breast
+from mammostyle.models.physical.profile import RANKS
 from mammostyle.models.physical.sampling import FREQUENCIES, Sample
 from mammostyle.models.physical.tone import tone_curve
 
@@ -108,7 +111,7 @@ def test_in_a_patch_air_stays_black_and_clipped_tissue_leaves_no_hole():
 
 
 def test_a_doubtful_change_of_tone_is_made_if_contrast_shows_another_scanner():
-    source = profile(people("ABCD", 8, "vdm", first=0, long_side=512))
+    source = site()
     tones, levels = source.values.tones, np.linspace(0, 1, 129)
     brighter = tones + 0.3 * (tones - tones[0])
 
@@ -121,11 +124,31 @@ def test_a_doubtful_change_of_tone_is_made_if_contrast_shows_another_scanner():
     assert share_made(1) < 0.5 < 0.9 < share_made(2)
 
 
-def test_the_curve_rises_all_the_way_and_never_passes_white():
-    source, levels = (
-        profile(people("ABCD", 8, "vdm", first=0, long_side=512)),
-        np.linspace(0, 1, 129),
+@cache
+def site():
+    return profile(people("ABCD", 8, "vdm", first=0, long_side=512))
+
+
+# Tones of the darkest, middle and brightest tissue, which may be equal, as if flat or clipped.
+zones = st.lists(st.integers(0, 20), min_size=3, max_size=3).map(
+    lambda tones: np.interp(RANKS, [0.1, 0.5, 0.9], np.sort(tones) / 20)
+)
+
+
+@given(zones, zones, zones, zones)
+@settings(max_examples=150, derandomize=True, deadline=None)
+@pytest.mark.filterwarnings("error")
+def test_whatever_the_tones_the_curve_never_falls_or_passes_white(a, a_rim, b, b_rim):
+    source, target = (
+        replace(site(), values=replace(site().values, tones=inner, outer_tones=outer))
+        for inner, outer in ((a, a_rim), (b, b_rim))
     )
+    curve = tone_curve(np.linspace(0, 1, 129), source, target)
+    assert np.diff(np.r_[0, curve, 1]).min() > -1e-9
+
+
+def test_the_curve_still_rises_where_it_would_have_passed_white():
+    source, levels = site(), np.linspace(0, 1, 129)
     target = replace(
         source, values=replace(source.values, tones=(1.5 * source.values.tones).clip(0, 1))
     )

@@ -6,9 +6,10 @@ import numpy as np
 from scipy.optimize import nnls
 from scipy.special import gammaincinv
 
+from mammostyle.models.physical.density import chance_alike
 from mammostyle.models.physical.profile import BUSYNESS, CLASSES, DEPTHS_MM, Profile
 from mammostyle.models.physical.sampling import FREQUENCIES, WINDOW_MM, Values
-from mammostyle.models.physical.tone import chance_alike, tone_curve, toned_classes
+from mammostyle.models.physical.tone import tone_curve
 
 KNOTS = 129
 GAINS = (0.1, 5.0)
@@ -74,7 +75,7 @@ def _detail(
     at equal tone, so that fat is compared with fat.
     """
     ours, theirs, shares = source.values, target.values, np.diff(CLASSES)
-    toned, slopes = toned_classes(levels, tones, source)
+    toned, slopes = source.toned_classes(levels, tones)
     partners = np.array([np.interp(toned, theirs.class_tones, e) for e in np.eye(len(toned))])
     before = np.einsum("bcq,c->bq", ours.log_powers + 2 * slopes[:, None], shares)
     after = np.einsum("bcq,c->bq", theirs.log_powers, partners @ shares)

@@ -16,6 +16,8 @@ from mammostyle.models.physical.sampling import FREQUENCIES, Sample, Values
 _TAIL = np.array([0.2, 0.5, 1, 2, 3.5])
 RANKS = np.r_[_TAIL, np.linspace(5, 95, 37), 100 - _TAIL[::-1]] / 100
 """The quantiles of tone that are kept."""
+SHARES = np.diff(np.r_[0, (RANKS[1:] + RANKS[:-1]) / 2, 1])
+"""The share of the tissue that each stands for."""
 CLASSES = np.array([0, 8, 20, 40, 60, 80, 92, 100]) / 100
 """Windows are classed by their tone, between these quantiles."""
 BUSYNESS = np.array([10, 30, 50, 70, 90]) / 100
@@ -111,6 +113,14 @@ class Profile:
         """The range of its tissue's grey levels."""
         darkest, brightest = np.interp([0.01, 0.99], RANKS, self.values.tones)
         return max(float(brightest - darkest), 1e-6)
+
+    def toned_classes(self, levels: Values, curve: Values) -> tuple[Values, Values]:
+        """Where `curve` takes each class of windows, and the logarithm of its slope there."""
+        reach = 0.05 * self.span
+        below, toned, above = (
+            np.interp(self.values.class_tones + step, levels, curve) for step in (-reach, 0, reach)
+        )
+        return toned, np.log(np.maximum((above - below) / (2 * reach), 1e-6))
 
     @classmethod
     def of(cls, patients: Sequence[Sequence[Sample]]) -> "Profile":
