@@ -67,26 +67,19 @@ def breasts(folder: Path) -> list[np.ndarray]:
 
 
 def known(samples: Path, _: Path) -> None:
-    """Half of a folder's patients are the source, and the other half, changed, the target.
-
-    As a control, the target is the source's own patients, though no image is paired with its own.
-    """
-    gains, controls = {}, {}
+    """Half of a folder's patients are the source, and the other half, changed, the target."""
+    gains = {}
     for name in ("kau", "cbis", "cbis_masses", "cdd_masses"):
         images = breasts(samples / name)
         source, others = images[::2], images[1::2]
         for change in CHANGES:
+            target = [rescan(each, change, seed) for seed, each in enumerate(others)]
             truths = [rescan(each, change, None) for each in source[:SCORED]]
-            sharp = change in SHARPNESS_DIFFERS
-            for table, people in [(gains, others), (controls, source)][: 1 + sharp]:
-                target = [rescan(each, change, seed) for seed, each in enumerate(people)]
-                ours, matched = errors(source, target, source[:SCORED], truths)
-                column = table.setdefault(f"{name} ({len(others)})", {})
-                column[change + "*" * sharp] = 20 * np.log10(matched / ours)
+            ours, matched = errors(source, target, source[:SCORED], truths)
+            row = f"{change}{'*' * (change in SHARPNESS_DIFFERS)}"
+            gains.setdefault(f"{name} ({len(others)})", {})[row] = 20 * np.log10(matched / ours)
     print("Decibels nearer to the true image than histogram matching; * where sharpness differs\n")
     show(pd.DataFrame(gains).round(1))
-    print("The same, with the same patients at both sites\n")
-    show(pd.DataFrame(controls).round(1))
 
 
 def populations(*_: Path) -> None:

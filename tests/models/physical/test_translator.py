@@ -14,6 +14,7 @@ from unpaired import breast, errors, population, profile
 
 from mammostyle.models.physical import PhysicalTranslator
 from mammostyle.models.physical.breast import Breast
+from mammostyle.models.physical.density import chance_alike
 from mammostyle.models.physical.profile import RANKS
 from mammostyle.models.physical.sampling import FREQUENCIES, Sample
 from mammostyle.models.physical.tone import tone_curve
@@ -163,6 +164,16 @@ def test_the_curve_follows_an_s_shaped_change_into_its_toe():
     curve = tone_curve(levels, ours, profile([rescan(each, "window") for each in source]))
     tissue = np.concatenate([each[each > 0] for each in source])[None]
     assert np.std(np.interp(tissue, levels, curve) - rescan(tissue, "window")) < 0.02
+
+
+def test_sites_are_not_alike_if_texture_differs_in_the_middle_tones_alone():
+    def alike(*log_gains):
+        powers = site().values.log_powers + 2 * np.array(log_gains)[:, None]
+        return chance_alike(
+            site(), replace(site(), values=replace(site().values, log_powers=powers))
+        )
+
+    assert alike(-0.5, -0.2, 0.2, 0.3, 0.2, -0.2, -0.5) < 0.1 < 0.9 < alike(*[0.1] * 7)
 
 
 def test_chance_gives_no_rim_to_two_sites_with_one_scanner():

@@ -32,7 +32,8 @@ def chance_alike(source: Profile, target: Profile) -> float:
     """That the sites have one tone curve: density explains their quantiles, and their rims agree.
 
     The tissue just under the skin has no glands, and runs from air to fat as a grey wedge does.
-    Nor do sites share a curve if their coarsest detail differs by more than density explains.
+    Nor do sites share a curve if their coarsest detail differs by more than density explains, or if
+    texture differs far more in some tones than in others, as under an S-shaped curve.
     """
     ours, theirs = source.values, target.values
     # Both ways, since a fatty site's quantiles say little about dense tissue.
@@ -48,8 +49,9 @@ def chance_alike(source: Profile, target: Profile) -> float:
     rim = np.nan_to_num(((theirs.rim - ours.rim) / error)[_NO_GLANDS] ** 2, nan=1).mean()
     before, after = (each.log_powers[:_COARSEST].mean() / 2 for each in (ours, theirs))
     contrast = ((after - before) / _CONTRAST_BY_DENSITY) ** 4
+    uneven = (_unevenness(_texture(target) - _texture(source)) / 6) ** 2
     # The weights were set on simulated changes to real tissue.
-    return float(expit(4 - 0.3 * misfit - 2.5 * rim - contrast))
+    return float(expit(4 - 0.3 * misfit - 2.5 * rim - contrast - uneven))
 
 
 def tone_error(source: Profile, target: Profile) -> float:
@@ -74,11 +76,20 @@ def _strangeness(matched: Values, source: Profile, target: Profile) -> float:
     crooked = SHARES @ _bends(matched, source, target) ** 2 / (tone_error(source, target) / 3) ** 2
 
     toned, slopes = source.toned_classes(ours.tones, matched)
-    before, after = (each.log_powers[_TEXTURE].mean(axis=(0, 2)) / 2 for each in (ours, theirs))
-    gains = np.nan_to_num(np.interp(toned, theirs.class_tones, after) - before - slopes)
-    shares = np.diff(CLASSES)
-    uneven = shares @ (gains - shares @ gains) ** 2 / _TEXTURE_ERROR**2
-    return float(np.log1p([crooked, uneven]).sum())
+    gains = np.interp(toned, theirs.class_tones, _texture(target)) - _texture(source) - slopes
+    return float(np.log1p([crooked, _unevenness(gains)]).sum())
+
+
+def _texture(site: Profile) -> Values:
+    """The logarithm of its amplitude in each class of tone."""
+    return np.asarray(site.values.log_powers[_TEXTURE].mean(axis=(0, 2)) / 2)
+
+
+def _unevenness(gains: Values) -> float:
+    """The variance of each class's gain in texture, over that which chance would give."""
+    return float(
+        np.cov(np.nan_to_num(gains), aweights=np.diff(CLASSES), ddof=0) / _TEXTURE_ERROR**2
+    )
 
 
 def _bends(matched: Values, source: Profile, target: Profile) -> Values:
