@@ -12,7 +12,7 @@ install: .venv/installed
 	touch $@
 
 demo: install
-	$(BIN)/python train.py experiment=demo model=physical data=whole
+	$(BIN)/python train.py experiment=demo model=residual data=whole
 
 docs: install
 	$(BIN)/mkdocs build --strict

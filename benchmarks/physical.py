@@ -1,6 +1,6 @@
 """The figures of docs/explanation/physical.md.
 
-    python benchmarks/physical.py SAMPLES OUTPUT_DIR [known] [populations] [real] [speed]
+    python benchmarks/physical.py SAMPLES OUTPUT_DIR [known] [populations] [real] [unseen] [speed]
 
 SAMPLES holds the folder domains cbis, kau, cbis_masses and cdd_masses. Finished runs are kept, so
 the command can be stopped and given again.
@@ -33,7 +33,6 @@ SHARPNESS_DIFFERS = (
     *("soft_detector", "coarse_pixels", "archived", "wide_unsharp"),
     *("solid_state", "storage_plate"),
 )
-TASKS = [("cbis", "kau"), ("kau", "cbis")]
 SCORES = {
     "gap_closed_fd_dinov2_small": "{:.0%}",
     "ssim": "{:.2f}",
@@ -100,8 +99,19 @@ def populations(*_: Path) -> None:
 
 def real(samples: Path, folder: Path) -> None:
     """Both ways between film and digital, on the test patients of three splits."""
-    rows = []
-    for model, seed, (source, target) in product(("physical", "residual"), range(3), TASKS):
+    side_by_side(samples, folder, ("cbis", "kau"), splits=3, long_side=LONG_SIDE)
+
+
+def unseen(samples: Path, folder: Path) -> None:
+    """The same with a scanner that played no part in the design."""
+    side_by_side(samples, folder, ("cbis_masses", "cdd_masses"), splits=1, long_side=512)
+
+
+def side_by_side(
+    samples: Path, folder: Path, sites: tuple[str, str], splits: int, long_side: int
+) -> None:
+    rows, tasks = [], [sites, sites[::-1]]
+    for model, seed, (source, target) in product(("physical", "residual"), range(splits), tasks):
         run, scored = (folder / f"{model}_{source}_{seed}{end}" for end in ("", "_scores"))
         common = {"cache_dir": folder / "cache", "workers": 1}
         if not (scored / "scores.json").exists():
@@ -109,7 +119,7 @@ def real(samples: Path, folder: Path) -> None:
             sides = {"source": source, "target": target}
             keys = {k: {"root": samples / name, "use_split": False} for k, name in sides.items()}
             keys |= {"experiment": "quick", "model": model, "split_seed": seed, "test": False}
-            ms.train(output_dir=run, **keys, **common)
+            ms.train(output_dir=run, data={"long_side": long_side}, **keys, **common)
             ms.evaluate(checkpoint=run, encoders=["dinov2_small"], output_dir=scored, **common)
         result = ms.load_run(scored)
         values = result.scores.set_index(["arm", "score"]).value
@@ -121,7 +131,7 @@ def real(samples: Path, folder: Path) -> None:
             }
             rows.append(row | ({"fails": "+".join(failed) or "none"} if name == model else {}))
     table = pd.DataFrame(rows).drop_duplicates(["task", "translator", "seed"]).drop(columns="seed")
-    print("Splits 0, 1 and 2\n")
+    print("One figure for each split\n")
     show(table.groupby(["task", "translator"]).agg(lambda cells: ", ".join(cells.dropna())))
 
 
@@ -153,7 +163,7 @@ def speed(samples: Path, folder: Path) -> None:
 
 
 def main() -> None:
-    parts = {each.__name__: each for each in (known, populations, real, speed)}
+    parts = {each.__name__: each for each in (known, populations, real, unseen, speed)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("samples", type=Path)
     parser.add_argument("output_dir", type=Path)

@@ -42,6 +42,8 @@ def shrunk(folder, cache):
 
     def compose_smaller(verb, overrides, *rest, **named):
         extra = [*SMALLER.get(verb, ()), "workers=1", f"cache_dir={cache}"]
+        if verb == "train" and not any(each.startswith("model=") for each in overrides):
+            extra += ["model.encoder=null"] * ("experiment=quick" in overrides)
         return compose(verb, [*overrides, *extra], *rest, **named)
 
     with pytest.MonkeyPatch.context() as patch, chdir(folder):

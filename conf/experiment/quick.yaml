@@ -3,6 +3,6 @@
 defaults:
   - small
   - override /data: whole
-  - override /model: physical
+  - override /model: residual
 
 experiment: quick

@@ -9,8 +9,9 @@ VERBS = {
           mammostyle train experiment=demo                  phantoms, with no download
           mammostyle train task=vdm_to_cbis data_dir=/data  public datasets, as downloaded
           mammostyle train source.root=A target.root=B      your own two folders
-          mammostyle train source.root=A target.root=B model=physical    the model we recommend
+          mammostyle train source.root=A target.root=B model=residual    the model we recommend
           mammostyle train source.root=A target.root=B experiment=quick  it, in minutes on a CPU
+          mammostyle train source.root=A target.root=B model=physical    with no training
           mammostyle train --multirun task=vdm_to_cbis seed=0,1,2 trainer=a100
           mammostyle train task=vdm_to_cbis sweep=cyclegan  an Optuna search
           mammostyle train model=progan target.root=B       synthesise whole images
