@@ -176,6 +176,26 @@ def test_sites_are_not_alike_if_texture_differs_in_the_middle_tones_alone():
     assert alike(-0.5, -0.2, 0.2, 0.3, 0.2, -0.2, -0.5) < 0.1 < 0.9 < alike(*[0.1] * 7)
 
 
+def test_a_rim_that_is_far_brighter_leaves_the_inner_tones_alone():
+    source, levels = site(), np.linspace(0, 1, 129)
+    brighter = {name: getattr(source.values, name) + 0.3 for name in ("outer_tones", "rim")}
+    curve = tone_curve(levels, source, replace(source, values=replace(source.values, **brighter)))
+    tones = source.values.tones
+    np.testing.assert_allclose(np.interp(tones, levels, curve), tones, atol=0.005)
+
+
+def test_coarse_power_that_finer_bands_lack_is_not_added_as_grain():
+    source, band = profile(people("ABCD", 8, "vdm", long_side=256)), 2
+    # Real tissue has quiet and busy windows, by which grain is told from gain.
+    powers = source.values.log_powers + np.linspace(-2, 2, 5)
+    source = replace(source, values=replace(source.values, log_powers=powers.copy()))
+    powers[band] = np.logaddexp(powers[band], powers[band].mean() + 1)
+    target = replace(source, values=replace(source.values, log_powers=powers))
+    change = PhysicalTranslator.between(source, target)
+    assert change.grain.max() < 0.01 * np.exp(powers[band].mean() / 2)
+    assert change.gains[band] > 1.5
+
+
 def test_chance_gives_no_rim_to_two_sites_with_one_scanner():
     change = fitted(*strangers(lambda image, _: image))
     assert change.lift.max() < 0.002

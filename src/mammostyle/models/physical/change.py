@@ -15,6 +15,7 @@ KNOTS = 129
 GAINS = (0.1, 5.0)
 _GRAIN_FROM = 0.6  # Cycles a millimetre. Coarser noise would pass for anatomy.
 _GRAIN_OCTAVES = 2.25  # But large pixels have grain this far below their finest band.
+_GRAIN_RISE = 1.5  # There, it grows by at most this from one band to the next coarser.
 _INDEPENDENT = 0.5  # A band's independent frequencies, over its cycles in a window squared.
 _LEAN = 0.25  # A tenth more power than the band before has costs as much as an error of 2.5%.
 # Deeper down, a difference in tone is one of glands, not of thickness.
@@ -97,6 +98,12 @@ def _detail(
             last, earlier = gains[band - 1], gains[max(band - 2, 0)]
             expected = max(GAINS[0], last * last / earlier) if last < min(1, earlier) else last
             gains[band], grain[band] = _gain_and_grain(given, wanted, expected, frequency)
+    # Grain is broad. Coarse power that finer bands lack is anatomy's, and gain must supply it.
+    for band in np.flatnonzero(min(_GRAIN_FROM, finest) > FREQUENCIES)[::-1]:
+        most = _GRAIN_RISE * grain[band + 1]
+        if (excess := grain[band] ** 2 - most**2) > 0:
+            power = gains[band] ** 2 + excess / np.exp(before[band].mean())
+            gains[band], grain[band] = min(np.sqrt(power), GAINS[1]), most
     return gains, grain
 
 

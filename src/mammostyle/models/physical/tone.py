@@ -9,6 +9,8 @@ from mammostyle.models.physical.sampling import Values
 
 SLOPES = (0.25, 2.5)
 """The curve's slope stays within these multiples of its usual slope."""
+# Other patients put rims less far apart. Beyond that, a rim says nothing about the curve.
+_RIM_IS_PROCESSED = 0.11, 0.2
 _SHOULDER = 0.2  # Its width, over how far the curve would pass white.
 _STRAIGHTEN = 0.6  # How far the curve may move towards a parabola, in errors of tone.
 
@@ -17,8 +19,11 @@ def tone_curve(levels: Values, source: Profile, target: Profile) -> Values:
     """The target's grey level for each of the source's `levels`, which rise evenly from 0."""
     # One share for both, or a site of small breasts would seem darker. A crop has no rim.
     share = float(np.sqrt(source.values.outer_share * target.values.outer_share))
+    inner, backward = at_equal_density(source, target), at_equal_density(target, source)
+    apart = max(_rims_apart(source, target, inner), _rims_apart(target, source, backward))
+    share *= np.interp(apart, _RIM_IS_PROCESSED, [1, 0])
     ours = _with_rim(source.values.tones, source.values.outer_tones, share)
-    matched = _with_rim(at_equal_density(source, target), target.values.outer_tones, share)
+    matched = _with_rim(inner, target.values.outer_tones, share)
     # Bends that other patients would not give too are the patients' own.
     terms, weights = np.vander((ours - ours[0]) / source.span, 3), SHARES**0.5
     bends = matched - terms @ np.linalg.lstsq(terms * weights[:, None], weights * matched)[0]
@@ -28,6 +33,14 @@ def tone_curve(levels: Values, source: Profile, target: Profile) -> Values:
     matched -= bends.clip(-most, most)
     matched += chance_alike(source, target) * (ours - matched)
     return _through(levels, ours, matched, source.background, target.background)
+
+
+def _rims_apart(source: Profile, target: Profile, inner: Values) -> float:
+    """By how much of the target's span the curve to `inner` misses its rim."""
+    ours, theirs = source.values, target.values
+    misses = np.interp(ours.outer_tones, ours.tones, inner) - theirs.outer_tones
+    known = ours.outer_tones > np.interp(0.02, RANKS, ours.tones)
+    return float(np.sqrt(SHARES @ (known * misses**2)) / target.span)
 
 
 def _with_rim(inner: Values, outer: Values, share: float) -> Values:
@@ -52,7 +65,7 @@ def _through(levels: Values, ours: Values, matched: Values, air: float, new_air:
     # A slope stays below a bound if what the curve lacks of that line keeps rising, and vice versa.
     steepest = SLOPES[1] * usual * levels
     wanted = steepest - isotonic_regression(steepest - wanted, weights=weights).x
-    flattest = min(SLOPES[0] * usual, 1 / last) * np.maximum(levels, ours[0])
+    flattest = min(SLOPES[0] * usual, 1 / last) * np.maximum(levels, min(air, ours[0]))
     rest, cap = isotonic_regression(wanted - flattest, weights=weights).x, 1 - flattest[-1]
     # A shoulder that still rises, or the brightest lesions would be cut off at white.
     width = max(_SHOULDER * (rest[-1] - cap), 1e-9)
