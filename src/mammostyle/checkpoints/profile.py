@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
+from pydantic import PositiveFloat
 
 from mammostyle.atomic import write_text
 from mammostyle.checkpoints.format import check_format
@@ -36,7 +37,7 @@ class StoredProfile:
     images: int
     assumed_scale: int
     phantom: bool
-    spacing_mm: float
+    spacing_mm: PositiveFloat
     levels: IntensityRange
     profile: Profile
 
@@ -68,12 +69,14 @@ class StoredProfile:
         try:
             content = json.loads(path.read_bytes())
             check_format(content[KEY], FORMAT, path)
-            return parse(cls, content, str(path))
+            stored = parse(cls, content, str(path))
+            stored.profile.check()
+            return stored
         except FileNotFoundError:
             problem = "does not exist"
         except (ValueError, LookupError, TypeError):
             problem = "is damaged, or is no site's profile"
-        raise UserError(f"checkpoint={path} {problem}. Give the {FILE} of `mammostyle profile`.")
+        raise UserError(f"{path} {problem}. Give the {FILE} of `mammostyle profile`.")
 
 
 def is_profile(path: Path) -> bool:

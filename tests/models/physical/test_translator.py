@@ -196,6 +196,24 @@ def test_coarse_power_that_finer_bands_lack_is_not_added_as_grain():
     assert change.gains[band] > 1.5
 
 
+def test_air_inside_the_mask_is_not_painted_as_tissue():
+    target = site()
+    tones = np.where(RANKS < 0.02, 0, target.values.tones)
+    source = replace(target, values=replace(target.values, tones=tones, outer_share=0))
+    darker = replace(source, values=replace(source.values, tones=tones / 2))
+    assert tone_curve(np.linspace(0, 1, 129), darker, target)[0] < 0.01
+
+
+def test_a_faint_edges_noise_is_not_sharpened_into_specks():
+    change, noise = PhysicalTranslator(), np.random.default_rng(0).normal(0, 0.002, (200, 400))
+    change.gains.fill_(4)
+    image = (np.where(np.arange(400) < 200, 0.4, 0.01) + noise).astype(np.float32)
+    changed = change.restyle(Breast(image, image < 1, 0.2, whole=False))
+    bright, faint = (np.diff(changed[:, at : at + 50], axis=0).std() for at in (20, 330))
+    assert bright / 0.002 / np.sqrt(2) == pytest.approx(4, rel=0.1)
+    assert faint / 0.002 / np.sqrt(2) < 1.2
+
+
 def test_chance_gives_no_rim_to_two_sites_with_one_scanner():
     change = fitted(*strangers(lambda image, _: image))
     assert change.lift.max() < 0.002

@@ -31,13 +31,17 @@ _RESAMPLES = 12
 _OTHER_BIT_DEPTH = 3.0
 
 
-def _table(*shape: int, gaps: bool = False) -> GetPydanticSchema:
+def _table(
+    *shape: int, gaps: bool = False, most: float = 10, signed: bool = False
+) -> GetPydanticSchema:
     """How a stored array is read and checked."""
 
     def read(stored: Any) -> Values:
         values = np.array(stored, float)
         if values.shape != shape or not (gaps | ~np.isnan(values)).all() or np.isinf(values).any():
             raise ValueError(f"expected {shape} numbers")
+        if (np.abs(values) > most).any() or (not signed and (values < 0).any()):
+            raise ValueError(f"expected numbers from {-most if signed else 0:g} to {most:g}")
         return values
 
     return GetPydanticSchema(lambda *_: core_schema.no_info_plain_validator_function(read))
@@ -60,10 +64,11 @@ class Statistics:
 
     tones: Annotated[Values, _table(len(RANKS))]
     outer_tones: Annotated[Values, _table(len(RANKS))]
-    outer_share: Annotated[Values, _table()]
+    outer_share: Annotated[Values, _table(most=1)]
     class_tones: Annotated[Values, _table(len(CLASSES) - 1)]
     log_powers: Annotated[
-        Values, _table(len(FREQUENCIES), len(CLASSES) - 1, len(BUSYNESS), gaps=True)
+        Values,
+        _table(len(FREQUENCIES), len(CLASSES) - 1, len(BUSYNESS), gaps=True, most=200, signed=True),
     ]
     rim: Annotated[Values, _table(len(DEPTHS_MM), gaps=True)]
 
@@ -107,6 +112,17 @@ class Profile:
     exposure: Level
     peak: Level
     patients: PositiveInt
+
+    def check(self) -> None:
+        """Raises ValueError for statistics that no images could have given."""
+        values = self.values
+        quantiles = values.tones, values.outer_tones, values.class_tones
+        if any((np.diff(each) < 0).any() for each in quantiles) or not values.tones[-1] > 0:
+            raise ValueError("its tones do not rise")
+        if np.isnan(values.log_powers[:2]).any():
+            raise ValueError("it lacks the coarsest detail")
+        if self.background > values.tones[-1]:
+            raise ValueError("its air is brighter than its tissue")
 
     @property
     def span(self) -> float:

@@ -22,6 +22,9 @@ def tone_curve(levels: Values, source: Profile, target: Profile) -> Values:
     inner, backward = at_equal_density(source, target), at_equal_density(target, source)
     apart = max(_rims_apart(source, target, inner), _rims_apart(target, source, backward))
     share *= np.interp(apart, _RIM_IS_PROCESSED, [1, 0])
+    # A mask may take in air along the chest wall, which must not be painted as tissue.
+    above_air = np.maximum(source.values.tones - source.background, 0)
+    inner = np.minimum(inner, target.background + SLOPES[1] * above_air * target.span / source.span)
     ours = _with_rim(source.values.tones, source.values.outer_tones, share)
     matched = _with_rim(inner, target.values.outer_tones, share)
     # Bends that other patients would not give too are the patients' own.

@@ -23,6 +23,8 @@ from mammostyle.models.physical.sampling import FREQUENCIES, Values
 from mammostyle.translator import Origins
 
 _RIM_BLUR_MM = 1.5  # A kink in what follows the depth would show as a line along the skin.
+_SHARPENS = 1.5
+_FAINT = 0.25  # Of a typical breast's median tone.
 _DARKEST = 0.7  # Detail takes at most this share of a tone, or dark fat would get black holes.
 
 
@@ -101,21 +103,41 @@ class PhysicalTranslator(NetworkTranslator):
         def image(pixels: NDArray[Any]) -> Tensor:
             return torch.from_numpy(np.ascontiguousarray(pixels[box]))[None, None].to(device)
 
-        def by_depth(values: Values, outside: float) -> Tensor:
-            by_cell = np.interp(breast.depth_mm, [-1, *DEPTHS_MM], [outside, *values])
-            smooth = ndimage.gaussian_filter(by_cell, _RIM_BLUR_MM / CELL_MM, output=np.float32)
-            return image(resize(smooth, (breast.pixels.shape[0], breast.pixels.shape[1])))
+        def smoothed(by_cell: NDArray[Any]) -> Pixels:
+            blur = _RIM_BLUR_MM / CELL_MM
+            return np.asarray(ndimage.gaussian_filter(by_cell, blur, output=np.float32))
+
+        def spread(by_cell: NDArray[Any]) -> Tensor:
+            return image(resize(by_cell, (breast.pixels.shape[0], breast.pixels.shape[1])))
+
+        def by_depth(values: Values, outside: float) -> Pixels:
+            return smoothed(np.interp(breast.depth_mm, [-1, *DEPTHS_MM], [outside, *values]))
 
         lift = self._lift(rim_tones(factor * breast.tones[cells], breast.depth_mm[cells]))
         fade = self.fade.cpu().numpy()
         toned = self._toned(factor * image(breast.pixels))
         detail = self._detail(toned, image(breast.mask), breast.spacing_mm, [(seed, (0, 0))])
+        cover = smoothed(breast.cover)
+        if self.gains.max() > _SHARPENS:
+            local = smoothed(factor * breast.tones * breast.cover) / np.maximum(cover, 1e-6)
+            detail.mul_(spread(self._exposed(local)))
         # The lift starts from nothing, or the mask's ragged outline would show.
-        changed = self._eased(toned.add_(by_depth(lift, 0)), detail)
-        changed.sub_(self.background).mul_(by_depth(fade, fade[0] ** 2)).add_(self.background)
+        toned.add_(spread(by_depth(lift, 0) * np.clip(3 * cover - 1.5, 0, 1)))
+        changed = self._eased(toned, detail)
+        changed.sub_(self.background).mul_(spread(by_depth(fade, fade[0] ** 2)))
+        changed.add_(self.background)
         result = np.full(breast.pixels.shape, float(self.background), np.float32)
         np.copyto(result[box], changed[0, 0].cpu().numpy(), where=breast.mask[box])
         return result
+
+    def _exposed(self, tones: NDArray[Any]) -> Pixels:
+        """The share of the detail that tissue of these mean `tones` gets.
+
+        A film's faint edge holds little but noise, which sharpening would turn into specks.
+        """
+        above_air = self._toned(torch.from_numpy(tones).to(self.tones)) - self.background
+        faint = _FAINT * (self._toned(self.exposure) - self.background).clamp(min=1e-6)
+        return np.asarray((above_air / faint).clamp(0, 1).square().cpu())
 
     def _lift(self, own: Values) -> Values:
         """For one breast's `rim_tones`: `lift`, but never above the tissue beneath, as a halo."""
