@@ -12,7 +12,7 @@ from mammostyle.errors import UserError, explained
 
 _HELP = {"-h", "--help"}
 _IMAGE_FOR_EACH_THREAD = {"profile", "sites", "translate"}
-_M_ARENA_MAX = -8
+_M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8
 
 
 def main(arguments: Sequence[str] | None = None, *, conf: Path | None = None) -> None:
@@ -28,8 +28,9 @@ def main(arguments: Sequence[str] | None = None, *, conf: Path | None = None) ->
             print(usage(verb))
             return
         if verb in _IMAGE_FOR_EACH_THREAD and platform.libc_ver()[0] == "glibc":
-            # With a heap of its own, each thread would keep all the memory that it has ever used.
+            # Or the threads' heaps would keep all the images that they have freed.
             ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+            ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 2**23)
         # Imported late, since `--help` needs no Hydra.
         from mammostyle.cli.verbs import run
 
