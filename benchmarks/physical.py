@@ -1,6 +1,6 @@
 """The figures of docs/explanation/physical.md.
 
-    python benchmarks/physical.py SAMPLES OUTPUT_DIR [known] [populations] [real] [unseen] [speed]
+    python benchmarks/physical.py SAMPLES OUTPUT_DIR [known] [populations] [real] [third] [speed]
 
 SAMPLES holds the folder domains cbis, kau, cbis_masses and cdd_masses. Finished runs are kept, so
 the command can be stopped and given again.
@@ -102,8 +102,8 @@ def real(samples: Path, folder: Path) -> None:
     side_by_side(samples, folder, ("cbis", "kau"), splits=3, long_side=LONG_SIDE)
 
 
-def unseen(samples: Path, folder: Path) -> None:
-    """The same with a scanner that played no part in the design."""
+def third(samples: Path, folder: Path) -> None:
+    """The same with a third scanner, on small images of many patients."""
     side_by_side(samples, folder, ("cbis_masses", "cdd_masses"), splits=1, long_side=512)
 
 
@@ -163,7 +163,7 @@ def speed(samples: Path, folder: Path) -> None:
 
 
 def main() -> None:
-    parts = {each.__name__: each for each in (known, populations, real, unseen, speed)}
+    parts = {each.__name__: each for each in (known, populations, real, third, speed)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("samples", type=Path)
     parser.add_argument("output_dir", type=Path)
