@@ -126,10 +126,11 @@ def zoom_fully(page, side):
     page.locator(f"#{side} .in").evaluate("button => { for (let n = 12; n--;) button.click() }")
 
 
-def grey(page, side):
-    """At the middle of a pane."""
-    script = "c => c.getContext('2d').getImageData(c.width / 2, c.height / 2, 1, 1).data[0]"
-    return page.locator(f"#{side} canvas").evaluate(script)
+def grey(page, side, above=0):
+    """At the middle of a pane, or `above` it."""
+    script = """(c, above) =>
+        c.getContext('2d').getImageData(c.width / 2, c.height / 2 - above, 1, 1).data[0]"""
+    return page.locator(f"#{side} canvas").evaluate(script, above)
 
 
 def middle(page, side):
@@ -168,9 +169,9 @@ def test_a_reader_with_a_tablet_goes_through_the_whole_study(tablet, tmp_path):
         x, y = middle(page, "left")
         touch(page, [(x - 40, y), (x + 40, y)], [(x - 120, y), (x + 120, y)])
         expect(page.locator(".fit")).to_have_text(["3.0×", "1.0×"])
-        before = grey(page, "left")
+        before = grey(page, "left", above=30)  # Clear of the small print.
         touch(page, [(x, y)], [(x + 200, y)])
-        assert before == 0 < grey(page, "left"), "the black disc has moved aside"
+        assert before == 0 < grey(page, "left", above=30), "the black disc has moved aside"
         page.tap("#left .pick")
         expect(page.locator("#lessons .learnt")).to_have_count(3)
         assert fits(page)
