@@ -166,6 +166,19 @@ def test_the_curve_follows_an_s_shaped_change_into_its_toe():
     assert np.std(np.interp(tissue, levels, curve) - rescan(tissue, "window")) < 0.02
 
 
+@pytest.mark.parametrize("backward", [False, True])
+def test_one_patients_pacemaker_does_not_bend_the_top_of_the_curve(backward):
+    # Both are dim, so that the true curve needs no shoulder.
+    bright = [each / 2 for each in people("ABCD", 8, "vdm", first=0, long_side=512)]
+    dark = [each / 2 for each in bright]
+    dark[0][230:280, 30:70] = 0.45
+    source, target, gain = (bright, dark, 0.5) if backward else (dark, bright, 2)
+    levels = np.linspace(0, 0.5, 129)
+    curve = tone_curve(levels, profile(source), profile(target))
+    glands = np.quantile([each.max() for each in source[1:]], 0.5)
+    assert np.interp(glands, levels, curve) == pytest.approx(gain * glands, rel=0.05)
+
+
 def test_sites_are_not_alike_if_texture_differs_in_the_middle_tones_alone():
     def alike(*log_gains):
         powers = site().values.log_powers + 2 * np.array(log_gains)[:, None]

@@ -13,6 +13,7 @@ SLOPES = (0.25, 2.5)
 _RIM_IS_PROCESSED = 0.11, 0.2
 _SHOULDER = 0.2  # Its width, over how far the curve would pass white.
 _STRAIGHTEN = 0.6  # How far the curve may move towards a parabola, in errors of tone.
+_ERRATIC = 4.0  # A quantile counts half if its error is this many times the usual one.
 
 
 def tone_curve(levels: Values, source: Profile, target: Profile) -> Values:
@@ -27,6 +28,8 @@ def tone_curve(levels: Values, source: Profile, target: Profile) -> Values:
     inner = np.minimum(inner, target.background + SLOPES[1] * above_air * target.span / source.span)
     ours = _with_rim(source.values.tones, source.values.outer_tones, share)
     matched = _with_rim(inner, target.values.outer_tones, share)
+    errors = source.errors.tones / source.span + target.errors.tones / target.span
+    matched = _steadied(ours, matched, errors)
     # Bends that other patients would not give too are the patients' own.
     terms, weights = np.vander((ours - ours[0]) / source.span, 3), SHARES**0.5
     bends = matched - terms @ np.linalg.lstsq(terms * weights[:, None], weights * matched)[0]
@@ -51,6 +54,19 @@ def _with_rim(inner: Values, outer: Values, share: float) -> Values:
     tones = np.sort(np.r_[inner, outer])
     below = [np.interp(tones, each, RANKS, 0, 1) for each in (inner, outer)]
     return np.asarray(np.interp(RANKS, (1 - share) * below[0] + share * below[1], tones))
+
+
+def _steadied(ours: Values, matched: Values, errors: Values) -> Values:
+    """`matched`, drawn to the upper half's line from the first quantile that patients disagree on.
+
+    The brightest tones are lesions, clips and implants, and a site may have more of those.
+    """
+    upper = RANKS >= 0.5
+    doubt = np.maximum.accumulate(errors * upper) / (_ERRATIC * np.median(errors) + 0.01)
+    trust = 1 / (1 + doubt**4)
+    terms, weights = np.vander(ours, 2), np.sqrt(SHARES * trust * upper)
+    line = terms @ np.linalg.lstsq(terms * weights[:, None], weights * matched)[0]
+    return np.asarray(line + trust * (matched - line))
 
 
 def _through(levels: Values, ours: Values, matched: Values, air: float, new_air: float) -> Values:
