@@ -52,17 +52,18 @@ def profile(keys: Inputs) -> SiteProfile:
     )
 
 
-def survey_of(keys: Inputs, records: Sequence[Record]) -> Survey:
+def survey_of(keys: Inputs, records: Sequence[Record], group: str = "") -> Survey:
     """Measure images of `source` at their own resolution, and say what was assumed or skipped."""
     given = keys.preprocessing("source")
     settings = replace(UNSCALED, window=given.window, mask=given.mask)
     survey = Survey.of_files(records, settings, keys.jobs)
+    whose = f" of {group}" if group else ""
     for reason, count in survey.skipped.most_common():
-        log.warning("%d image(s) not measured: %s", count, reason)
+        log.warning("%d image(s)%s not measured: %s", count, whose, reason)
     if assumed := sum(each.assumed for each in survey.images):
         log.info(
-            "%d image(s) state no pixel spacing, and are taken to be %.0f mm long. If you know "
+            "%d image(s)%s state no pixel spacing, and are taken to be %.0f mm long. If you know "
             "it, give source.spacing_mm.",
-            *(assumed, FRAME_MM),
+            *(assumed, whose, FRAME_MM),
         )
     return survey

@@ -74,7 +74,7 @@ def sites(keys: SitesSettings) -> Sites:
     counts = {name: len(set(map(identity, own))) for name, own in groups.items()}
     names = [name for name in groups if name and counts[name] >= LEAST_PATIENTS]
     _check_enough(names, counts, keys.by)
-    surveys = {name: survey_of(keys, groups[name]) for name in names}
+    surveys = {name: survey_of(keys, groups[name], name) for name in names}
     counts |= {name: len(survey.patients) for name, survey in surveys.items()}
     surveys = {name: surveys[name] for name in names if counts[name] >= LEAST_PATIENTS}
     _check_enough(list(surveys), counts, keys.by)
