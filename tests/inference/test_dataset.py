@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import threading
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pydicom
@@ -11,6 +12,7 @@ from breasts import BOX, LESION, SHAPE, breast, disc, halved, save_clinic, save_
 from PIL import Image
 from scipy.ndimage import binary_erosion
 
+from mammostyle import RandomTranslation, translate_image
 from mammostyle.datasets.domains import read_domain
 from mammostyle.errors import UserError
 from mammostyle.imaging.intensity import IntensityRange
@@ -252,6 +254,15 @@ def test_a_diverged_model_writes_nothing(records, tmp_path):
     with pytest.raises(UserError, match="diverged"):
         translate(records, tmp_path / "t", lambda images, **_: images * np.nan)
     assert not (tmp_path / "t/Okafor.png").exists()
+
+
+def test_a_diverged_model_returns_no_pixels_in_python_either():
+    settings = Preprocessing(fit="none", patch_size=32, equalise=False)
+    trained = TrainedTranslator(lambda images, **_: images * np.nan, settings, IntensityRange())
+    augment, pixels = RandomTranslation(trained, p=1), breast() * 16
+    for call in (partial(translate_image, trained), augment, lambda _: augment(pixels[:32, :32])):
+        with pytest.raises(UserError, match="diverged"):
+            call(pixels)
 
 
 def test_clipping_is_counted(records, tmp_path):

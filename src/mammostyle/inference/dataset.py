@@ -18,7 +18,6 @@ from torch import nn
 
 from mammostyle.datasets.record import Record, Skipped
 from mammostyle.datasets.state import content, traits
-from mammostyle.errors import UserError
 from mammostyle.imaging.dicom_writer import Derivation, write_dicom
 from mammostyle.imaging.header import UnusableImage, read_header, reading
 from mammostyle.imaging.write import write_png
@@ -175,11 +174,6 @@ class _Image:
                 source, image_seed(record.fingerprint, variant, self.recipe.seed)
             )
             for region, pixels in zip(source.regions, translated, strict=True):
-                if not np.isfinite(pixels).all():
-                    raise UserError(
-                        f"The translation of {record.path} holds NaN or infinity, so the model "
-                        "has diverged. Give an earlier checkpoint."
-                    )
                 file = self._file(region, variant)
                 clipped = int(np.count_nonzero(pixels > 1))
                 self._write_pixels(np.clip(pixels, 0, 1, out=pixels), region, file)

@@ -29,6 +29,7 @@ log = logging.getLogger(__name__)
 
 Pixels = NDArray[np.float32]
 _LEAST_SIDE = 8
+_DIVERGED = "holds NaN or infinity, so the model has diverged. Give an earlier checkpoint."
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +86,10 @@ class TrainedTranslator:
                 "A profile translates patches only if it knows their site. Give `load_translator` "
                 "source=, a folder of that site's mammograms or its profile."
             )
-        return self.network(images, seeds=seeds, origins=origins)
+        translated = self.network(images, seeds=seeds, origins=origins)
+        if not translated.isfinite().all():
+            raise UserError(f"The translation of a patch {_DIVERGED}")
+        return translated
 
     def to(self, device: str | torch.device) -> "TrainedTranslator":
         """Move the network, in place as torch does."""
@@ -165,6 +169,12 @@ class TrainedTranslator:
         `image` is located with `image_settings`. Only a network's change is resampled, so detail
         that is finer than its scale, or that normalisation clipped, comes through.
         """
+        translated = self._blended(image, seed, strength)
+        if not np.isfinite(translated).all():
+            raise UserError(f"{image.name}: its translation {_DIVERGED}")
+        return translated
+
+    def _blended(self, image: Located, seed: int, strength: float) -> Pixels:
         ours, theirs = image.intensity_range, self.target_range or IntensityRange()
         physical, network = _stages(self.network)
         if physical is None:
